@@ -1,0 +1,66 @@
+// Package testserver runs real, throwaway servers for the tests and the benchmark: PostgreSQL, MySQL, Kafka and
+// Debezium, from the copies that scripts/install-servers makes. Each listens on a free loopback port, keeps its data
+// in a temporary folder with durability off, and on Linux dies with the process that started it.
+package testserver
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// installed returns the folder in which scripts/install-servers has put name.
+func installed(name string) (string, error) {
+	dir := filepath.Join(cmp.Or(os.Getenv("TAILRACE_SERVERS"), "/var/tmp/tailrace-servers"), name)
+	if _, err := os.Stat(dir + ".installed"); err != nil {
+		return "", fmt.Errorf("%s is not installed in %s: run scripts/install-servers", name, filepath.Dir(dir))
+	}
+	return dir, nil
+}
+
+// Java returns the newest JVM installed, on which Kafka and Debezium run, and its major version.
+var Java = sync.OnceValues(func() (path string, version int) {
+	candidates, _ := filepath.Glob("/usr/lib/jvm/*/bin/java")
+	if onPath, err := exec.LookPath("java"); err == nil {
+		candidates = append(candidates, onPath)
+	}
+	path = "java"
+	for _, candidate := range candidates {
+		if v := javaVersion(candidate); v > version {
+			path, version = candidate, v
+		}
+	}
+	return path, version
+})
+
+// javaVersion reads the JDK's release file, which is quicker than starting it. It returns 0 if there is none.
+func javaVersion(java string) int {
+	java, _ = filepath.EvalSymlinks(java)
+	release, _ := os.ReadFile(filepath.Join(filepath.Dir(java), "..", "release"))
+	match := regexp.MustCompile(`(?m)^JAVA_VERSION="(\d+)`).FindSubmatch(release)
+	if match == nil {
+		return 0
+	}
+	version, _ := strconv.Atoi(string(match[1]))
+	return version
+}
+
+// javaCommand returns the command line that runs the JVM with the given installed folders as its class path.
+func javaCommand(folders ...string) ([]string, error) {
+	var classPath []string
+	for _, name := range folders {
+		dir, err := installed(name)
+		if err != nil {
+			return nil, err
+		}
+		classPath = append(classPath, dir, filepath.Join(dir, "*"))
+	}
+	java, _ := Java()
+	return []string{java, "-Duser.timezone=UTC", "-cp", strings.Join(classPath, ":")}, nil
+}

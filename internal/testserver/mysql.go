@@ -1,0 +1,75 @@
+package testserver
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/go-mysql-org/go-mysql/mysql"
+)
+
+// StartMySQL starts MySQL with its stock binlog settings, so without GTIDs, and a server_uuid of its own.
+// Flags such as "--binlog-format=STATEMENT" override ours. The user root has no password.
+func StartMySQL(flags ...string) (*Database, error) {
+	home, err := installed("mysql")
+	if err != nil {
+		return nil, err
+	}
+	template, err := installed("mysql-template")
+	if err != nil {
+		return nil, err
+	}
+	return startDatabase(MySQL, "root", func(d *Database) error {
+		d.dial = d.dialMySQL
+		d.argv = []string{
+			filepath.Join(home, "bin", "mysqld"), "--no-defaults", "--datadir=" + d.path("data"), "--tmpdir=" + d.Dir,
+			"--bind-address=" + loopback, "--port=" + strconv.Itoa(d.Port), "--socket=socket", "--mysqlx=OFF",
+			"--default-time-zone=+00:00", "--innodb-flush-log-at-trx-commit=0", "--sync-binlog=0", "--innodb-doublewrite=OFF",
+		}
+		if os.Geteuid() == 0 {
+			d.argv = append(d.argv, "--user=root")
+		}
+		d.argv = append(d.argv, flags...)
+		return os.CopyFS(d.path("data"), os.DirFS(template))
+	})
+}
+
+// MySQLWithGTIDs returns the flags for StartMySQL that turn GTIDs on.
+func MySQLWithGTIDs() []string { return []string{"--gtid-mode=ON", "--enforce-gtid-consistency=ON"} }
+
+type mysqlSession struct{ conn *client.Conn }
+
+func (d *Database) dialMySQL(db string) (session, error) {
+	conn, err := client.Connect(d.Addr(), d.User, "", db, func(c *client.Conn) error {
+		return cmp.Or(c.SetCapability(mysql.CLIENT_MULTI_STATEMENTS), c.SetCapability(mysql.CLIENT_MULTI_RESULTS))
+	})
+	return mysqlSession{conn}, err
+}
+
+func (s mysqlSession) query(sql string) ([][]string, error) {
+	var rows [][]string
+	var failure error
+	_, err := s.conn.ExecuteMultiple(sql, func(result *mysql.Result, err error) {
+		failure = cmp.Or(failure, err)
+		if err != nil || !result.HasResultset() {
+			return
+		}
+		// The packets hold the server's own text; the client's parsed values have been through floats.
+		for _, packet := range result.RowDatas {
+			var row []string
+			for len(packet) > 0 && failure == nil {
+				value, isNull, size, err := mysql.LengthEncodedString(packet)
+				row, packet, failure = append(row, text(value, isNull)), packet[min(size, len(packet)):], err
+			}
+			rows = append(rows, row)
+		}
+	})
+	return rows, cmp.Or(err, failure)
+}
+
+func (s mysqlSession) Close() error {
+	defer s.conn.Close()
+	return s.conn.Quit()
+}
