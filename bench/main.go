@@ -1,0 +1,132 @@
+// Command bench runs Tailrace and the real Debezium, one after the other, on the same changes from the same servers.
+// It checks what each delivered, and prints their speed, cost and latency as Markdown. It runs on Linux.
+//
+// The clock favours Debezium. Its seconds and CPU count from its first event to its last, while Tailrace's cover the
+// whole process, and only Tailrace delivers exactly once.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
+)
+
+// bench is one run's settings, shared servers and results.
+type bench struct {
+	selection *regexp.Regexp
+	changes   int
+	duration  time.Duration
+	only      engine
+	binary    string
+
+	dir    string
+	broker *testserver.Kafka // nil until a case needs it
+	report report
+}
+
+// engine is one of the two contenders.
+type engine string
+
+const (
+	tailrace engine = "tailrace"
+	debezium engine = "debezium"
+)
+
+func main() {
+	log.SetFlags(log.Ltime)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if len(os.Args) > 2 && os.Args[1] == measureVerb {
+		err = printCost(ctx, os.Args[2:])
+	} else if b, usageErr := parseFlags(); usageErr != nil {
+		fmt.Fprintln(os.Stderr, "bench:", usageErr)
+		os.Exit(2)
+	} else {
+		err = b.run(ctx)
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func parseFlags() (b *bench, err error) {
+	b = &bench{}
+	pattern := flag.String("run", "", "run only the cases whose names match this `regexp`; a name is mysql/ or postgres/ and then\n"+
+		"{bulk,oltp}/{file,kafka,kafka-schemas}, one-transaction/file or latency/{at-least-once,exactly-once}")
+	flag.IntVar(&b.changes, "n", 1_000_000, "`changes` in a backlog, a multiple of 1000; one-transaction has ten times as many")
+	flag.DurationVar(&b.duration, "latency", 10*time.Second, "how long to sample each latency, after a warm-up")
+	only := flag.String("only", "", "run only this `engine`: tailrace or debezium")
+	flag.StringVar(&b.binary, "tailrace", "", "time this `binary` instead of building ./cmd/tailrace")
+	flag.Parse()
+	switch b.only = engine(*only); {
+	case flag.NArg() > 0:
+		return nil, fmt.Errorf("unexpected argument %q: select cases with -run", flag.Arg(0))
+	case b.changes <= 0 || b.changes%1000 != 0:
+		return nil, errors.New("-n must be a positive multiple of 1000")
+	case b.duration < time.Second:
+		return nil, errors.New("-latency must be at least 1s")
+	case b.only != "" && b.only != tailrace && b.only != debezium:
+		return nil, errors.New("-only must be tailrace or debezium")
+	}
+	b.selection, err = regexp.Compile(*pattern)
+	return b, err
+}
+
+func (b *bench) runs(e engine) bool { return b.only == "" || b.only == e }
+
+func (b *bench) run(ctx context.Context) (err error) {
+	// The servers' folders follow TMPDIR. /tmp is often held in memory, where a sync costs nothing.
+	if err := os.Setenv("TMPDIR", cmp.Or(os.Getenv("TMPDIR"), "/var/tmp")); err != nil {
+		return err
+	}
+	if b.dir, err = os.MkdirTemp("", "tailrace-bench-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.dir)
+	defer b.closeBroker()
+	if err := b.build(ctx); err != nil {
+		return err
+	}
+
+	defer b.report.print(os.Stdout) // A failure need not cost the results before it.
+	for _, kind := range []testserver.Kind{testserver.MySQL, testserver.Postgres} {
+		for _, w := range workloads(b.changes) {
+			if err := b.throughput(ctx, kind, w); err != nil {
+				return err
+			}
+		}
+		if err := b.latencies(ctx, kind); err != nil {
+			return err
+		}
+	}
+	if b.report.empty() {
+		return errors.New("no case matches: -h lists them")
+	}
+	return nil
+}
+
+func (b *bench) build(ctx context.Context) error {
+	if b.binary != "" || !b.runs(tailrace) {
+		return nil
+	}
+	b.binary = filepath.Join(b.dir, "tailrace")
+	build := exec.CommandContext(ctx, "go", "build", "-o", b.binary, "github.com/tailrace-cdc/tailrace/cmd/tailrace")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build tailrace: %w\n%s", err, output)
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
+)
+
+// report holds the results so far.
+type report struct {
+	throughputs []throughput
+	latencies   []latency
+}
+
+// ratios say how many times better than Debezium Tailrace is.
+type ratios struct{ speed, cpu, memory float64 }
+
+// target is lower for PostgreSQL's speed because its sender, not the reader, is the limit.
+func (t throughput) target() ratios {
+	target := ratios{speed: 10, cpu: 10, memory: 10}
+	if t.sink.kafka {
+		target.speed, target.cpu = 5, 7
+	}
+	if t.kind == testserver.Postgres {
+		target.speed = 3
+	}
+	return target
+}
+
+func (r *report) empty() bool { return len(r.throughputs)+len(r.latencies) == 0 }
+
+func (r *report) print(w io.Writer) {
+	if r.empty() {
+		return
+	}
+	_, java := testserver.Java()
+	fmt.Fprintf(w, "%d cores (%s), shared by the database, the engine and the broker; %s; Java %d.\n",
+		runtime.NumCPU(), runtime.GOARCH, runtime.Version(), java)
+
+	var races, large, latencies [][]string
+	var yardstick throughput
+	for _, t := range r.throughputs {
+		if t.workload.name == oneTransaction {
+			large = append(large, t.largeRow(yardstick))
+			continue
+		}
+		races = append(races, t.raceRow())
+		if t.workload.name == bulk && t.sink == fileSink {
+			yardstick = t
+		}
+	}
+	for _, l := range r.latencies {
+		latencies = append(latencies, l.row())
+	}
+	printTable(w, "Draining a backlog. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", races,
+		"Case", "Changes", "Events a second", "CPU seconds", "Peak MB", "Speed", "Events a CPU second", "Less memory", "Server's limit, events a second")
+	printTable(w, "One large transaction. Pairs are Tailrace on it / on `bulk`.", large,
+		"Case", "Rows", "Events a second", "Peak MB")
+	printTable(w, "Commit to consumer at 1,000 transactions a second. Pairs are Tailrace / Debezium; the target is a p99 no worse.", latencies,
+		"Case", "Debezium's settings", "p50, ms", "p99, ms")
+}
+
+func (t throughput) name() string { return caseName(t.kind, t.workload.name, t.sink.name) }
+
+func (t throughput) rate(elapsed time.Duration) float64 {
+	return float64(t.workload.total()) / elapsed.Seconds()
+}
+
+func (c cost) peakMB() float64 { return float64(c.PeakKB) / 1024 }
+
+func (t throughput) raceRow() []string {
+	ours, theirs, target := t.costs[tailrace], t.costs[debezium], t.target()
+	return []string{
+		t.name(), figure(float64(t.workload.total()), 0),
+		pair(t.rate(ours.Elapsed), t.rate(theirs.Elapsed), 0),
+		pair(ours.CPU.Seconds(), theirs.CPU.Seconds(), 2),
+		pair(ours.peakMB(), theirs.peakMB(), 0),
+		against(theirs.Elapsed.Seconds()/ours.Elapsed.Seconds(), target.speed),
+		against(theirs.CPU.Seconds()/ours.CPU.Seconds(), target.cpu),
+		against(theirs.peakMB()/ours.peakMB(), target.memory),
+		figure(t.rate(t.limit), 0),
+	}
+}
+
+func (t throughput) largeRow(yardstick throughput) []string {
+	large, usual := t.costs[tailrace], yardstick.costs[tailrace]
+	return []string{
+		t.name(), figure(float64(t.workload.total()), 0),
+		pair(t.rate(large.Elapsed), yardstick.rate(usual.Elapsed), 0), pair(large.peakMB(), usual.peakMB(), 0),
+	}
+}
+
+func (l latency) row() []string {
+	settings := "defaults"
+	if l.matchup.tuned {
+		settings = "tuned"
+	}
+	milliseconds := func(e engine, p int) float64 { return 1000 * l.delays[e].percentile(p).Seconds() }
+	p99 := pair(milliseconds(tailrace, 99), milliseconds(debezium, 99), 1)
+	if len(l.delays) == 2 && milliseconds(tailrace, 99) > milliseconds(debezium, 99) {
+		p99 += ", " + missed
+	}
+	return []string{l.name, settings, pair(milliseconds(tailrace, 50), milliseconds(debezium, 50), 1), p99}
+}
+
+const (
+	missed     = "**missed**"
+	unmeasured = "–"
+)
+
+// figure prints x with separators between thousands. An engine that did not run leaves zeros, and quotients of zeros.
+func figure(x float64, decimals int) string {
+	if x == 0 || math.IsInf(x, 0) || math.IsNaN(x) {
+		return unmeasured
+	}
+	text := fmt.Sprintf("%.*f", decimals, x)
+	whole, _, _ := strings.Cut(text, ".")
+	for i := len(whole) - 3; i > 0; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return text
+}
+
+func pair(first, second float64, decimals int) string {
+	return figure(first, decimals) + " / " + figure(second, decimals)
+}
+
+func against(ratio, target float64) string {
+	switch text := figure(ratio, 1); {
+	case text == unmeasured:
+		return text
+	case ratio < target:
+		return fmt.Sprintf("%s× (%g, %s)", text, target, missed)
+	default:
+		return fmt.Sprintf("%s× (%g)", text, target)
+	}
+}
+
+func printTable(w io.Writer, caption string, rows [][]string, headings ...string) {
+	if len(rows) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\n%s\n\n| %s |\n|%s\n", caption, strings.Join(headings, " | "), strings.Repeat(" --- |", len(headings)))
+	for _, row := range rows {
+		fmt.Fprintf(w, "| %s |\n", strings.Join(row, " | "))
+	}
+}

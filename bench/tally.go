@@ -1,0 +1,62 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+// tally sums up the events that an engine delivered. Two engines that delivered the same rows have equal tallies.
+type tally struct {
+	schemas bool // whether each message must carry its schema
+	operations
+	before, after digest
+}
+
+// add counts one message's value.
+func (t *tally) add(message []byte) error {
+	if err := t.count(message); err != nil {
+		return fmt.Errorf("bad event: %w, in …%s", err, message[max(0, len(message)-1000):])
+	}
+	return nil
+}
+
+func (t *tally) count(message []byte) error {
+	if t.total()%1000 == 0 && !json.Valid(message) {
+		return errors.New("not JSON")
+	}
+	// In a schema these names are values, so no colon follows them.
+	head, before, _ := bytes.Cut(message, []byte(`"before":`))
+	_, after, _ := bytes.Cut(before, []byte(`"after":`))
+	_, op, _ := bytes.Cut(after, []byte(`"op":`))
+	if bytes.HasPrefix(head, []byte(`{"schema":{`)) != t.schemas {
+		return fmt.Errorf("its shape is not that of schemas.enable=%t", t.schemas)
+	}
+	switch string(op[:scalarLength(op)]) {
+	case `"c"`:
+		t.inserts++
+	case `"u"`:
+		t.updates++
+	case `"d"`:
+		t.deletes++
+	default:
+		return errors.New("not an insert, update or delete")
+	}
+	was, beforeErr := digestImage(before)
+	is, afterErr := digestImage(after)
+	t.before += was
+	t.after += is
+	return errors.Join(beforeErr, afterErr)
+}
+
+// check compares the tally with what was done to a table that began empty and now has the given digest.
+func (t *tally) check(done operations, table digest) error {
+	if t.operations != done {
+		return fmt.Errorf("delivered %+v, but the workload made %+v", t.operations, done)
+	}
+	if t.after-t.before != table {
+		return errors.New("the events' values do not add up to the table's")
+	}
+	return nil
+}

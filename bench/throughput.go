@@ -1,0 +1,183 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
+)
+
+// throughput is the result of one case: a server, a workload and a sink.
+type throughput struct {
+	kind     testserver.Kind
+	workload workload
+	sink     sink
+	costs    map[engine]cost
+	limit    time.Duration // what the server alone needs to send the backlog; zero if not measured
+}
+
+func caseName(kind testserver.Kind, parts ...string) string {
+	return string(kind) + "/" + path.Join(parts...)
+}
+
+// identifier joins words into a name fit for a feed, a slot or a topic.
+func identifier(words ...string) string {
+	return strings.NewReplacer("-", "_", "/", "_").Replace(path.Join(words...))
+}
+
+func (b *bench) selectedSinks(kind testserver.Kind, w workload) []sink {
+	selected := func(w string, to sink) bool {
+		return b.selection.MatchString(caseName(kind, w, to.name)) && (w != oneTransaction || b.runs(tailrace))
+	}
+	return slices.DeleteFunc(slices.Clone(w.sinks), func(to sink) bool {
+		isYardstick := w.name == bulk && to == fileSink && selected(oneTransaction, to)
+		return !selected(w.name, to) && !isYardstick
+	})
+}
+
+// backlog is a workload in a server's log, and every reader's place just before it. Writing it takes longer than
+// reading it, so all the workload's cases share one.
+type backlog struct {
+	source
+	workload workload
+	feeds    map[sink]primedFeed // empty if Tailrace does not run
+	bookmark *bookmark           // nil if Debezium does not
+	table    digest
+}
+
+type primedFeed struct {
+	feed
+	output output
+}
+
+// throughput runs the selected cases of one workload on one kind of server.
+func (b *bench) throughput(ctx context.Context, kind testserver.Kind, w workload) error {
+	sinks := b.selectedSinks(kind, w)
+	if len(sinks) == 0 {
+		return nil
+	}
+	name := caseName(kind, w.name)
+	log.Printf("%s: writing %d changes", name, w.total())
+	from, err := startSource(kind)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	pending := &backlog{source: from, workload: w, feeds: map[sink]primedFeed{}}
+	if b.runs(debezium) && w.name != oneTransaction {
+		mark, err := markEnd(ctx, identifier(string(debezium), name), from, sinks)
+		defer mark.close()
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		pending.bookmark = &mark
+	}
+	limit, err := b.write(ctx, pending, sinks)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+
+	for _, to := range sinks {
+		name := caseName(kind, w.name, to.name)
+		log.Printf("%s: racing", name)
+		costs, err := b.race(ctx, pending, to)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		b.report.throughputs = append(b.report.throughputs, throughput{kind, w, to, costs, limit})
+	}
+	return nil
+}
+
+// write primes the feeds and runs the workload. It returns the time that the server needs to send it.
+func (b *bench) write(ctx context.Context, pending *backlog, sinks []sink) (limit time.Duration, err error) {
+	w := pending.workload
+	for _, to := range sinks {
+		if !b.runs(tailrace) {
+			break
+		}
+		name := identifier(string(tailrace), caseName(pending.Kind, w.name, to.name))
+		out, err := b.newOutput(ctx, to, pending.source, name)
+		if err != nil {
+			return 0, err
+		}
+		pending.feeds[to] = primedFeed{b.newFeed(name, pending.source, out, to.schemas), out}
+		if _, err := pending.feeds[to].catchUp(ctx); err != nil {
+			return 0, err
+		}
+	}
+	timeServer, err := prepareLimit(pending.source, w.total())
+	if err != nil {
+		return 0, err
+	}
+	var sending time.Duration
+	err = interruptibly(ctx, func() (err error) {
+		if err := pending.Exec(databaseName, w.sql); err != nil {
+			return err
+		}
+		if pending.table, err = pending.digest(w.inserts); err != nil || w.name == oneTransaction {
+			return err
+		}
+		settle()
+		sending, err = timeServer()
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return sending, nil
+}
+
+// settle writes out what earlier steps left in the page cache, so that the next engine does not wait for it.
+func settle() { syscall.Sync() }
+
+// race has each engine deliver the backlog to one kind of sink, and checks what arrived.
+func (b *bench) race(ctx context.Context, pending *backlog, to sink) (map[engine]cost, error) {
+	costs, tallies := map[engine]cost{}, map[engine]tally{}
+	run := func(e engine, out output, deliver func() (cost, error)) (err error) {
+		settle()
+		events := tally{schemas: to.schemas}
+		if costs[e], err = deliver(); err == nil {
+			err = out.read(ctx, events.add)
+		}
+		if err == nil {
+			err = events.check(pending.workload.operations, pending.table)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", e, err)
+		}
+		tallies[e] = events
+		return out.remove(ctx)
+	}
+
+	if f, ok := pending.feeds[to]; ok {
+		if err := run(tailrace, f.output, func() (cost, error) { return f.catchUp(ctx) }); err != nil {
+			return nil, err
+		}
+		if err := f.drop(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if mark := pending.bookmark; mark != nil {
+		out, err := b.newOutput(ctx, to, pending.source, mark.name)
+		if err != nil {
+			return nil, err
+		}
+		err = run(debezium, out, func() (cost, error) { return mark.drain(ctx, pending.source, to, out, pending.workload.total()) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	// The table cannot vouch for a row that was later changed or deleted: both of its images could be wrong alike.
+	if len(tallies) == 2 && tallies[tailrace] != tallies[debezium] {
+		return nil, errors.New("the two engines delivered different values")
+	}
+	return costs, nil
+}
