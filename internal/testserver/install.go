@@ -62,5 +62,6 @@ func javaCommand(folders ...string) ([]string, error) {
 		classPath = append(classPath, dir, filepath.Join(dir, "*"))
 	}
 	java, _ := Java()
-	return []string{java, "-Duser.timezone=UTC", "-cp", strings.Join(classPath, ":")}, nil
+	// A killed JVM leaves its unpacked native libraries behind, so it gets its working folder for a temporary one.
+	return []string{java, "-Djava.io.tmpdir=.", "-Duser.timezone=UTC", "-cp", strings.Join(classPath, ":")}, nil
 }
