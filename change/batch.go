@@ -1,0 +1,180 @@
+package change
+
+import (
+	"bytes"
+	"math"
+	"unsafe"
+)
+
+// Kind says what a Value holds.
+type Kind uint8
+
+// The kinds of value. The zero Value is NotLogged, so that a column nobody filled in never passes for NULL.
+const (
+	NotLogged Kind = iota
+	Null
+	Scalar
+	Span
+)
+
+// Value is one column of one row image. It has no pointers, so batches cost the garbage collector nothing:
+// a Span is a range of its batch's Data.
+type Value struct {
+	Kind Kind
+	// LookedUp marks a value that was read from the live table and may be newer than its event.
+	LookedUp bool
+	length   uint32
+	bits     uint64
+}
+
+// IntValue returns a Scalar.
+func IntValue(n int64) Value { return Value{Kind: Scalar, bits: uint64(n)} }
+
+// UintValue returns a Scalar.
+func UintValue(n uint64) Value { return Value{Kind: Scalar, bits: n} }
+
+// FloatValue returns a Scalar.
+func FloatValue(f float64) Value { return Value{Kind: Scalar, bits: math.Float64bits(f)} }
+
+// Int reads a Scalar.
+func (v Value) Int() int64 { return int64(v.bits) }
+
+// Uint reads a Scalar.
+func (v Value) Uint() uint64 { return v.bits }
+
+// Float reads a Scalar.
+func (v Value) Float() float64 { return math.Float64frombits(v.bits) }
+
+// Op is what a Row reports.
+type Op uint8
+
+// The operations.
+const (
+	Insert Op = iota + 1
+	Update
+	Delete
+	Truncate
+	// Read is a row copied from the table, not taken from the log.
+	Read
+	// DDL is a schema change: Row.Table is the new version, and Row.Text the statement.
+	DDL
+)
+
+// Image is a row's state before or after a change: one Value for each column. The zero Image is absent.
+type Image struct {
+	start, end uint32
+}
+
+// Row is one change.
+type Row struct {
+	Table         *Table
+	Op            Op
+	Before, After Image
+	Text          Value
+	// Offset is where the source logged the change: an LSN, or a binlog event's offset in its file.
+	// Index tells apart the rows that share it.
+	Offset uint64
+	Index  uint32
+
+	// Txn indexes the batch's Txns. The engine sets it.
+	Txn uint32
+	// Ordinal counts, from 1, the changes to this table in this transaction. The engine sets it.
+	// With the transaction's ID and the table's name it identifies the change across restarts.
+	Ordinal uint64
+}
+
+// Txn describes a source transaction. One that spans batches appears in each of them.
+type Txn struct {
+	// ID is a Span that names the transaction in its source's log for good: a commit LSN, a GTID, or file:offset.
+	ID Value
+	// Order rises strictly from one transaction to the next while a connection lasts.
+	Order uint64
+	// CommitTime is the source's clock, in microseconds since 1970. It can step back.
+	CommitTime int64
+	// Clock is the feed's commit clock, which rises strictly. The engine sets it.
+	Clock int64
+	// Begins and Ends say whether the batch holds the transaction's start and end. The engine sets them.
+	Begins, Ends bool
+
+	// PostgreSQL only.
+	XID       uint32
+	Origin    string
+	OriginLSN uint64
+
+	// MySQL only. Thread is 0 where it is not known.
+	File     string
+	HasGTID  bool
+	ServerID uint32
+	Thread   uint32
+}
+
+// Batch is a run of changes in log order, with the memory that they refer to.
+type Batch struct {
+	Rows   []Row
+	Txns   []Txn
+	Values []Value
+	Data   []byte
+	// Watermark is a reading of the commit clock that no later batch has a change at or below.
+	Watermark int64
+}
+
+// NewImage adds an image whose values are all NotLogged. The slice is good until the next NewImage.
+func (b *Batch) NewImage(columns int) (Image, []Value) {
+	start := len(b.Values)
+	b.Values = append(b.Values, make([]Value, columns)...)
+	return Image{uint32(start), uint32(len(b.Values))}, b.Values[start:]
+}
+
+// Image returns an image's values, or nil for an absent image.
+func (b *Batch) Image(image Image) []Value {
+	if image == (Image{}) {
+		return nil
+	}
+	return b.Values[image.start:image.end]
+}
+
+// Add copies data into the batch and returns its Span.
+func (b *Batch) Add(data []byte) Value {
+	return b.Extend(append(b.Data, data...))
+}
+
+// Extend takes b.Data with something appended to it, and returns the Span of what was appended.
+func (b *Batch) Extend(data []byte) Value {
+	start := len(b.Data)
+	b.Data = data
+	return Value{Kind: Span, bits: uint64(start), length: uint32(len(data) - start)}
+}
+
+// Bytes returns a Span's bytes, which belong to the batch.
+func (b *Batch) Bytes(v Value) []byte {
+	return b.Data[v.bits : v.bits+uint64(v.length)]
+}
+
+// Equal reports whether two values of one column are the same.
+func (b *Batch) Equal(x, y Value) bool {
+	if x.Kind == Span && y.Kind == Span {
+		return bytes.Equal(b.Bytes(x), b.Bytes(y))
+	}
+	return x.Kind == y.Kind && x.bits == y.bits
+}
+
+// Complete fills in what an update's new image lacks from its old one: a log leaves out only unchanged columns.
+func (b *Batch) Complete(update *Row) {
+	after := b.Image(update.After)
+	for i, old := range b.Image(update.Before) {
+		if after[i].Kind == NotLogged {
+			after[i] = old
+		}
+	}
+}
+
+// Size is the number of bytes in use.
+func (b *Batch) Size() int {
+	return len(b.Data) + len(b.Values)*int(unsafe.Sizeof(Value{})) +
+		len(b.Rows)*int(unsafe.Sizeof(Row{})) + len(b.Txns)*int(unsafe.Sizeof(Txn{}))
+}
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() {
+	*b = Batch{Rows: b.Rows[:0], Txns: b.Txns[:0], Values: b.Values[:0], Data: b.Data[:0]}
+}

@@ -1,0 +1,32 @@
+package change
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Errors are sorted where they arise, from the server's own code. One that is neither of these stops the feed.
+var (
+	// ErrTransient matches a failure that reconnecting may cure.
+	ErrTransient = errors.New("transient failure")
+	// ErrConfig matches a fault in the feed's settings, or in those of a server or account that it uses.
+	ErrConfig = errors.New("bad configuration")
+)
+
+type sortedError struct {
+	error
+	sort error
+}
+
+func (e sortedError) Is(target error) bool { return target == e.sort }
+func (e sortedError) Unwrap() error        { return e.error }
+
+// Transientf is fmt.Errorf for an error that matches ErrTransient.
+func Transientf(format string, args ...any) error {
+	return sortedError{fmt.Errorf(format, args...), ErrTransient}
+}
+
+// Configf is fmt.Errorf for an error that matches ErrConfig.
+func Configf(format string, args ...any) error {
+	return sortedError{fmt.Errorf(format, args...), ErrConfig}
+}

@@ -1,0 +1,64 @@
+package change
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Selection is a set of tables, given as globs over schema.table. The zero Selection holds every table.
+type Selection struct {
+	text             string
+	include, exclude []*regexp.Regexp
+}
+
+// ParseSelection reads globs such as "shop.*,!shop.tmp_*". A * stands for any run of characters and a ? for one.
+// A table is selected if it matches no glob that starts with ! and, where there are others, one of those.
+func ParseSelection(text string) (Selection, error) {
+	s := Selection{text: text}
+	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
+	for glob := range strings.SplitSeq(text, ",") {
+		glob, excluded := strings.CutPrefix(strings.TrimSpace(glob), "!")
+		if glob == "" {
+			continue
+		}
+		if !strings.ContainsAny(glob, ".*") {
+			return s, fmt.Errorf("%q names no schema or database: write it as SCHEMA.%s or *.%s", glob, glob, glob)
+		}
+		pattern, err := regexp.Compile("(?s)^" + wildcards.Replace(regexp.QuoteMeta(glob)) + "$")
+		if err != nil {
+			return s, fmt.Errorf("%q is not UTF-8 text: retype it", glob)
+		}
+		if excluded {
+			s.exclude = append(s.exclude, pattern)
+		} else {
+			s.include = append(s.include, pattern)
+		}
+	}
+	return s, nil
+}
+
+func (s Selection) String() string { return s.text }
+
+// NamesTables reports whether the selection asks for particular tables, instead of all but some.
+func (s Selection) NamesTables() bool { return len(s.include) > 0 }
+
+// Has reports whether the table is selected.
+func (s Selection) Has(table TableName) bool {
+	return !s.Excludes(table) && (!s.NamesTables() || matchesAny(s.include, table))
+}
+
+// Excludes reports whether a glob that starts with ! matches the table.
+func (s Selection) Excludes(table TableName) bool { return matchesAny(s.exclude, table) }
+
+// Without returns the flag that selects the same tables but one, for messages that offer it as a fix.
+func (s Selection) Without(table TableName) string {
+	globs := strings.TrimPrefix(s.text+",!"+strings.ReplaceAll(table.String(), ",", "?"), ",")
+	return "--tables '" + strings.ReplaceAll(globs, "'", `'\''`) + "'"
+}
+
+func matchesAny(patterns []*regexp.Regexp, table TableName) bool {
+	name := table.String()
+	return slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(name) })
+}

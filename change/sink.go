@@ -1,0 +1,134 @@
+package change
+
+import (
+	"context"
+	"time"
+)
+
+// Format makes encoders. Each is used by one goroutine.
+type Format interface {
+	// NewEncoder returns an encoder. With valuesOnly it may leave out keys, headers and tombstones.
+	NewEncoder(server Server, valuesOnly bool) Encoder
+}
+
+// Encoder turns changes into messages.
+type Encoder interface {
+	// Encode appends the batch's messages to out, in order.
+	Encode(b *Batch, out *Messages) error
+}
+
+// Range is a run of a slice. An empty key or value is null.
+type Range struct {
+	Start, End int
+}
+
+// Header is a message header. Its Value is in Messages.Keys.
+type Header struct {
+	Name  string
+	Value Range
+}
+
+// Message is one record for a topic.
+type Message struct {
+	Topic               string
+	Key, Value, Headers Range
+}
+
+// Messages is an encoded batch.
+type Messages struct {
+	List []Message
+	// Values holds the values in order, each followed by a newline, so that it can be written out as it is.
+	Values  []byte
+	Keys    []byte
+	Headers []Header
+}
+
+// Key returns a key or header value, or nil for a null one.
+func (m *Messages) Key(r Range) []byte { return r.of(m.Keys) }
+
+// Value returns a value, or nil for a tombstone.
+func (m *Messages) Value(r Range) []byte { return r.of(m.Values) }
+
+func (r Range) of(data []byte) []byte {
+	if r.Start == r.End {
+		return nil
+	}
+	return data[r.Start:r.End]
+}
+
+// Size is the number of encoded bytes.
+func (m *Messages) Size() int { return len(m.Values) + len(m.Keys) }
+
+// Reset empties m and keeps its memory.
+func (m *Messages) Reset() {
+	*m = Messages{m.List[:0], m.Values[:0], m.Keys[:0], m.Headers[:0]}
+}
+
+// Sink is a place that takes changes and keeps the feed's state.
+type Sink interface {
+	Traits() Traits
+	// Open shuts out other processes of the same feed, or fails if it cannot; undoes what an earlier one wrote
+	// without committing; and returns the state as last committed.
+	Open(ctx context.Context) (Writer, State, error)
+	// Drop removes the feed's state and leaves its events.
+	Drop(ctx context.Context) error
+}
+
+// Traits is what the engine must know to drive a sink.
+type Traits struct {
+	// ValuesOnly says that keys, headers and tombstones are of no use to the sink.
+	ValuesOnly bool
+	// Transactional says that a commit covers everything written so far and makes it visible. The engine then waits
+	// for every ack before a commit, and writes nothing during it.
+	Transactional bool
+	// WholeTransactions asks for commits only between source transactions, so that a Transactional sink never shows
+	// part of one. It still gets a large one in several batches.
+	WholeTransactions bool
+	// CommitPause is the least time between two commits.
+	CommitPause time.Duration
+}
+
+// State is a feed's stored state, by key.
+type State map[string][]byte
+
+// Entry sets a key of the State. A nil Value removes it.
+type Entry struct {
+	Key   string
+	Value []byte
+}
+
+const (
+	// CheckpointKey is the key that every commit sets. Its value is one line of JSON. The entries before it in a
+	// commit are harmless without it.
+	CheckpointKey = "checkpoint"
+	// DictionaryPrefix begins every other key.
+	DictionaryPrefix = "dictionary-"
+)
+
+// Delivery is a batch on its way through a sink, which may read it until it calls Ack.
+type Delivery struct {
+	Batch    *Batch
+	Messages *Messages
+	// Ack says, from any goroutine and in any order, that a commit would now make the batch durable. The mark is
+	// the sink's own, such as a file's length. A failed write is never acknowledged: the writer dies instead.
+	Ack func(mark Mark)
+}
+
+// Mark is a sink's note of how far it has written.
+type Mark struct {
+	Offset   int64
+	Checksum uint32
+}
+
+// Writer is one connection to a sink. It never moves a position itself.
+type Writer interface {
+	// Write accepts a delivery that has messages, and may return before they are written. Calls come one at a time.
+	Write(ctx context.Context, d Delivery) error
+	// Commit makes durable the deliveries up to the one acknowledged with mark (the zero Mark if there is none yet),
+	// and then the entries, in order. Unless the sink is Transactional, Write may run beside it.
+	Commit(ctx context.Context, mark Mark, entries []Entry) error
+	// Life ends, with the cause, when the writer has failed or is closed.
+	Life() context.Context
+	// Close may run during a write. It does not flush, and pending acks may never come.
+	Close() error
+}

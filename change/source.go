@@ -1,0 +1,80 @@
+package change
+
+import "context"
+
+// Position is a place between two transactions in a source's log. Only that source can read it.
+type Position string
+
+// Source is a database that has a log.
+type Source interface {
+	Connect(ctx context.Context) (Log, error)
+	// Drop removes what Log.Create made.
+	Drop(ctx context.Context) error
+}
+
+// Server says whose log a connection reads.
+type Server struct {
+	// Kind is Postgres or MySQL.
+	Kind     string
+	Database string
+	// Identity differs between any two logs whose positions cannot be exchanged.
+	Identity string
+}
+
+// The kinds of server, named as Debezium names its connectors.
+const (
+	Postgres = "postgresql"
+	MySQL    = "mysql"
+)
+
+// Start is what a source needs to go on reading.
+type Start struct {
+	Position Position
+	// Dictionary is what the source must remember about its tables, in a form of its own.
+	Dictionary []byte
+}
+
+// Log is one connection to a source. Only Confirm may be called while another method runs.
+type Log interface {
+	Server() Server
+	// Check reports why a new feed could not start. It changes nothing.
+	Check(ctx context.Context) error
+	// Create makes the server keep its log for a new feed, from now on. After a crash it may be called again.
+	Create(ctx context.Context) (Start, error)
+	// End returns a position past every transaction committed so far.
+	End(ctx context.Context) (Position, error)
+	// Stream gives out the transactions after from, in commit order, until ctx ends, out fails or the log does.
+	// It returns that error. A log that no longer has all of them is an error.
+	Stream(ctx context.Context, from Start, out Receiver) error
+	// Confirm lets the server discard its log up to a position. It does not block.
+	Confirm(Position)
+	// Close passes on the last confirmation and disconnects.
+	Close()
+}
+
+// Cursor is a source's place in its log: after the last transaction that ended, and before any that is open.
+// The engine asks for it only now and then, so that no transaction pays for rendering a position.
+type Cursor interface {
+	Position() Position
+	// Reached reports whether the cursor is at or past a position.
+	Reached(Position) bool
+}
+
+// Receiver takes a source's changes, from one goroutine. Its methods block while the sink is behind.
+type Receiver interface {
+	// Attach comes first, once the log is open. The cursor is read only during later calls to the Receiver.
+	Attach(Cursor) error
+	// Begin opens a transaction. It copies id into txn.ID.
+	Begin(txn Txn, id []byte) error
+	// Batch returns the batch in which to build the next row's values.
+	Batch() *Batch
+	// Append adds a row to the open transaction.
+	Append(Row) error
+	// Commit ends the open transaction, if there is one. The cursor has moved past it, or past a stretch of log
+	// that holds nothing to deliver.
+	Commit() error
+	// Flush says that the source is about to wait for its server.
+	Flush() error
+	// Remember replaces the dictionary, from the cursor on.
+	Remember(dictionary []byte)
+}

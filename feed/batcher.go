@@ -1,0 +1,165 @@
+package feed
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+var errCaughtUp = errors.New("caught up")
+
+// batcher is the change.Receiver: it cuts the source's rows into batches, each with the checkpoint that holds once
+// it and all before it are delivered. A cut falls between two source rows, so the several messages of one key change
+// share a batch and a fate.
+type batcher struct {
+	pipeline *pipeline
+	progress *progress
+	unit     *unit
+	// limit is the size at which the batch is cut.
+	limit int
+
+	txn change.Txn
+	// listed says that the open transaction is in the batch's Txns, and delivering that it is in an earlier batch's.
+	listed, delivering bool
+	// moved says that the checkpoint has changed since the last cut.
+	moved bool
+	// rowStart is the batch's extent before the row being built, to which a dropped row cuts it back.
+	rowStart struct{ values, data int }
+
+	table *change.Table
+	tally *tally
+	stops *[]change.TableName
+}
+
+func (b *batcher) Attach(cursor change.Cursor) error {
+	f := b.pipeline.feed
+	if !f.streamed && f.config.OnStreaming != nil {
+		f.config.OnStreaming()
+	}
+	f.streamed = true
+	f.config.Logger.Info("streaming", "from", string(cursor.Position()))
+	b.progress.cursor = cursor
+	b.applyStops()
+	return b.advance()
+}
+
+func (b *batcher) Begin(txn change.Txn, id []byte) error {
+	switch {
+	case b.progress.open:
+		return fmt.Errorf("transaction %s begins inside transaction %s: the log is damaged", id, b.progress.txnID)
+	case txn.Order <= b.txn.Order:
+		return fmt.Errorf("transaction %s is out of order: the log has it after %s, which committed later", id, b.progress.txnID)
+	case b.caughtUp():
+		b.moved = true
+		return errCaughtUp
+	}
+	txn.Clock = max(b.progress.clock+1, txn.CommitTime)
+	b.txn, b.listed, b.delivering = txn, false, false
+	return b.progress.begin(id)
+}
+
+func (b *batcher) Batch() *change.Batch {
+	batch := &b.unit.batch
+	b.rowStart.values, b.rowStart.data = len(batch.Values), len(batch.Data)
+	return batch
+}
+
+func (b *batcher) Append(row change.Row) error {
+	if !b.progress.open {
+		return fmt.Errorf("a change to %s is outside any transaction: the log is damaged", row.Table.TableName)
+	}
+	if row.Table != b.table {
+		b.table, b.tally = row.Table, b.progress.tallyOf(row.Table.TableName)
+	}
+	batch := &b.unit.batch
+	if !b.progress.admit(b.tally) {
+		batch.Values, batch.Data = batch.Values[:b.rowStart.values], batch.Data[:b.rowStart.data]
+		return nil
+	}
+	if row.Op == change.Update {
+		batch.Complete(&row)
+	}
+	b.listTxn()
+	row.Txn, row.Ordinal = uint32(len(batch.Txns)-1), b.tally.rows
+	batch.Rows = append(batch.Rows, row)
+	b.moved = true
+	// Past the limit a small transaction is still let finish, since a cut between two costs the sink less.
+	if b.Batch().Size() >= b.limit+b.limit/4 {
+		return b.cut()
+	}
+	return nil
+}
+
+func (b *batcher) listTxn() {
+	if !b.listed {
+		batch, txn := &b.unit.batch, b.txn
+		txn.ID, txn.Begins = batch.Add(b.progress.txnID), !b.delivering
+		batch.Txns = append(batch.Txns, txn)
+		b.listed, b.delivering = true, true
+	}
+}
+
+func (b *batcher) Commit() error {
+	if b.progress.open && b.delivering {
+		b.listTxn()
+		batch := b.Batch()
+		batch.Txns[len(batch.Txns)-1].Ends = true
+	}
+	b.moved = true
+	return b.advance()
+}
+
+func (b *batcher) advance() error {
+	if err := b.progress.commit(b.txn.Clock); err != nil {
+		return err
+	}
+	if b.caughtUp() {
+		return errCaughtUp
+	}
+	if b.unit.batch.Size() >= b.limit {
+		return b.cut()
+	}
+	return nil
+}
+
+func (b *batcher) caughtUp() bool {
+	end := b.pipeline.feed.end
+	return end != "" && b.progress.cursor.Reached(end)
+}
+
+func (b *batcher) Remember(dictionary []byte) {
+	b.unit.dictionary, b.moved = dictionary, true
+}
+
+func (b *batcher) Flush() error {
+	if b.progress.cursor == nil {
+		return nil
+	}
+	return b.cut()
+}
+
+// cut hands on the batch, if anything has happened since the last one.
+func (b *batcher) cut() error {
+	if b.moved {
+		u := b.unit
+		u.checkpoint, u.midTransaction, u.batch.Watermark = b.progress.checkpoint(), b.progress.open, b.progress.watermark()
+		b.unit, b.limit = b.pipeline.newUnit(), b.pipeline.batchLimit()
+		b.listed, b.moved = false, false
+		b.Batch()
+		if err := b.pipeline.submit(u); err != nil {
+			return err
+		}
+	}
+	b.applyStops()
+	return nil
+}
+
+func (b *batcher) applyStops() {
+	if stops := b.pipeline.feed.stopped.Load(); stops != b.stops {
+		for _, table := range *stops {
+			b.progress.stop(table)
+		}
+		b.stops = stops
+	}
+}

@@ -1,0 +1,194 @@
+// Package feed is the engine. It moves one source's changes through a format into a sink, and owns all that they
+// have in common: batching, the memory budget, the order of acks, checkpoints, and reconnecting.
+package feed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+const (
+	firstBackoff = 100 * time.Millisecond
+	maxBackoff   = 5 * time.Second
+)
+
+// Config describes a feed.
+type Config struct {
+	Source change.Source
+	// Format may be nil for a sink that reads rows, not messages.
+	Format change.Format
+	Sink   change.Sink
+	// Start is where a first run begins. Later runs resume.
+	Start string
+	// UntilCaughtUp ends the run once all that was committed at its start is delivered.
+	UntilCaughtUp bool
+	// OnStreaming, if set, is called once, when the feed first reads the log.
+	OnStreaming func()
+	Logger      *slog.Logger
+
+	// Tuning, which never changes the result. Zero picks the default.
+	BatchBytes    int           // encoded bytes to a batch
+	InFlightBytes int           // bytes not yet acknowledged, of rows and again of messages
+	Encoders      int           // goroutines that encode
+	StopTimeout   time.Duration // how long a stop waits for the sink
+}
+
+// StartNow begins a feed at the end of the log.
+const StartNow = "now"
+
+// Feed is one run of a feed.
+type Feed struct {
+	config Config
+	// end is where an UntilCaughtUp run stops. Reconnecting does not move it.
+	end change.Position
+	// streamed is set once the settings have proved right. Only after that is a lost connection retried.
+	streamed bool
+	stopped  atomic.Pointer[[]change.TableName]
+}
+
+// New returns a feed that is ready to Run.
+func New(config Config) *Feed {
+	if config.BatchBytes == 0 {
+		config.BatchBytes = 512 << 10
+	}
+	if config.InFlightBytes == 0 {
+		config.InFlightBytes = 8 << 20
+	}
+	if config.Encoders == 0 {
+		config.Encoders = min(runtime.GOMAXPROCS(0), 4)
+	}
+	if config.StopTimeout == 0 {
+		config.StopTimeout = 10 * time.Second
+	}
+	if config.Logger == nil {
+		config.Logger = slog.Default()
+	}
+	f := &Feed{config: config}
+	f.stopped.Store(new([]change.TableName))
+	return f
+}
+
+// StopTable stops one table for the rest of this run while the others flow. Its checkpoint is frozen after the
+// changes already on their way, and only then are its changes dropped. The source keeps its log from there, and
+// the next run delivers them. It may be called from any goroutine, and takes effect between two batches.
+func (f *Feed) StopTable(table change.TableName) {
+	for {
+		old := f.stopped.Load()
+		tables := append(slices.Clone(*old), table)
+		if f.stopped.CompareAndSwap(old, &tables) {
+			return
+		}
+	}
+}
+
+// Run delivers changes until the feed has caught up, fails, or ctx ends. The end of ctx is a clean stop: what was
+// read is delivered, the checkpoint is saved, and Run returns nil.
+func (f *Feed) Run(ctx context.Context) error {
+	backoff := firstBackoff
+	for {
+		began := time.Now()
+		err := f.runOnce(ctx)
+		transient := errors.Is(err, change.ErrTransient)
+		if ctx.Err() != nil && (transient || errors.Is(err, context.Canceled)) {
+			return nil
+		}
+		if !transient || !f.streamed {
+			return err
+		}
+		if time.Since(began) > 2*maxBackoff {
+			backoff = firstBackoff
+		}
+		wait := backoff/2 + rand.N(backoff/2)
+		f.config.Logger.Warn("reconnecting", "in", wait.Round(time.Millisecond), "cause", err)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(wait):
+		}
+		backoff = min(2*backoff, maxBackoff)
+	}
+}
+
+// runOnce runs one pair of connections. Each pair starts from the sink's own state, so that the outcome of a commit
+// that was cut short is read back, never guessed.
+func (f *Feed) runOnce(ctx context.Context) (err error) {
+	// The source comes first, so that a process with a wrong URL or password does not fence a healthy one.
+	log, err := f.config.Source.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	writer, state, err := f.config.Sink.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if closeErr := writer.Close(); err == nil {
+			err = closeErr
+		}
+	}()
+
+	saved, dictionary, err := loadState(state)
+	if err != nil {
+		return err
+	}
+	if saved == nil && f.streamed {
+		return errors.New("the feed's state was removed while it ran: restore it, or run the feed again to start anew")
+	}
+	if saved == nil || saved.Position == "" {
+		if saved, dictionary, err = f.begin(ctx, log, writer, saved); err != nil {
+			return err
+		}
+	}
+	if identity := log.Server().Identity; saved.Source != identity {
+		return fmt.Errorf("the source is a different server or database (%s) from the one this feed has read (%s), so its saved "+
+			"position means nothing there: point --from at the original, or run `tailrace drop` and start again", identity, saved.Source)
+	}
+	if f.config.UntilCaughtUp && f.end == "" {
+		if f.end, err = log.End(ctx); err != nil {
+			return err
+		}
+	}
+	return newPipeline(f, log, writer, saved).run(ctx, change.Start{Position: saved.resume().Position, Dictionary: dictionary})
+}
+
+// begin sets up a new feed. It saves a checkpoint without a position before it touches the source: after a crash,
+// that tells a slot made by this feed from one that belongs to something else.
+func (f *Feed) begin(ctx context.Context, log change.Log, writer change.Writer, unfinished *checkpoint) (*checkpoint, []byte, error) {
+	if f.config.Start != StartNow {
+		return nil, nil, change.Configf("--start %s is not available yet: this version cannot copy existing rows or begin in the past; "+
+			"use --start now to stream changes from this moment on", f.config.Start)
+	}
+	intent := &checkpoint{Source: log.Server().Identity}
+	if unfinished == nil || unfinished.Source != intent.Source {
+		if err := log.Check(ctx); err != nil {
+			return nil, nil, err
+		}
+		if err := writer.Commit(ctx, change.Mark{}, []change.Entry{intent.entry()}); err != nil {
+			return nil, nil, err
+		}
+	}
+	start, err := log.Create(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	first := &checkpoint{Source: intent.Source, place: place{Position: start.Position}}
+	return first, start.Dictionary, writer.Commit(ctx, change.Mark{}, commitEntries(intent, first, start.Dictionary))
+}
+
+// Drop removes what the feed keeps at its source, and then its state.
+func Drop(ctx context.Context, source change.Source, sink change.Sink) error {
+	if err := source.Drop(ctx); err != nil {
+		return err
+	}
+	return sink.Drop(ctx)
+}

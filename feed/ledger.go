@@ -1,0 +1,99 @@
+package feed
+
+import (
+	"context"
+	"sync"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// receipt is what remains to be known of a batch after its memory is reused.
+type receipt struct {
+	checkpoint     *checkpoint
+	dictionary     []byte
+	mark           change.Mark
+	midTransaction bool
+	// empty batches only move the position, and never reach the sink.
+	empty bool
+	acked bool
+}
+
+// ledger takes acks in any order and yields the end of the unbroken run of them.
+type ledger struct {
+	wholeTransactions bool
+	// advanced is signalled when the run grows.
+	advanced chan struct{}
+
+	mu      sync.Mutex
+	pending []*receipt
+	// run sums up the acknowledged batches that no commit has taken; its checkpoint is nil if there are none.
+	run receipt
+}
+
+func newLedger(wholeTransactions bool) *ledger {
+	return &ledger{wholeTransactions: wholeTransactions, advanced: make(chan struct{}, 1), run: receipt{empty: true}}
+}
+
+func (l *ledger) add(u *unit, empty bool) *receipt {
+	r := &receipt{checkpoint: u.checkpoint, dictionary: u.dictionary, midTransaction: u.midTransaction, empty: empty}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pending = append(l.pending, r)
+	return r
+}
+
+// ack reports false if the batch was acknowledged before.
+func (l *ledger) ack(r *receipt, mark change.Mark) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if r.acked {
+		return false
+	}
+	r.acked, r.mark = true, mark
+	for len(l.pending) > 0 && l.pending[0].acked {
+		first := l.pending[0]
+		l.pending = l.pending[1:]
+		l.run.checkpoint, l.run.midTransaction = first.checkpoint, first.midTransaction
+		if first.dictionary != nil {
+			l.run.dictionary = first.dictionary
+		}
+		if !first.empty {
+			l.run.mark, l.run.empty = first.mark, false
+		}
+		select {
+		case l.advanced <- struct{}{}:
+		default:
+		}
+	}
+	return true
+}
+
+// take returns the run for a commit, or false if there is nothing that may be committed.
+// Unless evenIfEmpty, a run that only moves the position is left to grow.
+func (l *ledger) take(evenIfEmpty bool) (receipt, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	run := l.run
+	if run.checkpoint == nil || run.midTransaction && l.wholeTransactions || run.empty && !evenIfEmpty {
+		return receipt{}, false
+	}
+	l.run = receipt{mark: run.mark, empty: true}
+	return run, true
+}
+
+// settle waits for every pending ack.
+func (l *ledger) settle(ctx context.Context) error {
+	for {
+		l.mu.Lock()
+		pending := len(l.pending)
+		l.mu.Unlock()
+		if pending == 0 {
+			return nil
+		}
+		select {
+		case <-l.advanced:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

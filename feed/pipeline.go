@@ -1,0 +1,229 @@
+package feed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// unit is a batch on its way from the source to its ack.
+type unit struct {
+	batch    change.Batch
+	messages change.Messages
+	// encoded receives the encoder's result.
+	encoded chan error
+
+	checkpoint     *checkpoint
+	dictionary     []byte
+	midTransaction bool
+}
+
+// pipeline joins one source connection to one sink connection:
+//
+//	source → batcher → encoders, in parallel → deliver, in order → sink → acks, in any order → committer
+//
+// When the source ends, for whatever reason, what it has read is still delivered and committed. When anything after
+// it fails, all stops at once and the checkpoint stays at the last commit.
+type pipeline struct {
+	feed   *Feed
+	log    change.Log
+	writer change.Writer
+	traits change.Traits
+
+	ctx  context.Context
+	fail context.CancelCauseFunc
+
+	toEncode, toDeliver chan *unit
+	// Rows and messages have a budget each: with one, rows waiting to be encoded could starve their own delivery.
+	rowBudget, messageBudget *semaphore.Weighted
+	// growth is how many bytes of messages 16 bytes of rows last gave.
+	growth atomic.Int64
+	units  sync.Pool
+
+	acks      *ledger
+	committer *committer
+}
+
+// firstGrowth is high, so that the first batches are small whatever the format makes of them.
+const firstGrowth = 16 * 64
+
+func newPipeline(f *Feed, log change.Log, writer change.Writer, saved *checkpoint) *pipeline {
+	p := &pipeline{
+		feed: f, log: log, writer: writer, traits: f.config.Sink.Traits(),
+		toEncode:      make(chan *unit, f.config.Encoders),
+		toDeliver:     make(chan *unit, 2*f.config.Encoders),
+		rowBudget:     semaphore.NewWeighted(int64(f.config.InFlightBytes)),
+		messageBudget: semaphore.NewWeighted(int64(f.config.InFlightBytes)),
+	}
+	p.growth.Store(firstGrowth)
+	p.acks = newLedger(p.traits.WholeTransactions)
+	p.committer = &committer{log: log, writer: writer, traits: p.traits, acks: p.acks, saved: saved}
+	return p
+}
+
+func (p *pipeline) run(stop context.Context, from change.Start) error {
+	p.ctx, p.fail = context.WithCancelCause(p.writer.Life())
+	defer p.fail(nil)
+	reading, stopReading := context.WithCancel(p.ctx)
+	defer stopReading()
+	defer context.AfterFunc(stop, func() {
+		stopReading()
+		select {
+		case <-p.ctx.Done():
+		case <-time.After(p.feed.config.StopTimeout):
+			p.fail(fmt.Errorf("stopped before the sink had taken the last changes, after waiting %s: the next run delivers them", p.feed.config.StopTimeout))
+		}
+	})()
+
+	var workers sync.WaitGroup
+	for range p.feed.config.Encoders {
+		workers.Go(p.encode)
+	}
+	workers.Go(func() { p.fail(p.deliver()) })
+	if !p.traits.Transactional {
+		workers.Go(func() { p.fail(p.committer.follow(p.ctx)) })
+	}
+
+	b := &batcher{pipeline: p, progress: newProgress(p.committer.saved), unit: p.newUnit(), limit: p.batchLimit()}
+	p.log.Confirm(from.Position)
+	sourceErr := p.log.Stream(reading, from, b)
+	_ = b.Flush() // it fails only with p.ctx, whose cause is read below
+	close(p.toEncode)
+	close(p.toDeliver)
+	workers.Wait()
+
+	if err := context.Cause(p.ctx); !errors.Is(err, errDrained) {
+		return err
+	}
+	if errors.Is(sourceErr, errCaughtUp) {
+		return nil
+	}
+	return sourceErr
+}
+
+var errDrained = errors.New("all is delivered and committed")
+
+func (p *pipeline) newUnit() *unit {
+	if u, ok := p.units.Get().(*unit); ok {
+		return u
+	}
+	return &unit{encoded: make(chan error, 1)}
+}
+
+func (p *pipeline) recycle(u *unit) {
+	if u.batch.Size()+u.messages.Size() > 8*p.feed.config.BatchBytes {
+		return
+	}
+	u.batch.Reset()
+	u.messages.Reset()
+	u.dictionary = nil
+	p.units.Put(u)
+}
+
+// batchLimit is the size of rows that should give BatchBytes of messages.
+func (p *pipeline) batchLimit() int {
+	return p.feed.config.BatchBytes * 16 / max(16, int(p.growth.Load()))
+}
+
+// weight lets a batch larger than the whole budget pass, alone.
+func (p *pipeline) weight(size int) int64 { return int64(min(size, p.feed.config.InFlightBytes)) }
+
+func (p *pipeline) submit(u *unit) error {
+	if err := p.rowBudget.Acquire(p.ctx, p.weight(u.batch.Size())); err != nil {
+		return err
+	}
+	for _, queue := range [...]chan *unit{p.toDeliver, p.toEncode} {
+		select {
+		case queue <- u:
+		case <-p.ctx.Done():
+			return p.ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (p *pipeline) encode() {
+	var encoder change.Encoder
+	if format := p.feed.config.Format; format != nil {
+		encoder = format.NewEncoder(p.log.Server(), p.traits.ValuesOnly)
+	}
+	for u := range p.toEncode {
+		var err error
+		if encoder != nil {
+			err = encoder.Encode(&u.batch, &u.messages)
+		}
+		if len(u.batch.Rows) > 0 {
+			p.growth.Store(int64(u.messages.Size() * 16 / u.batch.Size()))
+		}
+		u.encoded <- err
+	}
+}
+
+// deliver writes the batches in order. For a transactional sink it also commits, so that no write runs beside a commit.
+func (p *pipeline) deliver() error {
+	for {
+		select {
+		case <-p.ctx.Done():
+			return nil
+		case <-p.committer.due():
+			if err := p.committer.commitWhenDue(p.ctx); err != nil {
+				return err
+			}
+		case u, more := <-p.toDeliver:
+			if !more {
+				return p.finish(errDrained)
+			}
+			select {
+			case <-p.ctx.Done():
+				return nil
+			case err := <-u.encoded:
+				if err != nil {
+					return p.finish(err)
+				}
+			}
+			if err := p.write(u); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// finish commits all that was written, and then returns the reason for finishing.
+func (p *pipeline) finish(reason error) error {
+	if err := p.committer.commitAll(p.ctx); err != nil {
+		return err
+	}
+	return reason
+}
+
+func (p *pipeline) write(u *unit) error {
+	rows, messages := p.weight(u.batch.Size()), p.weight(u.messages.Size())
+	if err := p.messageBudget.Acquire(p.ctx, messages); err != nil {
+		return err
+	}
+	empty := len(u.messages.List) == 0 && (p.feed.config.Format != nil || len(u.batch.Txns) == 0)
+	size, midTransaction := u.batch.Size()+u.messages.Size(), u.midTransaction
+	receipt := p.acks.add(u, empty)
+	ack := func(mark change.Mark) {
+		if !p.acks.ack(receipt, mark) {
+			p.fail(errors.New("the sink acknowledged one batch twice, so its acks cannot be trusted"))
+			return
+		}
+		p.recycle(u)
+		p.rowBudget.Release(rows)
+		p.messageBudget.Release(messages)
+	}
+	if empty {
+		ack(change.Mark{})
+	} else if err := p.writer.Write(p.ctx, change.Delivery{Batch: &u.batch, Messages: &u.messages, Ack: ack}); err != nil {
+		return err
+	}
+	return p.committer.wrote(p.ctx, size, midTransaction)
+}

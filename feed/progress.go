@@ -1,0 +1,192 @@
+package feed
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// progress follows the source through its log. It decides which rows were delivered by an earlier run or belong to
+// a stopped table, and what checkpoint describes the rows let through so far.
+type progress struct {
+	source string
+	cursor change.Cursor
+	clock  int64
+
+	// The open transaction. serial counts transactions, and is the stamp that tells a tally is current.
+	open    bool
+	txnID   []byte
+	serial  uint64
+	counted []*tally
+
+	tallies map[change.TableName]*tally
+	// main is the gate of every table without one of its own in behind.
+	main   *gate
+	behind map[string]*gate
+	// rewind stays at or before the place of every stopped table.
+	rewind *place
+}
+
+// gate holds back the rows up to a place that is already delivered.
+type gate struct {
+	place
+	// reached says that the cursor has come to the place's position, and passed that it is beyond the whole place.
+	reached, passed bool
+	// stopped gates never open.
+	stopped bool
+}
+
+// tally counts one table's rows in the open transaction.
+type tally struct {
+	table      string
+	gate       *gate
+	serial     uint64
+	rows, skip uint64
+}
+
+func newProgress(saved *checkpoint) *progress {
+	p := &progress{
+		source:  saved.Source,
+		clock:   saved.resume().Clock,
+		tallies: map[change.TableName]*tally{},
+		main:    &gate{place: saved.place},
+		behind:  map[string]*gate{},
+	}
+	for table, at := range saved.Stopped {
+		p.behind[table] = &gate{place: at}
+	}
+	return p
+}
+
+// move brings the gates up to the cursor. Rewound reading meets a gate's position exactly, since it is the same log.
+func (p *progress) move() error {
+	if p.main.passed && len(p.behind) == 0 {
+		return nil
+	}
+	for _, g := range p.behind {
+		if err := p.moveGate(g); err != nil {
+			return err
+		}
+	}
+	if err := p.moveGate(p.main); err != nil {
+		return err
+	}
+	for table, g := range p.behind {
+		if g.passed && p.main.passed {
+			delete(p.behind, table)
+		}
+	}
+	return nil
+}
+
+func (p *progress) moveGate(g *gate) error {
+	if g.passed || g.stopped {
+		return nil
+	}
+	g.reached = g.reached || p.cursor.Reached(g.Position)
+	if g.reached && g.Txn != "" && p.open && g.Txn != string(p.txnID) {
+		return fmt.Errorf("the log goes on with transaction %s, but transaction %s is only partly delivered: the log has changed under "+
+			"the feed; point --from at the original server, or run `tailrace drop` and start again", p.txnID, g.Txn)
+	}
+	g.passed = g.reached && g.Txn == ""
+	return nil
+}
+
+func (p *progress) begin(id []byte) error {
+	p.open, p.txnID, p.counted = true, append(p.txnID[:0], id...), p.counted[:0]
+	p.serial++
+	return p.move()
+}
+
+// commit ends the open transaction, if there is one, at a reading of the commit clock.
+func (p *progress) commit(clock int64) error {
+	if p.open {
+		p.open, p.clock = false, clock
+		p.main.finishTxn()
+		for _, g := range p.behind {
+			g.finishTxn()
+		}
+	}
+	return p.move()
+}
+
+func (g *gate) finishTxn() {
+	if g.reached && !g.stopped {
+		g.Txn, g.Rows, g.passed = "", nil, true
+	}
+}
+
+func (p *progress) tallyOf(name change.TableName) *tally {
+	t := p.tallies[name]
+	if t == nil {
+		t = &tally{table: name.String(), gate: p.behind[name.String()]}
+		if t.gate == nil {
+			t.gate = p.main
+		}
+		p.tallies[name] = t
+	}
+	return t
+}
+
+// admit counts a row, and reports whether it is still to be delivered.
+func (p *progress) admit(t *tally) bool {
+	if t.serial != p.serial {
+		t.serial, t.rows, t.skip = p.serial, 0, t.gate.Rows[t.table]
+		p.counted = append(p.counted, t)
+	}
+	t.rows++
+	return t.gate.reached && !t.gate.stopped && t.rows > t.skip
+}
+
+// stop freezes a table's place. Every row admitted so far must be in a sealed batch.
+func (p *progress) stop(name change.TableName) {
+	t := p.tallyOf(name)
+	if t.gate.stopped {
+		return
+	}
+	if p.rewind == nil {
+		p.rewind = &place{Position: p.cursor.Position(), Clock: p.clock}
+	}
+	t.gate = &gate{place: p.placeOf(t.gate), stopped: true}
+	p.behind[t.table] = t.gate
+}
+
+// placeOf returns how far the tables of a gate are delivered, once the rows admitted so far are.
+func (p *progress) placeOf(g *gate) place {
+	if g.stopped || !g.reached || !g.passed && !p.open {
+		return g.place
+	}
+	at := place{Position: p.cursor.Position(), Clock: p.clock}
+	if p.open && len(p.counted)+len(g.Rows) > 0 {
+		at.Txn, at.Rows = string(p.txnID), map[string]uint64{}
+		maps.Copy(at.Rows, g.Rows)
+		for _, t := range p.counted {
+			at.Rows[t.table] = max(t.rows, at.Rows[t.table])
+		}
+	}
+	return at
+}
+
+func (p *progress) checkpoint() *checkpoint {
+	c := &checkpoint{Source: p.source, place: p.placeOf(p.main), Rewind: p.rewind}
+	if len(p.behind) == 0 {
+		return c
+	}
+	if c.Rewind == nil {
+		c.Rewind = &place{Position: p.cursor.Position(), Clock: p.clock}
+	}
+	c.Stopped = map[string]place{}
+	for table, g := range p.behind {
+		c.Stopped[table] = p.placeOf(g)
+	}
+	return c
+}
+
+// watermark is the clock up to which every table's changes have been admitted.
+func (p *progress) watermark() int64 {
+	if p.rewind != nil {
+		return p.rewind.Clock
+	}
+	return p.clock
+}
