@@ -1,0 +1,46 @@
+// Package debezium writes changes in Debezium's envelope: as Debezium 3 does, or, with Config.Readable, in a form
+// that can be read without a schema.
+package debezium
+
+import "github.com/tailrace-cdc/tailrace/change"
+
+// DecimalMode is Debezium's decimal.handling.mode.
+type DecimalMode string
+
+// The ways to write a decimal.
+const (
+	DecimalPrecise DecimalMode = "precise"
+	DecimalString  DecimalMode = "string"
+	DecimalDouble  DecimalMode = "double"
+)
+
+// Config is a format. Start from Debezium or JSON.
+type Config struct {
+	// Prefix begins every topic's name, and is the source block's name.
+	Prefix     string
+	Schemas    bool
+	Tombstones bool
+	Decimals   DecimalMode
+	// PreciseUnsigned writes a BIGINT UNSIGNED as a decimal, which holds all its values, instead of as an int64.
+	PreciseUnsigned bool
+	// Skipped lists the operations that give no message.
+	Skipped []change.Op
+	// Readable gives ISO 8601 times, embedded JSON, no padding for unlogged columns, and an id on each event.
+	// It cannot go with Schemas.
+	Readable bool
+}
+
+// Debezium returns Debezium's defaults, except that truncates are not skipped.
+func Debezium(prefix string) Config {
+	return Config{Prefix: prefix, Schemas: true, Tombstones: true, Decimals: DecimalPrecise}
+}
+
+// JSON returns the readable preset.
+func JSON(prefix string) Config {
+	return Config{Prefix: prefix, Tombstones: true, Decimals: DecimalString, Readable: true}
+}
+
+// NewEncoder implements change.Format.
+func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder {
+	return &encoder{config: c, server: server, valuesOnly: valuesOnly, plans: map[change.TableName]*plan{}}
+}

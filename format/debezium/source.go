@@ -1,0 +1,80 @@
+package debezium
+
+import (
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/jsonw"
+)
+
+// version names the Debezium release whose messages these follow.
+const version = "3.7.1.Tailrace"
+
+// sourceBlock is the text of the source block that is the same for all rows of one table in one transaction:
+// the pieces around the two places where a row's own position goes.
+type sourceBlock struct {
+	start              []byte // the same for the whole feed
+	head, middle, tail []byte
+}
+
+func (e *encoder) prepareSource(b *change.Batch, txn *change.Txn, p *plan) {
+	s := &e.source
+	if s.start == nil {
+		s.start = jsonw.Name([]byte(`,"source":{"version":"`+version+`","connector":"`+e.server.Kind+`","name":`), e.config.Prefix)
+		s.start = append(s.start, `,"ts_ms":`...)
+	}
+	s.head = append(jsonw.Int(append(s.head[:0], s.start...), txn.CommitTime/1000), `,"snapshot":"false","db":`...)
+	if e.server.Kind == change.Postgres {
+		s.preparePostgres(e.server.Database, txn, p)
+	} else {
+		s.prepareMySQL(b.Bytes(txn.ID), txn, p)
+	}
+	s.tail = append(s.tail, `},"transaction":null,"op":"`...)
+}
+
+func (s *sourceBlock) preparePostgres(database string, txn *change.Txn, p *plan) {
+	s.head = append(jsonw.Uint(append(jsonw.Name(s.head, database), `,"sequence":"[\"`...), txn.Order), `\",\"`...)
+	s.middle = fineTimes(append(s.middle[:0], `\"]"`...), txn.CommitTime)
+	s.middle = append(append(s.middle, `,"schema":`...), p.schemaName...)
+	s.middle = append(append(s.middle, `,"table":`...), p.tableName...)
+	s.middle = append(jsonw.Uint(append(s.middle, `,"txId":`...), uint64(txn.XID)), `,"lsn":`...)
+	if txn.Origin == "" {
+		s.tail = append(s.tail[:0], `,"xmin":null,"origin":null,"origin_lsn":null`...)
+		return
+	}
+	s.tail = jsonw.Name(append(s.tail[:0], `,"xmin":null,"origin":`...), txn.Origin)
+	s.tail = jsonw.Uint(append(s.tail, `,"origin_lsn":`...), txn.OriginLSN)
+}
+
+func (s *sourceBlock) prepareMySQL(id []byte, txn *change.Txn, p *plan) {
+	s.head = fineTimes(append(append(s.head, p.schemaName...), `,"sequence":null`...), txn.CommitTime)
+	s.head = append(append(s.head, `,"table":`...), p.tableName...)
+	s.head = append(jsonw.Uint(append(s.head, `,"server_id":`...), uint64(txn.ServerID)), `,"gtid":`...)
+	if txn.HasGTID {
+		s.head, _ = jsonw.String(s.head, id)
+	} else {
+		s.head = append(s.head, "null"...)
+	}
+	s.head = append(jsonw.Name(append(s.head, `,"file":`...), txn.File), `,"pos":`...)
+	if txn.Thread == 0 {
+		s.tail = append(s.tail[:0], `,"thread":null,"query":null`...)
+		return
+	}
+	s.tail = append(jsonw.Uint(append(s.tail[:0], `,"thread":`...), uint64(txn.Thread)), `,"query":null`...)
+}
+
+func fineTimes(dst []byte, micros int64) []byte {
+	return jsonw.Int(append(jsonw.Int(append(dst, `,"ts_us":`...), micros), `,"ts_ns":`...), micros*1000)
+}
+
+// appendSource writes the source block and what follows it, up to the operation's letter.
+func (e *encoder) appendSource(dst []byte, row *change.Row) []byte {
+	s := &e.source
+	dst = jsonw.Uint(append(dst, s.head...), row.Offset)
+	if e.server.Kind == change.MySQL {
+		return append(jsonw.Uint(append(dst, `,"row":`...), uint64(row.Index)), s.tail...)
+	}
+	// COPY logs many rows at one LSN. A third number keeps their sequences apart.
+	if row.Index > 0 {
+		dst = jsonw.Uint(append(dst, `\",\"`...), uint64(row.Index))
+	}
+	return append(jsonw.Uint(append(dst, s.middle...), row.Offset), s.tail...)
+}

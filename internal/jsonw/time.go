@@ -1,0 +1,59 @@
+package jsonw
+
+import (
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// These append ISO 8601 text without quotes.
+
+// ShortestFraction, as a number of digits, leaves out a fraction's trailing zeros.
+const ShortestFraction = -1
+
+// Date appends the date that is so many days after 1970. A year outside 0 to 9999 gets a sign.
+func Date(dst []byte, days int64) []byte {
+	year, month, day := time.Unix(days*86400, 0).UTC().Date()
+	switch {
+	case year > 9999:
+		dst = Int(append(dst, '+'), int64(year))
+	case year < 0:
+		dst = Padded(append(dst, '-'), uint64(-year), 4)
+	default:
+		dst = Padded(dst, uint64(year), 4)
+	}
+	return pair(pair(dst, '-', int64(month)), '-', int64(day))
+}
+
+// Clock appends a time of day, or a duration such as -838:59:59, with so many digits of the second's fraction.
+func Clock(dst []byte, micros int64, digits int) []byte {
+	if micros < 0 {
+		dst, micros = append(dst, '-'), -micros
+	}
+	seconds, fraction := micros/change.Second, micros%change.Second
+	if seconds < 10*3600 {
+		dst = append(dst, '0')
+	}
+	dst = pair(pair(Int(dst, seconds/3600), ':', seconds/60%60), ':', seconds%60)
+	// A digit that is not zero is written even where the column's type says that there is none.
+	for digits = max(digits, 0); fraction%Powers[6-digits] != 0; {
+		digits++
+	}
+	if digits == 0 {
+		return dst
+	}
+	return Padded(append(dst, '.'), uint64(fraction/Powers[6-digits]), digits)
+}
+
+// Timestamp appends a date and a time of day, from microseconds since 1970.
+func Timestamp(dst []byte, micros int64, digits int) []byte {
+	days, rest := micros/change.Day, micros%change.Day
+	if rest < 0 {
+		days, rest = days-1, rest+change.Day
+	}
+	return Clock(append(Date(dst, days), 'T'), rest, digits)
+}
+
+func pair(dst []byte, separator byte, n int64) []byte {
+	return append(dst, separator, '0'+byte(n/10), '0'+byte(n%10))
+}

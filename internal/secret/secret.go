@@ -1,0 +1,33 @@
+// Package secret keeps passwords out of messages.
+package secret
+
+import (
+	"errors"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+var (
+	// An @ past the host that is not in a parameter's value: a password with a / ? or # in it ended the host early.
+	strayAt = regexp.MustCompile(`^[^/?#]*([/#][^?]*@|[^?]*\?[^=]*@)`)
+
+	userPassword = regexp.MustCompile(`^((?:--?[\w-]+=)?(?:[\w+:-]*:/+)?[^:/@]*:).*@`)
+	namedSecret  = regexp.MustCompile(`(?is)((?:password|passwd|pwd|secret|token|jaas)[\w.]*\s*[=:]).*`)
+)
+
+// ParseURL is url.Parse with errors that do not repeat the URL. It refuses a URL in which part of a password could
+// pass for the host or the path, since those do appear in messages.
+func ParseURL(raw string) (*url.URL, error) {
+	_, rest, _ := strings.Cut(raw, "://")
+	u, err := url.Parse(raw)
+	if err != nil || strayAt.MatchString(rest) || u.Fragment != "" {
+		return nil, errors.New("the URL is malformed: check the port, and percent-encode any / ? # % @ or space in the user or password (a / is %2F)")
+	}
+	return u, nil
+}
+
+// Mask returns a command-line argument with anything that looks like a password replaced.
+func Mask(argument string) string {
+	return namedSecret.ReplaceAllString(userPassword.ReplaceAllString(argument, "${1}xxxxx@"), "${1}xxxxx")
+}
