@@ -1,0 +1,95 @@
+package lines
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"syscall"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/statedir"
+)
+
+// Stream is a sink that writes to a terminal or a pipe. What it has written cannot be taken back, so it delivers
+// at least once.
+type Stream struct {
+	Out    *os.File
+	Layout Layout
+	// StateDir is the feed's own state folder. Without one the state lasts as long as the Stream.
+	StateDir string
+
+	memory change.State
+}
+
+// Traits implements change.Sink.
+func (s *Stream) Traits() change.Traits { return s.Layout.traits() }
+
+// Open implements change.Sink.
+func (s *Stream) Open(context.Context) (change.Writer, change.State, error) {
+	w := &streamWriter{stream: s}
+	if s.memory == nil {
+		s.memory = change.State{}
+	}
+	state := maps.Clone(s.memory)
+	if s.StateDir != "" {
+		var err error
+		if w.dir, state, err = statedir.Open(s.StateDir); err != nil {
+			return nil, nil, err
+		}
+		if last, err := takeFileNote(state); err != nil || last.Path != "" {
+			return nil, nil, errors.Join(change.Configf("this feed's checkpoint in %s is that of a file, which would miss what is written "+
+				"here: give the same --to file:… as before, or use another --name", s.StateDir), w.dir.Close())
+		}
+	}
+	w.queue = startQueue(s.Layout, func(lines []byte) (change.Mark, error) {
+		_, err := s.Out.Write(lines)
+		return change.Mark{}, outputError(err)
+	})
+	return w, state, nil
+}
+
+// Drop implements change.Sink.
+func (s *Stream) Drop(context.Context) error { return statedir.Remove(s.StateDir) }
+
+type streamWriter struct {
+	*queue
+	stream *Stream
+	dir    *statedir.Dir
+}
+
+func (w *streamWriter) Commit(_ context.Context, _ change.Mark, entries []change.Entry) error {
+	if w.dir == nil {
+		for _, entry := range entries {
+			w.stream.memory[entry.Key] = entry.Value
+		}
+		return nil
+	}
+	// The output may have been redirected to a file.
+	if info, err := w.stream.Out.Stat(); err == nil && info.Mode().IsRegular() {
+		if err := w.stream.Out.Sync(); err != nil {
+			return outputError(err)
+		}
+	}
+	return w.dir.Save(entries)
+}
+
+// Close does not wait for a write, which a reader that has stopped reading would block for good.
+func (w *streamWriter) Close() error {
+	w.die(errClosed)
+	if w.dir == nil {
+		return nil
+	}
+	return w.dir.Close()
+}
+
+func outputError(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.EPIPE):
+		return errors.New("the program that read standard output has ended: a named feed goes on from its checkpoint when run again")
+	}
+	return fmt.Errorf("%w: make room on that disk or repair it, and run again; nothing is lost", err)
+}
