@@ -1,0 +1,67 @@
+// Command tailrace turns a database's log into change events.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/secret"
+)
+
+// The exit codes besides 0.
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+type commandLine struct {
+	Run          runCommand          `cmd:"" help:"Stream a database's changes to a sink."`
+	Demo         demoCommand         `cmd:"" help:"Show the events of a small shop on a throwaway PostgreSQL."`
+	Drop         dropCommand         `cmd:"" help:"Remove a feed's slot, publication and state."`
+	DemoDatabase demoDatabaseCommand `cmd:"" hidden:""`
+}
+
+func main() {
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	if err := execute(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "tailrace:", err)
+		if errors.Is(err, change.ErrConfig) {
+			os.Exit(exitUsage)
+		}
+		os.Exit(exitFailed)
+	}
+}
+
+func execute(arguments []string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	// A closed pipe must come back as an error, so that a throwaway feed can still clean up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	parser := kong.Must(new(commandLine), kong.Name("tailrace"), kong.BindTo(ctx, (*context.Context)(nil)), kong.WithHyphenPrefixedParameters(true),
+		kong.Description("Change data capture from PostgreSQL and MySQL."))
+	if len(arguments) == 0 {
+		parser.Stdout, parser.Exit = os.Stderr, func(int) { os.Exit(exitUsage) }
+		arguments = []string{"--help"}
+	}
+	command, err := parser.Parse(arguments)
+	if err != nil {
+		// The parser quotes the argument that it stumbled over, which may be a URL.
+		message := err.Error()
+		for _, argument := range arguments {
+			message = strings.ReplaceAll(message, argument, secret.Mask(argument))
+		}
+		return change.Configf("%s: see tailrace --help", message)
+	}
+	return command.Run()
+}

@@ -1,0 +1,189 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/debezium"
+	"github.com/tailrace-cdc/tailrace/internal/secret"
+	"github.com/tailrace-cdc/tailrace/internal/suggest"
+	"github.com/tailrace-cdc/tailrace/sink/kafka"
+	"github.com/tailrace-cdc/tailrace/sink/lines"
+	"github.com/tailrace-cdc/tailrace/source/postgres"
+)
+
+// settings is what --with can set.
+type settings struct {
+	format   debezium.Config
+	lines    lines.Layout
+	kafka    kafka.Config
+	postgres postgres.Config
+	timeout  time.Duration
+}
+
+func newSettings() *settings {
+	return &settings{lines: lines.Values, kafka: kafka.Config{Compression: "lz4"}, timeout: 30 * time.Second}
+}
+
+// option is one KEY of --with.
+type option struct {
+	key string
+	// only lists the sources, sinks or formats that it applies to. If it is empty, it applies to all.
+	only  string
+	value value
+}
+
+// value describes and stores an option's value.
+type value struct {
+	form string
+	set  func(string) error
+}
+
+func (s *settings) options() []option {
+	return []option{
+		{"schemas.enable", "", boolean(&s.format.Schemas)},
+		{"tombstones.on.delete", "", boolean(&s.format.Tombstones)},
+		{"skipped.operations", "", operations(&s.format.Skipped)},
+		{"decimal.handling.mode", "", oneOf(&s.format.Decimals, debezium.DecimalPrecise, debezium.DecimalString, debezium.DecimalDouble)},
+		{"bigint.unsigned.handling.mode", "", either(&s.format.PreciseUnsigned, "long", "precise")},
+		{"lines", "- file", oneOf(&s.lines, lines.Values, lines.Records)},
+		{"timeout", "", duration(&s.timeout)},
+
+		{"publication.name", "postgres", text(&s.postgres.Publication, "NAME")},
+		{"keyless.tables", "postgres", either(&s.postgres.KeylessInserts, "refuse", "inserts")},
+		{"new.tables", "postgres", either(&s.postgres.AdoptNewTables, "stop", "now")},
+
+		{"delivery", "", either(&s.kafka.AtLeastOnce, "exactly-once", "at-least-once")},
+		{"compression.type", "kafka", oneOf(&s.kafka.Compression, "none", "gzip", "snappy", "lz4", "zstd")},
+		{"topic.creation.default.partitions", "kafka", count(&s.kafka.Partitions)},
+		{"topic.creation.default.replication.factor", "kafka", count(&s.kafka.Replicas)},
+		{"security.protocol", "kafka", oneOf(&s.kafka.Protocol, "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")},
+		{"sasl.mechanism", "kafka", oneOf(&s.kafka.Mechanism, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")},
+		{"sasl.username", "kafka", text(&s.kafka.User, "USER")},
+		{"sasl.password", "kafka", text(&s.kafka.Password, "PASSWORD")},
+		{"ssl.ca.location", "kafka", text(&s.kafka.CAFile, "FILE")},
+		{"ssl.certificate.location", "kafka", text(&s.kafka.CertFile, "FILE")},
+		{"ssl.key.location", "kafka", text(&s.kafka.KeyFile, "FILE")},
+	}
+}
+
+// apply sets the options of a feed with this source, sink and format. A key alone means KEY=true.
+func (s *settings) apply(with []string, source, sink, format string) error {
+	options := s.options()
+	for _, pair := range with {
+		key, text, hasValue := strings.Cut(pair, "=")
+		if key, text = strings.TrimSpace(key), strings.TrimSpace(text); !hasValue {
+			text = "true"
+		}
+		i := slices.IndexFunc(options, func(o option) bool { return o.key == key })
+		if i < 0 {
+			var keys []string
+			for _, o := range options {
+				keys = append(keys, o.key)
+			}
+			return change.Configf("--with %s is not an option: did you mean %s?", secret.Mask(key), suggest.Nearest(key, keys))
+		}
+		o := options[i]
+		if only := strings.Fields(o.only); len(only) > 0 && !slices.Contains(only, source) && !slices.Contains(only, sink) {
+			return change.Configf("--with %s applies only to %s: leave it out", key, strings.Join(only, " and "))
+		}
+		if !hasValue && o.value.form != "true|false" || o.value.set(text) != nil {
+			return change.Configf("--with %s has a value that it cannot take: write %s=%s", secret.Mask(pair), key, o.value.form)
+		}
+		if key == "delivery" && sink == "-" && !s.kafka.AtLeastOnce {
+			return change.Configf("standard output cannot take back what it has written, so it is at-least-once: use --to file:PATH for exactly-once")
+		}
+	}
+	if s.format.Schemas && s.format.Readable {
+		return change.Configf("--format %s has no schemas: use --format debezium, or leave out schemas.enable", format)
+	}
+	return nil
+}
+
+func optionsHelp() string {
+	help := "Options for --with:\n"
+	for _, o := range newSettings().options() {
+		help += fmt.Sprintf("\n    %s=%s", o.key, o.value.form)
+	}
+	return help
+}
+
+var errBadValue = errors.New("bad value")
+
+func text(target *string, form string) value {
+	return value{form, func(text string) error {
+		if *target = text; text == "" {
+			return errBadValue
+		}
+		return nil
+	}}
+}
+
+func oneOf[T ~string](target *T, choices ...T) value {
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	return value{strings.Join(names, "|"), func(text string) error {
+		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, text) })
+		if i < 0 {
+			return errBadValue
+		}
+		*target = choices[i]
+		return nil
+	}}
+}
+
+func either(target *bool, off, on string) value {
+	var chosen string
+	choice := oneOf(&chosen, off, on)
+	return value{choice.form, func(text string) error {
+		err := choice.set(text)
+		*target = chosen == on
+		return err
+	}}
+}
+
+func boolean(target *bool) value {
+	return value{"true|false", either(target, "false", "true").set}
+}
+
+// count takes Kafka's -1 for the broker's default.
+func count(target *int) value {
+	return value{"NUMBER", func(text string) error {
+		n, err := strconv.ParseInt(text, 10, 16)
+		if *target = int(n); n == 0 || n < -1 {
+			return errBadValue
+		}
+		return err
+	}}
+}
+
+func duration(target *time.Duration) value {
+	return value{"DURATION (1s to 5m)", func(text string) (err error) {
+		if *target, err = time.ParseDuration(text); *target < time.Second || *target > 5*time.Minute {
+			return errBadValue
+		}
+		return err
+	}}
+}
+
+func operations(target *[]change.Op) value {
+	letters := map[string]change.Op{"c": change.Insert, "u": change.Update, "d": change.Delete, "t": change.Truncate}
+	return value{"none|c,u,d,t", func(text string) error {
+		*target = nil
+		for letter := range strings.SplitSeq(text, ",") {
+			if op, known := letters[strings.TrimSpace(letter)]; known {
+				*target = append(*target, op)
+			} else if text != "none" {
+				return errBadValue
+			}
+		}
+		return nil
+	}}
+}

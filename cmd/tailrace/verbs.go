@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/internal/demo"
+)
+
+type runCommand struct{ feedFlags }
+
+func (c *runCommand) Help() string { return optionsHelp() }
+
+func (c *runCommand) Run(ctx context.Context) error {
+	config, err := c.build()
+	if err != nil {
+		return err
+	}
+	switch c.Until {
+	case "":
+	case "caught-up":
+		config.UntilCaughtUp = true
+	default:
+		return change.Configf("--until takes only caught-up so far: a time or a position is not available yet")
+	}
+	return feed.New(config).Run(ctx)
+}
+
+type dropCommand struct{ feedFlags }
+
+func (c *dropCommand) Run(ctx context.Context) error {
+	if c.Name == "" {
+		return change.Configf("say which feed to drop: give the --name, --from, --to and --state that it runs with")
+	}
+	config, err := c.build()
+	if err == nil {
+		err = feed.Drop(ctx, config.Source, config.Sink)
+	}
+	if err == nil {
+		slog.Info("dropped", "feed", c.Name)
+	}
+	return err
+}
+
+type demoCommand struct {
+	For    time.Duration `placeholder:"DURATION" help:"End after this long, such as 10s. Default: at Ctrl-C."`
+	Format string        `default:"json" placeholder:"NAME" help:"json or debezium."`
+	With   []string      `sep:"none" placeholder:"KEY=VALUE" help:"An option, as for run."`
+}
+
+func (c *demoCommand) Run(ctx context.Context) (err error) {
+	if c.For < 0 {
+		return change.Configf("--for cannot be negative: give a length of time, such as 10s")
+	}
+	flags := feedFlags{From: "postgres://", To: "-", Format: c.Format, With: c.With, Start: feed.StartNow}
+	if _, err := flags.build(); err != nil {
+		return err
+	}
+	database, err := demo.Start(ctx, os.Stderr)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return fmt.Errorf("start the demo's PostgreSQL: %w", err)
+	}
+	defer func() { err = errors.Join(err, database.Close()) }()
+	flags.From = database.URL
+	config, err := flags.build()
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	group, ctx := errgroup.WithContext(ctx)
+	config.OnStreaming = func() {
+		if c.For > 0 {
+			time.AfterFunc(c.For, stop)
+		}
+		group.Go(func() error { return demo.Shop(ctx, database.URL) })
+	}
+	group.Go(func() error { return feed.New(config).Run(ctx) })
+	return group.Wait()
+}
+
+// demoDatabaseCommand is the process that the demo runs its PostgreSQL under.
+type demoDatabaseCommand struct{}
+
+func (demoDatabaseCommand) Run() error { return demo.Serve(os.Stdin, os.Stdout) }

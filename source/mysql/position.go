@@ -1,0 +1,97 @@
+package mysql
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// position is a place between two transactions. A name and an offset alone prove nothing, since a reset log reuses
+// them; born and the anchor tell whether they still mean the same place.
+type position struct {
+	file   string
+	offset uint64
+	// born is when the file was made, or 0 if that is not known yet.
+	born uint32
+	// anchor is the offset of an earlier event in the file, from which reading resumes, and anchorSum its checksum.
+	// It stays below 4 GiB, the most that a reader can ask for.
+	anchor, anchorSum uint32
+	// byGTID says that the last transaction had a GTID, so that the GTID set describes this place too.
+	byGTID bool
+}
+
+func (p position) String() string { return fmt.Sprintf("%s:%d", p.file, p.offset) }
+
+// order compares the positions of one server.
+func (p position) order() uint64 { return fileNumber(p.file)<<offsetBits | p.offset }
+
+const offsetBits = 40
+
+func fileNumber(file string) uint64 {
+	number, _ := strconv.ParseUint(file[strings.LastIndex(file, ".")+1:], 10, 64)
+	return number
+}
+
+func (p position) encode(gtids string) change.Position {
+	return change.Position(fmt.Sprintf("%s born=%d anchor=%d/%d by-gtid=%t gtids=%s", p, p.born, p.anchor, p.anchorSum, p.byGTID, gtids))
+}
+
+var positionForm = regexp.MustCompile(`(?s)^(.+):(\d+) born=(\d+) anchor=(\d+)/(\d+) by-gtid=(\w+) gtids=(.*)$`)
+
+func decodePosition(text change.Position) (p position, gtids string, err error) {
+	m := positionForm.FindStringSubmatch(string(text))
+	if m == nil {
+		return p, "", fmt.Errorf("%q is not a MySQL position", text)
+	}
+	p.file = m[1]
+	_, err = fmt.Sscan(strings.Join(m[2:7], " "), &p.offset, &p.born, &p.anchor, &p.anchorSum, &p.byGTID)
+	return p, m[7], err
+}
+
+// gtid names a transaction.
+type gtid struct {
+	source [16]byte
+	tag    string
+	number int64
+}
+
+// gtidSet is an exact set of GTIDs. The latest run of consecutive ones is kept apart, so that adding one is an increment.
+type gtidSet struct {
+	set gomysql.GTIDSet
+	// The run goes from first to last.number.
+	first int64
+	last  gtid
+}
+
+func parseGTIDSet(text string) (*gtidSet, error) {
+	set, err := gomysql.ParseMysqlGTIDSet(strings.ReplaceAll(text, "\n", ""))
+	if err != nil {
+		return nil, fmt.Errorf("read the GTID set %q: %w", text, err)
+	}
+	return &gtidSet{set: set}, nil
+}
+
+func (s *gtidSet) add(id gtid) {
+	if s.first == 0 || id.number != s.last.number+1 || id.source != s.last.source || id.tag != s.last.tag {
+		s.merged()
+		s.first = id.number
+	}
+	s.last = id
+}
+
+// merged returns the whole set.
+func (s *gtidSet) merged() gomysql.GTIDSet {
+	if s.first > 0 {
+		set, tag := s.set.(*gomysql.MysqlGTIDSet), gomysql.NewTag(s.last.tag)
+		set.AddGTIDWithTag(s.last.source, tag, s.first)
+		intervals := (*set)[s.last.source]
+		intervals[tag] = append(intervals[tag], gomysql.Interval{Start: s.first, Stop: s.last.number + 1}).Normalize()
+		s.first = 0
+	}
+	return s.set
+}

@@ -1,0 +1,216 @@
+package mysql
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math/bits"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/wire"
+)
+
+// tableMap is how to decode the rows that follow a table map event. A table that is not captured has no table.
+type tableMap struct {
+	// raw is the event's body. The same bytes come before every statement, and are parsed once.
+	raw   []byte
+	table *change.Table
+	// readers has one for each logged column, hidden ones included.
+	readers []valueReader
+}
+
+type tableMaps struct {
+	byID   map[uint64]*tableMap
+	byName map[change.TableName]*change.Table
+	// last saves a lookup for a run of events on one table.
+	last   *tableMap
+	lastID uint64
+}
+
+// maxTableMaps bounds the cache: the server gives a table a new id whenever it reopens it.
+const maxTableMaps = 1 << 15
+
+func newTableMaps() tableMaps {
+	return tableMaps{byID: map[uint64]*tableMap{}, byName: map[change.TableName]*change.Table{}}
+}
+
+// trim may be called only between transactions, when no id is in use.
+func (m *tableMaps) trim() {
+	if len(m.byID) >= maxTableMaps {
+		clear(m.byID)
+	}
+}
+
+func (m *tableMaps) get(id uint64) *tableMap {
+	if m.last == nil || id != m.lastID {
+		m.last, m.lastID = m.byID[id], id
+	}
+	return m.last
+}
+
+func (d *decoder) rowData(e *event) error {
+	r := e.body()
+	id := r.Little(6)
+	r.Take(2)
+	m := d.tables.get(id)
+	switch {
+	case e.kind != tableMapEvent:
+		return d.rows(e, m, &r)
+	case m != nil && bytes.Equal(m.raw, r.Rest):
+		return nil
+	}
+	m, err := d.parseTableMap(&r)
+	d.tables.byID[id], d.tables.last = m, nil
+	return err
+}
+
+// packedInt reads MySQL's length-encoded integer.
+func packedInt(r *wire.Reader) uint64 {
+	switch first := r.Byte(); first {
+	case 252:
+		return r.Little(2)
+	case 253:
+		return r.Little(3)
+	case 254:
+		return r.Little(8)
+	default:
+		return uint64(first)
+	}
+}
+
+func (d *decoder) tableNamed(name change.TableName) (table *change.Table, err error) {
+	name = d.log.fold(name)
+	schema := d.schemas[name]
+	if schema == nil {
+		return nil, change.Configf("the log has changes to table %s, which user %s could not see when the feed began: leave it out with %s; "+
+			"or GRANT SELECT on it and change --tables, so that its schema is read", name, d.log.user, d.log.config.Tables.Without(name))
+	}
+	if table = d.tables.byName[name]; table == nil {
+		table, err = d.log.tableOf(schema)
+		d.tables.byName[name] = table
+	}
+	return table, err
+}
+
+func (d *decoder) parseTableMap(r *wire.Reader) (m *tableMap, err error) {
+	m = &tableMap{raw: bytes.Clone(r.Rest)}
+	var name change.TableName
+	name.Schema, _ = string(r.Take(int(r.Byte()))), r.Byte()
+	name.Name, _ = string(r.Take(int(r.Byte()))), r.Byte()
+	types := r.Take(int(packedInt(r)))
+	metadata := wire.Reader{Rest: r.Take(int(packedInt(r)))}
+	if r.Failed {
+		return nil, errMalformed
+	}
+	if !d.selects(name) {
+		return m, nil
+	}
+	if m.table, err = d.tableNamed(name); err != nil {
+		return nil, err
+	}
+	schema := d.schemas[d.log.fold(name)]
+	mismatch := func(what string) error {
+		return fmt.Errorf("the rows of %s at %s:%d do not fit its schema (%s): it was altered by DDL that is not in the log: leave it out with %s, or %s",
+			name, d.file, d.offset, what, d.log.config.Tables.Without(name), startAgain)
+	}
+	if len(types) != len(schema.Columns)+schema.Hidden {
+		return nil, mismatch(fmt.Sprintf("they have %d columns, not %d", len(types), len(schema.Columns)+schema.Hidden))
+	}
+	for i, code := range types {
+		logged := readLoggedType(code, &metadata)
+		if i >= len(schema.Columns) {
+			m.readers = append(m.readers, logged.reader(&change.Column{Type: change.Bytes}, ""))
+			continue
+		}
+		column := &m.table.Columns[i]
+		if declared, _, _, _ := typeOf(column.SQLType); metadata.Failed || declared.logged != logged.code || !logged.fits(column) {
+			return nil, mismatch(fmt.Sprintf("column %s is not of type %s", column.Name, column.SQLType))
+		}
+		reader := logged.reader(column, schema.Columns[i].Charset)
+		if column.Type == change.Enum {
+			reader = d.enumReader(m.table, column, logged.size, schema.Columns[i].Charset)
+		}
+		m.readers = append(m.readers, reader)
+	}
+	return m, nil
+}
+
+func (d *decoder) rows(e *event, m *tableMap, r *wire.Reader) error {
+	switch {
+	case m == nil:
+		return fmt.Errorf("%w: its table has not been described", errMalformed)
+	case m.table == nil:
+		return nil
+	case d.txn.xa || e.kind == partialUpdateEvent:
+		return fmt.Errorf("the change to %s at %s:%d is in an XA transaction or is a partial JSON update, which are not supported yet: "+
+			"leave the table out with %s, or %s", m.table.TableName, d.file, e.offset, d.log.config.Tables.Without(m.table.TableName), startAgain)
+	}
+	r.Take(int(r.Little(2)) - 2) // extra data, whose size counts itself
+	fits := packedInt(r) == uint64(len(m.readers))
+	first := readColumnSet(r, len(m.readers))
+	second, op := first, change.Insert
+	switch e.kind {
+	case updateRowsEvent:
+		second, op = readColumnSet(r, len(m.readers)), change.Update
+	case deleteRowsEvent:
+		op = change.Delete
+	}
+	if r.Failed || !fits || first.count+second.count == 0 && len(r.Rest) > 0 {
+		return errMalformed
+	}
+	err := d.begin()
+	for index := uint32(0); err == nil && len(r.Rest) > 0; index++ {
+		b, row := d.out.Batch(), change.Row{Table: m.table, Op: op, Offset: e.offset, Index: index}
+		if op != change.Insert {
+			row.Before, err = m.image(b, r, first)
+		}
+		if op != change.Delete && err == nil {
+			row.After, err = m.image(b, r, second)
+		}
+		if err == nil {
+			err = d.out.Append(row)
+		}
+	}
+	return err
+}
+
+// columnSet says which columns a rows event holds. With a minimal row image the others are absent, which is not NULL.
+type columnSet struct {
+	bitmap []byte
+	count  int
+}
+
+func readColumnSet(r *wire.Reader, columns int) columnSet {
+	s := columnSet{bitmap: r.Take((columns + 7) / 8)}
+	for i, b := range s.bitmap {
+		s.count += bits.OnesCount8(b & byte(1<<min(8, columns-8*i)-1))
+	}
+	return s
+}
+
+func hasBit(bitmap []byte, i int) bool { return bitmap[i>>3]>>(i&7)&1 != 0 }
+
+func (m *tableMap) image(b *change.Batch, r *wire.Reader, present columnSet) (change.Image, error) {
+	image, values := b.NewImage(len(m.table.Columns))
+	nulls := r.Take((present.count + 7) / 8)
+	if r.Failed {
+		return image, errMalformed
+	}
+	logged := 0
+	for i, read := range m.readers {
+		if !hasBit(present.bitmap, i) {
+			continue
+		}
+		v, err := change.Value{Kind: change.Null}, error(nil)
+		if !hasBit(nulls, logged) {
+			if v, err = read(b, r); err != nil || r.Failed {
+				column := m.table.Columns[min(i, len(values)-1)].Name
+				return image, fmt.Errorf("column %s of %s: %w", column, m.table.TableName, cmp.Or(err, errMalformed))
+			}
+		}
+		if logged++; i < len(values) {
+			values[i] = v
+		}
+	}
+	return image, nil
+}

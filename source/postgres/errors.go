@@ -1,0 +1,60 @@
+package postgres
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+const startAgain = "run `tailrace drop` and start again, which skips the changes in the gap"
+
+// explain sorts an error by the server's code and adds the fix.
+func (s *Source) explain(doing string, err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if certErr, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return change.Configf("%s: %w: check the host's name, and give the server's authority with sslrootcert=FILE in the URL", doing, certErr)
+	}
+	pgErr, fromServer := errors.AsType[*pgconn.PgError](err)
+	if !fromServer {
+		// The library lists every attempt, with and without TLS, a line each.
+		cause := strings.TrimSpace(err.Error()[strings.LastIndex(err.Error(), "\n")+1:])
+		return change.Transientf("%s: %s: check that PostgreSQL at %s is up and reachable, and the URL's sslmode",
+			doing, cause, net.JoinHostPort(s.conn.Host, strconv.Itoa(int(s.conn.Port))))
+	}
+	what := doing + ": " + strings.TrimSuffix(pgErr.Message+": "+pgErr.Detail, ": ")
+	user := pgx.Identifier{s.conn.User}.Sanitize()
+	switch code := pgErr.Code; {
+	case code == "28P01":
+		return change.Configf("%s: give the right password in the URL, PGPASSWORD or ~/.pgpass", what)
+	case code == "28000":
+		return change.Configf("%s: check the user in the URL, its sslmode, and the server's pg_hba.conf", what)
+	case code == "3D000":
+		return change.Configf("%s: name the database at the end of the URL", what)
+	case code == "42501" && strings.Contains(doing, "publication"):
+		return change.Configf("%s: user %s needs CREATE on the database and must own the tables; "+
+			"or have an administrator run CREATE PUBLICATION, and use --with publication.name=NAME", what, user)
+	case code == "42501":
+		return change.Configf("%s: user %s needs CONNECT on the database and ALTER ROLE %s REPLICATION (on RDS: GRANT rds_replication TO %s)", what, user, user, user)
+	case code == "53400":
+		return change.Configf("%s: drop a slot that is not used, or raise max_replication_slots and restart the server", what)
+	case code == "53300":
+		return change.Transientf("%s: close some connections, or raise max_connections or max_wal_senders", what)
+	case code == "42704" && pgErr.Severity == "FATAL", code == "22023":
+		return change.Configf("%s: correct the URL's parameters", what)
+	case code == "55006", code == "55P03", strings.HasPrefix(code, "08"), strings.HasPrefix(code, "40"),
+		strings.HasPrefix(code, "53"), strings.HasPrefix(code, "57"):
+		return change.Transientf("%s", what)
+	}
+	return fmt.Errorf("%s (SQLSTATE %s)", what, pgErr.Code)
+}

@@ -1,0 +1,124 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+type slotState struct {
+	// Ours says that the slot decodes this database with pgoutput.
+	Ours      bool
+	ActivePID int
+	Confirmed string
+	Lost      bool
+}
+
+// awaitSlot returns the slot, or nil if there is none, once it is free or the patience has run out.
+// The server takes a moment to notice that a reader has died.
+func (l *log) awaitSlot(ctx context.Context, patience time.Duration) (*slotState, error) {
+	for began, warned := time.Now(), false; ; time.Sleep(20 * time.Millisecond) {
+		slots, err := query[slotState](ctx, l, "read the replication slots", `
+			select coalesce(database = current_database() and plugin = 'pgoutput', false), coalesce(active_pid, 0),
+			       coalesce(confirmed_flush_lsn::text, ''),
+			       coalesce(wal_status = 'lost' or to_jsonb(s) ->> 'invalidation_reason' is not null, false)
+			from pg_replication_slots s where slot_name = $1`, l.slot)
+		if err != nil || len(slots) == 0 {
+			return nil, err
+		}
+		slot := &slots[0]
+		if slot.ActivePID == 0 || l.temporary() || time.Since(began) >= patience {
+			return slot, nil
+		}
+		if !warned && time.Since(began) > 3*time.Second {
+			l.config.Logger.Warn("waiting for another reader to let go of the slot", "slot", l.slot, "server process", slot.ActivePID)
+			warned = true
+		}
+	}
+}
+
+func (l *log) Check(ctx context.Context) error {
+	slot, err := l.awaitSlot(ctx, 0)
+	if err != nil {
+		return err
+	}
+	if slot != nil {
+		return change.Configf("replication slot %s exists, but there is no checkpoint for it: give the --to and --state that the feed had; "+
+			"or, if the slot is something else's, use another --name; or remove it with `tailrace drop`", l.slot)
+	}
+	return l.checkTables(ctx)
+}
+
+func (l *log) Create(ctx context.Context) (start change.Start, err error) {
+	slot, err := l.awaitSlot(ctx, l.config.Timeout)
+	if err != nil {
+		return start, err
+	}
+	if slot == nil {
+		// Decoding looks the publication up as of each change, so it must be older than the slot.
+		if err := l.createPublications(ctx); err != nil {
+			return start, err
+		}
+		if slot, err = l.createSlot(ctx); err != nil {
+			return start, err
+		}
+	}
+	tables, err := l.readTables(ctx, nil)
+	if err != nil {
+		return start, err
+	}
+	known := dictionary{Keys: map[uint32][]string{}}
+	for _, table := range tables {
+		if l.config.Tables.Has(table.TableName) {
+			known.Keys[table.oid] = table.key()
+		}
+	}
+	return change.Start{Position: change.Position(slot.Confirmed), Dictionary: known.encode()}, nil
+}
+
+func (l *log) createSlot(ctx context.Context) (*slotState, error) {
+	lifetime := ""
+	if l.temporary() {
+		lifetime = "TEMPORARY"
+	}
+	slow := time.AfterFunc(3*time.Second, func() {
+		l.config.Logger.Warn("creating the slot waits for the transactions that are open on the server to end", "slot", l.slot)
+	})
+	defer slow.Stop()
+	row, err := l.command(ctx, "create the replication slot",
+		fmt.Sprintf(`CREATE_REPLICATION_SLOT "%s" %s LOGICAL pgoutput NOEXPORT_SNAPSHOT`, l.slot, lifetime), 2)
+	if err != nil {
+		return nil, err
+	}
+	return &slotState{Confirmed: string(row[1])}, nil
+}
+
+// checkSlot makes sure that the slot can give everything after from. The server would start later without a word.
+func (l *log) checkSlot(ctx context.Context, from lsn) error {
+	slot, err := l.awaitSlot(ctx, l.config.Timeout+5*time.Second)
+	switch {
+	case err != nil:
+		return err
+	case slot == nil && l.temporary():
+		return errors.New("the connection was lost, and with it the temporary slot, so there is a gap: give the feed a --name to let it resume")
+	case slot == nil || !slot.Ours:
+		return fmt.Errorf("replication slot %s is gone, so there is a gap after position %s: %s", l.slot, from, startAgain)
+	case slot.Lost:
+		return fmt.Errorf("the server has invalidated replication slot %s and discarded its log, so there is a gap after position %s: "+
+			"raise max_slot_wal_keep_size, then %s", l.slot, from, startAgain)
+	case parseLSN(slot.Confirmed) > from:
+		return fmt.Errorf("replication slot %s is at %s, past the checkpoint at %s, so there is a gap: it was made anew or read by something else, "+
+			"or the state is an old copy: restore the newest state, or %s", l.slot, slot.Confirmed, from, startAgain)
+	}
+	if err := l.identify(ctx); err != nil {
+		return err
+	}
+	if l.flushed < from {
+		return fmt.Errorf("the server's log ends at %s, before the checkpoint at %s: it was restored to an earlier time, and changes already "+
+			"delivered are no longer in it: run `tailrace drop` and start again", l.flushed, from)
+	}
+	return nil
+}

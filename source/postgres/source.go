@@ -1,0 +1,135 @@
+// Package postgres reads PostgreSQL's log through logical decoding with pgoutput.
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/secret"
+	"github.com/tailrace-cdc/tailrace/internal/wire"
+)
+
+// Config describes a PostgreSQL source.
+type Config struct {
+	// URL is read as libpq reads it, with the PG* variables and the password file.
+	URL string
+	// Feed names the slot and the publication. Without it both are temporary.
+	Feed   string
+	Tables change.Selection
+	// Publication names one that an administrator keeps. It is used as it is.
+	Publication string
+	// KeylessInserts captures the inserts and truncates of a table without a replica identity, instead of refusing it.
+	KeylessInserts bool
+	// AdoptNewTables captures a table that has rows which never passed through the feed, instead of stopping.
+	AdoptNewTables bool
+	// Timeout is the silence after which a connection counts as lost.
+	Timeout time.Duration
+	Logger  *slog.Logger
+}
+
+// Source is a PostgreSQL database.
+type Source struct {
+	config Config
+	conn   *pgx.ConnConfig
+}
+
+// sessionSettings fix the text in which values and defaults arrive, whatever the database's own settings are.
+var sessionSettings = map[string]string{
+	"client_encoding": "UTF8", "datestyle": "ISO", "timezone": "UTC", "extra_float_digits": "3", "bytea_output": "hex",
+	"standard_conforming_strings": "on", "search_path": "pg_catalog", "statement_timeout": "0",
+}
+
+// New checks the configuration. It does not connect.
+func New(config Config) (*Source, error) {
+	if _, err := secret.ParseURL(config.URL); err != nil {
+		return nil, change.Configf("--from: %w", err)
+	}
+	conn, err := pgx.ParseConfig(config.URL)
+	if err != nil {
+		// The library's message repeats the URL, ahead of the cause.
+		message := err.Error()
+		return nil, change.Configf("--from: %s: correct the URL or the PG* variables", message[strings.LastIndex(message, "`: ")+3:])
+	}
+	maps.DeleteFunc(conn.RuntimeParams, func(name, _ string) bool { return sessionSettings[strings.ToLower(name)] != "" })
+	maps.Copy(conn.RuntimeParams, sessionSettings)
+	if conn.RuntimeParams["application_name"] == "" {
+		conn.RuntimeParams["application_name"] = strings.TrimSpace("tailrace " + config.Feed)
+	}
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = config.Timeout
+	}
+	return &Source{config, conn}, nil
+}
+
+var notInSlotName = regexp.MustCompile(`[^a-z0-9_]`)
+
+func (s *Source) slotName() string {
+	return notInSlotName.ReplaceAllString(strings.ToLower(s.config.Feed), "_")
+}
+
+// Connect implements change.Source.
+func (s *Source) Connect(ctx context.Context) (_ change.Log, err error) {
+	l := &log{Source: s, slot: s.slotName()}
+	defer func() {
+		if err != nil {
+			l.Close()
+		}
+	}()
+	if err := l.connectCatalog(ctx); err != nil {
+		return nil, err
+	}
+	if err := l.checkSettings(ctx); err != nil {
+		return nil, err
+	}
+	config := s.conn.Config.Copy()
+	config.RuntimeParams["replication"] = "database"
+	// With the same timeout on its side, the server sends keepalives even while it decodes and has nothing to send.
+	config.RuntimeParams["wal_sender_timeout"] = fmt.Sprint(s.config.Timeout.Milliseconds())
+	config.DialFunc = func(ctx context.Context, network, address string) (_ net.Conn, err error) {
+		if l.socket, err = wire.Dial(ctx, network, address, s.config.Timeout); err != nil {
+			return nil, err
+		}
+		return l.socket, nil
+	}
+	if l.replication, err = pgconn.ConnectConfig(ctx, config); err != nil {
+		return nil, s.explain("open a replication connection", err)
+	}
+	if l.temporary() {
+		l.slot = fmt.Sprint(temporaryPrefix, l.replication.PID())
+	}
+	return l, l.identify(ctx)
+}
+
+// Drop implements change.Source.
+func (s *Source) Drop(ctx context.Context) error {
+	l := &log{Source: s, slot: s.slotName()}
+	defer l.Close()
+	if err := l.connectCatalog(ctx); err != nil {
+		return err
+	}
+	slot, err := l.awaitSlot(ctx, 2*time.Second)
+	switch {
+	case err != nil:
+		return err
+	case slot == nil:
+	case !slot.Ours:
+		return fmt.Errorf("replication slot %s belongs to another database or program: check --from and --name", l.slot)
+	case slot.ActivePID != 0:
+		return fmt.Errorf("replication slot %s is in use by server process %d: stop the feed first", l.slot, slot.ActivePID)
+	default:
+		if err := l.exec(ctx, "drop the replication slot", "select pg_drop_replication_slot($1)", l.slot); err != nil {
+			return err
+		}
+	}
+	return l.dropPublications(ctx)
+}

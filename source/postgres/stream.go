@@ -1,0 +1,151 @@
+package postgres
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/wire"
+)
+
+func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver) error {
+	known, err := decodeDictionary(from.Dictionary)
+	if err != nil {
+		return err
+	}
+	at := parseLSN(from.Position)
+	if err := l.checkSlot(ctx, at); err != nil {
+		return err
+	}
+	publications, err := l.publications(ctx)
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := context.WithCancelCause(ctx)
+	watching := make(chan struct{})
+	defer func() { stop(nil); <-watching }()
+	go func() {
+		defer close(watching)
+		if err := l.watchTables(ctx); err != nil {
+			stop(err)
+		}
+	}()
+
+	planner := &planner{log: l, known: known, out: out}
+	d := &decoder{out: out, at: at, plans: map[uint32]*tablePlan{}}
+	d.plan = func(m relationMessage) (*tablePlan, error) { return planner.plan(ctx, m) }
+	for i, name := range publications {
+		publications[i] = strings.ReplaceAll(identifier(name), "'", "''")
+	}
+	frontend := l.replication.Frontend()
+	frontend.SendQuery(&pgproto3.Query{String: fmt.Sprintf(`START_REPLICATION SLOT "%s" LOGICAL %s (proto_version '1', publication_names '%s')`,
+		l.slot, at, strings.Join(publications, ","))})
+	if err := frontend.Flush(); err != nil {
+		return l.explain("start replication", err)
+	}
+	defer l.socket.Stream(ctx, out.Flush)()
+	err = l.receive(frontend, d)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (l *log) receive(frontend *pgproto3.Frontend, d *decoder) error {
+	for {
+		message, err := frontend.Receive()
+		if err != nil {
+			return l.explain("read the log", err)
+		}
+		switch m := message.(type) {
+		case *pgproto3.CopyData:
+			err = l.copyData(m.Data, d)
+		case *pgproto3.CopyBothResponse:
+			l.sender = l.startStatusSender()
+			err = d.out.Attach(d)
+		case *pgproto3.ErrorResponse:
+			err = l.explain("read the log", pgconn.ErrorResponseToPgError(m))
+		case *pgproto3.NoticeResponse:
+			// From version 18 the server skips the changes of a publication that is missing, with only this to say so.
+			if m.Code == "55000" {
+				err = fmt.Errorf("%s (%s), so there is a gap: %s", m.Message, m.Detail, startAgain)
+			}
+		case *pgproto3.ParameterStatus:
+		default:
+			err = change.Transientf("read the log: the server has ended replication, as it does when it shuts down")
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (l *log) copyData(data []byte, d *decoder) error {
+	r := wire.Reader{Rest: data}
+	switch kind, at := r.Byte(), lsn(r.Big(8)); {
+	case kind == 'w' && r.Take(16) != nil:
+		return d.message(at, r.Rest)
+	case kind == 'k' && !r.Failed:
+		return d.keepalive(at)
+	}
+	return errors.New("read the log: the server sent a replication message of an unknown kind: upgrade Tailrace")
+}
+
+// statusSender tells the server what is confirmed, and asks it to answer, from a goroutine of its own: the server
+// must hear from us even while a slow sink keeps us from reading.
+type statusSender struct {
+	log        *log
+	stop, done chan struct{}
+}
+
+func (l *log) startStatusSender() *statusSender {
+	s := &statusSender{l, make(chan struct{}), make(chan struct{})}
+	go func() {
+		defer close(s.done)
+		for s.send() == nil { // the reader reports a broken connection
+			select {
+			case <-s.stop:
+				return
+			case <-time.After(min(time.Second, l.config.Timeout/4)):
+			}
+		}
+	}()
+	return s
+}
+
+func (s *statusSender) send() error {
+	confirmed, update := s.log.confirmed.Load(), []byte{'r'}
+	for _, field := range [...]uint64{confirmed, confirmed, confirmed, uint64(time.Now().UnixMicro() - epoch)} {
+		update = binary.BigEndian.AppendUint64(update, field)
+	}
+	const replyRequested = 1
+	return s.write(&pgproto3.CopyData{Data: append(update, replyRequested)})
+}
+
+func (s *statusSender) write(message pgproto3.FrontendMessage) error {
+	conn := s.log.replication.Conn()
+	encoded, err := message.Encode(nil)
+	if err == nil {
+		_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
+		_, err = conn.Write(encoded)
+	}
+	return err
+}
+
+// finish sends the last confirmation, and gives the server a moment to act on it and let go of the slot.
+// If that fails the slot only keeps more log than it must, until the next run.
+func (s *statusSender) finish() {
+	close(s.stop)
+	<-s.done
+	if s.send() == nil && s.write(&pgproto3.Terminate{}) == nil {
+		s.log.socket.AwaitClose(500 * time.Millisecond)
+	}
+}
