@@ -3,41 +3,30 @@ package wire
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"os"
-	"strconv"
 	"time"
 )
 
-const bufferSize = 256 << 10
-
-func knob(name string, def int) int {
-	if v, err := strconv.Atoi(os.Getenv(name)); err == nil {
-		return v
-	}
-	return def
-}
-
-var (
-	pause  = time.Duration(knob("PAUSE", 1000)) * time.Microsecond
-	window = knob("WINDOW", 0)
-	short  = knob("SHORT", 16<<10)
+const (
+	bufferSize = 256 << 10
+	// A read shorter than this has emptied the socket and the server's side of it.
+	shortRead = 16 << 10
 )
 
 // Conn is a connection that reads in large blocks once it is streaming. It belongs under TLS, where it sees the
 // socket itself.
 type Conn struct {
 	net.Conn
-	timeout    time.Duration
-	ctx        context.Context
-	beforeWait func() error
+	timeout time.Duration
 
+	ctx            context.Context
+	beforeWait     func() error
 	buffer, unread []byte
-	drained        bool
-	since          time.Time
-	received       int
-	busy           bool
+	emptied        bool
+	pacer          *pacer
 }
 
 // Dial connects. The timeout bounds the attempt and, once streaming, the silence that counts as a lost connection.
@@ -49,19 +38,24 @@ func Dial(ctx context.Context, network, address string, timeout time.Duration) (
 	return &Conn{Conn: conn, timeout: timeout}, nil
 }
 
+// Pace is for a server that sends each small message by itself: see pacer.
+func (c *Conn) Pace() {
+	c.pacer = new(pacer)
+	if tcp, ok := c.Conn.(*net.TCPConn); ok && isNear(tcp) {
+		_ = tcp.SetReadBuffer(narrowWindow) // without it, reading is only slower
+	}
+}
+
 // Stream switches to streaming. From then on Read calls beforeWait whenever it has used up what the server sent, and
 // fails once ctx ends. Call the result when done with ctx.
 func (c *Conn) Stream(ctx context.Context, beforeWait func() error) (release func() bool) {
-	c.ctx, c.beforeWait, c.buffer, c.drained = ctx, beforeWait, make([]byte, bufferSize), true
-	if window > 0 {
-		_ = c.Conn.(*net.TCPConn).SetReadBuffer(window)
-	}
+	c.ctx, c.beforeWait, c.buffer = ctx, beforeWait, make([]byte, bufferSize)
 	return context.AfterFunc(ctx, func() { _ = c.SetReadDeadline(time.Now()) })
 }
 
-// AwaitClose discards what arrives until the server hangs up, or the patience runs out.
-func (c *Conn) AwaitClose(patience time.Duration) {
-	_ = c.SetReadDeadline(time.Now().Add(patience))
+// AwaitClose discards what arrives until the server hangs up, or the limit is up.
+func (c *Conn) AwaitClose(limit time.Duration) {
+	_ = c.SetReadDeadline(time.Now().Add(limit))
 	_, _ = io.Copy(io.Discard, c.Conn)
 }
 
@@ -79,17 +73,27 @@ func (c *Conn) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// patience is how long a read may wait for more of a flowing stream before it counts as a wait for the server.
+const patience = time.Millisecond
+
 func (c *Conn) fill() error {
-	if c.drained {
-		if err := c.beforeWait(); err != nil {
+	// While the stream flows, the batch is left to fill. A long read may have been the last, so the wait is bounded.
+	if !c.emptied {
+		if err := c.read(patience); !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
-		if c.busy {
-			time.Sleep(pause)
-		}
 	}
-	now := time.Now()
-	if err := c.SetReadDeadline(now.Add(c.timeout)); err != nil {
+	if err := c.beforeWait(); err != nil {
+		return err
+	}
+	if c.pacer != nil {
+		time.Sleep(c.pacer.pause(time.Now()))
+	}
+	return c.read(c.timeout)
+}
+
+func (c *Conn) read(timeout time.Duration) error {
+	if err := c.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 		return err
 	}
 	// Checked after the deadline is set, which would otherwise undo the one that the end of ctx sets.
@@ -97,10 +101,9 @@ func (c *Conn) fill() error {
 		return err
 	}
 	n, err := c.Conn.Read(c.buffer)
-	c.unread, c.drained = c.buffer[:n], n < short
-	c.received += n
-	if elapsed := now.Sub(c.since); elapsed > 20*time.Millisecond {
-		c.busy, c.since, c.received = float64(c.received) > 8e6*elapsed.Seconds(), now, 0
+	c.unread, c.emptied = c.buffer[:n], n < shortRead
+	if c.pacer != nil {
+		c.pacer.received += n
 	}
 	return err
 }

@@ -51,6 +51,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	if err := frontend.Flush(); err != nil {
 		return l.explain("start replication", err)
 	}
+	l.socket.Pace()
 	defer l.socket.Stream(ctx, out.Flush)()
 	err = l.receive(frontend, d)
 	if ctx.Err() != nil {
