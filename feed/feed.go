@@ -61,7 +61,7 @@ func New(config Config) *Feed {
 		config.BatchBytes = 512 << 10
 	}
 	if config.InFlightBytes == 0 {
-		config.InFlightBytes = 8 << 20
+		config.InFlightBytes = 6 << 20
 	}
 	if config.Encoders == 0 {
 		config.Encoders = min(runtime.GOMAXPROCS(0), 4)

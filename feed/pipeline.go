@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,7 +46,8 @@ type pipeline struct {
 	rowBudget, messageBudget *semaphore.Weighted
 	// growth is how many bytes of messages 16 bytes of rows last gave.
 	growth atomic.Int64
-	units  sync.Pool
+	// spare holds units for reuse. A sync.Pool would lose them at each collection, and regrowing them causes the next.
+	spare chan *unit
 
 	acks      *ledger
 	committer *committer
@@ -59,6 +61,7 @@ func newPipeline(f *Feed, log change.Log, writer change.Writer, saved *checkpoin
 		feed: f, log: log, writer: writer, traits: f.config.Sink.Traits(),
 		toEncode:      make(chan *unit, f.config.Encoders),
 		toDeliver:     make(chan *unit, 2*f.config.Encoders),
+		spare:         make(chan *unit, 32),
 		rowBudget:     semaphore.NewWeighted(int64(f.config.InFlightBytes)),
 		messageBudget: semaphore.NewWeighted(int64(f.config.InFlightBytes)),
 	}
@@ -111,10 +114,12 @@ func (p *pipeline) run(stop context.Context, from change.Start) error {
 var errDrained = errors.New("all is delivered and committed")
 
 func (p *pipeline) newUnit() *unit {
-	if u, ok := p.units.Get().(*unit); ok {
+	select {
+	case u := <-p.spare:
 		return u
+	default:
+		return &unit{encoded: make(chan error, 1)}
 	}
-	return &unit{encoded: make(chan error, 1)}
 }
 
 func (p *pipeline) recycle(u *unit) {
@@ -124,7 +129,10 @@ func (p *pipeline) recycle(u *unit) {
 	u.batch.Reset()
 	u.messages.Reset()
 	u.dictionary = nil
-	p.units.Put(u)
+	select {
+	case p.spare <- u:
+	default:
+	}
 }
 
 // batchLimit is the size of rows that should give BatchBytes of messages.
@@ -157,6 +165,8 @@ func (p *pipeline) encode() {
 	for u := range p.toEncode {
 		var err error
 		if encoder != nil {
+			expected := min(u.batch.Size()*int(p.growth.Load())/16, 2*p.feed.config.BatchBytes)
+			u.messages.Values = slices.Grow(u.messages.Values, expected+expected/8)
 			err = encoder.Encode(&u.batch, &u.messages)
 		}
 		if len(u.batch.Rows) > 0 {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -31,6 +32,10 @@ type commandLine struct {
 }
 
 func main() {
+	// The heap is mostly reused buffers without pointers, so collecting often is cheap and letting it double is waste.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(30)
+	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	if err := execute(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "tailrace:", err)

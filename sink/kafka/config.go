@@ -41,9 +41,12 @@ type Config struct {
 	Logger  *slog.Logger
 }
 
-var codecs = map[string]kgo.CompressionCodec{
-	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
-	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+var codecs = map[string]kgo.ProducerOpt{
+	"none":   kgo.ProducerBatchCompression(kgo.NoCompression()),
+	"gzip":   kgo.ProducerBatchCompression(kgo.GzipCompression()),
+	"snappy": kgo.ProducerBatchCompression(kgo.SnappyCompression()),
+	"zstd":   kgo.ProducerBatchCompression(kgo.ZstdCompression()),
+	"lz4":    kgo.WithCompressor(new(leanLZ4)),
 }
 
 // parseURL returns the brokers, and takes the account from the URL if it has one.

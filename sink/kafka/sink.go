@@ -60,7 +60,7 @@ func (s *Sink) newClient(options ...kgo.Opt) (*kgo.Client, error) {
 // connect returns the client that does all but write events.
 func (s *Sink) connect(ctx context.Context) (*kgo.Client, error) {
 	client, err := s.newClient(kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.UnknownTopicRetries(-1))
+		codecs["none"], kgo.UnknownTopicRetries(-1))
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ type writer struct {
 func newWriter(s *Sink, control *kgo.Client) (_ *writer, err error) {
 	w := &writer{sink: s, control: control, partitioner: &partitioner{logger: s.config.Logger}, closed: make(chan struct{})}
 	options := []kgo.Opt{
-		kgo.RecordPartitioner(w.partitioner), kgo.ProducerBatchCompression(codecs[s.config.Compression]),
+		kgo.RecordPartitioner(w.partitioner), codecs[s.config.Compression],
 		kgo.ProducerLinger(time.Millisecond), kgo.StopProducerOnDataLossDetected(), kgo.UnknownTopicRetries(20),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return int32(w.limit(topic)) }),
 		kgo.MaxBufferedRecords(1 << 30), // the engine bounds what is in flight, in bytes
