@@ -1,0 +1,211 @@
+package e2e
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// feed is a named feed's flags. Change its fields between runs as a user would.
+type feed struct {
+	t                     *testing.T
+	db                    *database
+	name, from, to, state string
+	flags, env            []string
+	// Its events are read from one of these.
+	file, broker string
+}
+
+// fileFeed writes lines=records to a file.
+func fileFeed(db *database, flags ...string) *feed {
+	dir := db.t.TempDir()
+	f := &feed{t: db.t, db: db, name: uniqueName("feed"), from: db.url(), state: filepath.Join(dir, "state"), file: filepath.Join(dir, "events.jsonl")}
+	f.to, f.flags = "file:"+f.file, append([]string{"--with", "lines=records"}, flags...)
+	return f
+}
+
+// kafkaFeed writes to the broker at a plaintext address.
+func kafkaFeed(db *database, broker string, flags ...string) *feed {
+	f := fileFeed(db)
+	f.to, f.flags, f.file, f.broker = "kafka://"+broker, flags, "", broker
+	return f
+}
+
+func (f *feed) arguments(verb string, more ...string) []string {
+	return slices.Concat([]string{verb, "--from", f.from, "--to", f.to, "--name", f.name, "--state", f.state, "--start", "now"}, f.flags, more)
+}
+
+// start runs the feed until it is stopped.
+func (f *feed) start(more ...string) *process {
+	f.t.Helper()
+	return tailrace(f.t, f.env, f.arguments("run", more...)...)
+}
+
+// attempt runs the feed until it has caught up or failed.
+func (f *feed) attempt(more ...string) *process {
+	f.t.Helper()
+	return f.start(append(more, "--until", "caught-up")...)
+}
+
+func (f *feed) catchUp(more ...string) *feed {
+	f.t.Helper()
+	f.attempt(more...).exits(0)
+	return f
+}
+
+func (f *feed) drop() *process {
+	f.t.Helper()
+	return tailrace(f.t, f.env, f.arguments("drop")...)
+}
+
+func (f *feed) topic(table string) string { return f.name + "." + f.db.schema() + "." + table }
+
+// record is a message. A null key or value is the text null.
+type record struct {
+	Topic      string
+	Key, Value json.RawMessage
+	Headers    map[string]string
+	Partition  int32
+}
+
+// envelope is a message's value, or its payload. Each column is kept as the JSON text that was written.
+type envelope struct {
+	Op, ID        string
+	Before, After map[string]json.RawMessage
+	Source        map[string]json.RawMessage
+}
+
+func (r record) isTombstone() bool { return string(r.Value) == "null" }
+
+func (r record) envelope(t *testing.T) envelope {
+	t.Helper()
+	var value struct {
+		envelope
+		Payload *envelope
+	}
+	must(t, json.Unmarshal(r.Value, &value))
+	if value.Payload != nil {
+		return *value.Payload
+	}
+	return value.envelope
+}
+
+// records returns what a reader sees now: a file's whole lines, or Kafka's committed records, partition by partition.
+func (f *feed) records() []record {
+	f.t.Helper()
+	if f.file == "" {
+		return readTopics(f.t, f.broker, f.name+".")
+	}
+	data, err := os.ReadFile(f.file)
+	must(f.t, err)
+	var records []record
+	for line := range bytes.Lines(data[:bytes.LastIndexByte(data, '\n')+1]) {
+		var r record
+		must(f.t, json.Unmarshal(line, &r))
+		records = append(records, r)
+	}
+	return records
+}
+
+// summary gives each record as its operation, or "tombstone", and its key: c {"id":1}.
+func (f *feed) summary() []string {
+	f.t.Helper()
+	var lines []string
+	for _, r := range f.records() {
+		op := "tombstone"
+		if !r.isTombstone() {
+			op = r.envelope(f.t).Op
+		}
+		lines = append(lines, op+" "+string(r.Key))
+	}
+	return lines
+}
+
+func (f *feed) expect(want ...string) {
+	f.t.Helper()
+	if got := f.summary(); !slices.Equal(got, want) {
+		f.t.Fatalf("got %d records, want %d:\n got: %.2000s\nwant: %.2000s", len(got), len(want), strings.Join(got, ", "), strings.Join(want, ", "))
+	}
+}
+
+// awaitRecords waits until a running feed has delivered at least so many.
+func (f *feed) awaitRecords(count int) {
+	f.t.Helper()
+	eventually(f.t, fmt.Sprint(count, " records"), func() bool { return len(f.records()) >= count })
+}
+
+// inserted is the summary of inserts whose ids go from first to last.
+func inserted(first, last int) (lines []string) {
+	for id := first; id <= last; id++ {
+		lines = append(lines, fmt.Sprintf(`c {"id":%d}`, id))
+	}
+	return lines
+}
+
+// insertRange is one statement that inserts the ids from first to last, and the other values given, into a table.
+func (db *database) insertRange(table string, first, last int, others ...string) string {
+	values := strings.Join(append([]string{"i"}, others...), ", ")
+	if db.isPostgres() {
+		return fmt.Sprintf("insert into %s select %s from generate_series(%d, %d) i", table, values, first, last)
+	}
+	return fmt.Sprintf("insert into %s with recursive s(i) as (select %d union all select i + 1 from s where i < %d) "+
+		"select /*+ set_var(cte_max_recursion_depth = 1G) */ %s from s", table, first, last, values)
+}
+
+// readTopics reads the topics that have a prefix, as a read-committed consumer does.
+func readTopics(t *testing.T, broker, prefix string) (records []record) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	client, err := kgo.NewClient(kgo.SeedBrokers(broker), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.DisableFetchSessions())
+	must(t, err)
+	defer client.Close()
+	ends, err := kadm.NewClient(client).ListCommittedOffsets(ctx)
+	must(t, err)
+	unread := 0
+	ends.Each(func(end kadm.ListedOffset) {
+		if strings.HasPrefix(end.Topic, prefix) && end.Offset > 0 {
+			unread++
+			client.AddConsumePartitions(map[string]map[int32]kgo.Offset{end.Topic: {end.Partition: kgo.NewOffset().AtStart()}})
+		}
+	})
+	for unread > 0 {
+		fetches := client.PollFetches(ctx)
+		must(t, fetches.Err())
+		for r := range fetches.RecordsAll() {
+			end := ends[r.Topic][r.Partition].Offset
+			if r.Offset == end-1 {
+				unread--
+			}
+			if r.Offset < end && !r.Attrs.IsControl() {
+				records = append(records, recordOf(r))
+			}
+		}
+	}
+	slices.SortStableFunc(records, func(a, b record) int { return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition)) })
+	return records
+}
+
+func recordOf(r *kgo.Record) record {
+	orNull := func(data []byte) []byte {
+		if data == nil {
+			return []byte("null")
+		}
+		return data
+	}
+	headers := map[string]string{}
+	for _, h := range r.Headers {
+		headers[h.Key] = string(h.Value)
+	}
+	return record{r.Topic, orNull(r.Key), orNull(r.Value), headers, r.Partition}
+}
