@@ -27,6 +27,9 @@ type batcher struct {
 	// rowStart is the batch's extent before the row being built, to which a dropped row cuts it back.
 	rowStart struct{ values, data int }
 
+	// handedOn counts the rows of all batches so far.
+	handedOn int
+
 	table *change.Table
 	tally *tally
 	stops *[]change.TableName
@@ -143,6 +146,7 @@ func (b *batcher) Flush() error {
 func (b *batcher) cut() error {
 	if b.moved {
 		u := b.unit
+		b.handedOn += len(u.batch.Rows)
 		u.checkpoint, u.midTransaction, u.batch.Watermark = b.progress.checkpoint(), b.progress.open, b.progress.watermark()
 		b.unit, b.limit = b.pipeline.newUnit(), b.pipeline.batchLimit()
 		b.listed, b.moved = false, false

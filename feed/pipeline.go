@@ -105,10 +105,15 @@ func (p *pipeline) run(stop context.Context, from change.Start) error {
 	if err := context.Cause(p.ctx); !errors.Is(err, errDrained) {
 		return err
 	}
-	if errors.Is(sourceErr, errCaughtUp) {
-		return nil
+	switch {
+	case errors.Is(sourceErr, errCaughtUp):
+		p.feed.config.Logger.Info("caught up", "changes", b.handedOn, "checkpoint", string(p.committer.saved.Position))
+	case errors.Is(sourceErr, context.Canceled):
+		p.feed.config.Logger.Info("stopped", "changes", b.handedOn, "checkpoint", string(p.committer.saved.Position))
+	default:
+		return sourceErr
 	}
-	return sourceErr
+	return nil
 }
 
 var errDrained = errors.New("all is delivered and committed")

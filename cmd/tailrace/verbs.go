@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,6 +15,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/internal/demo"
+	"github.com/tailrace-cdc/tailrace/internal/secret"
 )
 
 type runCommand struct{ feedFlags }
@@ -24,6 +27,9 @@ func (c *runCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if !isStart(c.Start) {
+		return change.Configf("--start %s is not a place to start: use now", secret.Mask(c.Start))
+	}
 	switch c.Until {
 	case "":
 	case "caught-up":
@@ -32,6 +38,11 @@ func (c *runCommand) Run(ctx context.Context) error {
 		return change.Configf("--until takes only caught-up so far: a time or a position is not available yet")
 	}
 	return feed.New(config).Run(ctx)
+}
+
+// isStart catches a mistyped word. Times and positions, which have digits, matter only to a first run, which judges them.
+func isStart(text string) bool {
+	return slices.Contains([]string{"snapshot", feed.StartNow, "earliest"}, text) || strings.ContainsAny(text, "0123456789")
 }
 
 type dropCommand struct{ feedFlags }

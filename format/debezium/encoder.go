@@ -55,6 +55,7 @@ func (e *encoder) Encode(b *change.Batch, out *change.Messages) error {
 	e.times = jsonw.Int(append(e.times, `,"ts_us":`...), now.UnixMicro())
 	e.times = jsonw.Int(append(e.times, `,"ts_ns":`...), now.UnixNano())
 
+	var prepared *change.Txn
 	for i := range b.Rows {
 		row := &b.Rows[i]
 		if row.Op == change.DDL || slices.Contains(e.config.Skipped, row.Op) {
@@ -62,10 +63,11 @@ func (e *encoder) Encode(b *change.Batch, out *change.Messages) error {
 		}
 		txn := &b.Txns[row.Txn]
 		if e.plan == nil || e.plan.table != row.Table {
-			e.plan = e.planOf(row.Table)
+			e.plan, prepared = e.planOf(row.Table), nil
+		}
+		if txn != prepared {
 			e.prepareSource(b, txn, e.plan)
-		} else if row.Txn != b.Rows[i-1].Txn || len(e.config.Skipped) > 0 {
-			e.prepareSource(b, txn, e.plan)
+			prepared = txn
 		}
 		if err := e.encodeRow(row); err != nil {
 			return fmt.Errorf("encode a change to %s in transaction %s: %w", row.Table.TableName, b.Bytes(txn.ID), err)
