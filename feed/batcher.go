@@ -106,8 +106,11 @@ func (b *batcher) listTxn() {
 func (b *batcher) Commit() error {
 	if b.progress.open && b.delivering {
 		b.listTxn()
-		batch := b.Batch()
-		batch.Txns[len(batch.Txns)-1].Ends = true
+		txn := &b.unit.batch.Txns[len(b.unit.batch.Txns)-1]
+		// A run of large transactions might otherwise never give such a sink a batch after which it can commit.
+		if txn.Ends = true; !txn.Begins && b.pipeline.traits.WholeTransactions {
+			b.limit = 0
+		}
 	}
 	b.moved = true
 	return b.advance()

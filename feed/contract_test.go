@@ -42,13 +42,12 @@ func wantError(t *testing.T, err error, fragment string) {
 }
 
 // startLive runs a feed until the returned function stops it.
-func startLive(t *testing.T, config Config) (f *Feed, stop func() error) {
+func startLive(t *testing.T, config Config) (stop func() error) {
 	config.UntilCaughtUp = false
-	f = New(config)
 	ctx, cancel := context.WithCancel(t.Context())
 	result := make(chan error)
-	go func() { result <- f.Run(ctx) }()
-	return f, func() error {
+	go func() { result <- New(config).Run(ctx) }()
+	return func() error {
 		cancel()
 		return <-result
 	}
@@ -66,7 +65,7 @@ func TestCheckpointWaitsForTheEarliestAck(t *testing.T) {
 		}, traits: change.Traits{CommitPause: time.Second}}
 		config := testConfig(log, sink)
 		config.BatchBytes = 1 << 20
-		_, stop := startLive(t, config)
+		stop := startLive(t, config)
 		time.Sleep(30 * time.Second)
 		if c, ids := savedIn(t, sink), sink.ids(); len(ids) != 2 || slices.Contains(ids, 1) || c.Position != "1" {
 			t.Errorf("with rows %v acknowledged and row 1 not, the checkpoint is %+v", ids, c)
@@ -98,7 +97,7 @@ func TestASlowSinkHoldsBackTheSourceInBytes(t *testing.T) {
 		sink := &fakeSink{delay: func() time.Duration { return time.Hour }}
 		config := testConfig(log, sink)
 		config.InFlightBytes = budget
-		_, stop := startLive(t, config)
+		stop := startLive(t, config)
 		synctest.Wait()
 		if read < budget/rowBytes/2 || read > budget/rowBytes+2 || sink.peak > budget {
 			t.Errorf("with a budget of %d bytes, %d rows of %d were read and %d bytes were in flight", budget, read, rowBytes, sink.peak)
@@ -184,6 +183,14 @@ func TestBatchesShowWhereTransactionsBeginAndEnd(t *testing.T) {
 	}
 }
 
+func TestWholeTransactionsBeforeAFailureAreCommitted(t *testing.T) {
+	log, sink := plainLog(2, 100), &fakeSink{traits: change.Traits{Transactional: true, WholeTransactions: true}}
+	log.beforeRow = func(row loggedRow, _ change.Receiver) error { return map[int]error{150: errCrash}[row.id] }
+	if err := New(testConfig(log, sink)).Run(t.Context()); !errors.Is(err, errCrash) || len(sink.ids()) != 100 {
+		t.Errorf("%d rows are visible, want the first transaction's 100: %v", len(sink.ids()), err)
+	}
+}
+
 func TestAStoppedTableWaitsWhileTheRestFlow(t *testing.T) {
 	log, sink := plainLog(4, 6), &fakeSink{traits: change.Traits{Transactional: true}}
 	f, confirmed := New(testConfig(log, sink)), 0
@@ -243,7 +250,7 @@ func TestAQuietFeedCommitsWithoutWaiting(t *testing.T) {
 		log := plainLog(1, 1)
 		config := testConfig(log, sink)
 		config.BatchBytes = 1 << 20
-		_, stop := startLive(t, config)
+		stop := startLive(t, config)
 		synctest.Wait()
 		if len(sink.ids()) != 1 {
 			t.Error("a lone change waits for the commit pause")

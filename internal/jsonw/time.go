@@ -6,12 +6,11 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
-// These append ISO 8601 text without quotes.
-
-// ShortestFraction, as a number of digits, leaves out a fraction's trailing zeros.
+// ShortestFraction is a number of digits that leaves out a fraction's trailing zeros.
 const ShortestFraction = -1
 
-// Date appends the date that is so many days after 1970. A year outside 0 to 9999 gets a sign.
+// Date appends the date that is so many days after 1970, like the others here in ISO 8601 and without quotes.
+// A year outside 0 to 9999 gets a sign.
 func Date(dst []byte, days int64) []byte {
 	year, month, day := time.Unix(days*86400, 0).UTC().Date()
 	switch {
