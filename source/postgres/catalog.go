@@ -2,8 +2,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -23,15 +21,15 @@ type catalogTable struct {
 }
 
 type catalogColumn struct {
-	Name      string
-	TypeOID   uint32
-	Modifier  int32
-	TypeName  string
-	NotNull   bool
-	Generated bool
-	Default   *string
-	IsEnum    bool
-	Labels    []string
+	Name        string
+	TypeOID     uint32
+	Modifier    int32
+	TypeName    string
+	NotNull     bool
+	NeverLogged bool
+	Default     *string
+	IsEnum      bool
+	Labels      []string
 }
 
 func (t *catalogTable) key() []string {
@@ -44,7 +42,8 @@ func (t *catalogTable) key() []string {
 const typeFacts = `'IsEnum', t.typtype = 'e',
 	'Labels', case when t.typtype = 'e' then array(select enumlabel from pg_enum where enumtypid = t.oid order by enumsortorder) end`
 
-// readTables returns the tables with these OIDs, or all with nil.
+// readTables returns those of the tables that still exist. It waits for no lock on them, which is why pg_get_expr
+// is not told the table.
 func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, error) {
 	rows, err := query[struct {
 		OID          uint32
@@ -55,10 +54,11 @@ func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, er
 	}](ctx, l, "read the tables' columns", `
 		select c.oid, n.nspname, c.relname,
 		  (select json_agg(json_build_object('Schema', pn.nspname, 'Name', p.relname))
-		   from pg_partition_ancestors(c.oid) a join pg_class p on p.oid = a.relid join pg_namespace pn on pn.oid = p.relnamespace),
+		   from pg_partition_ancestors(c.oid) a join pg_class p on p.oid = a.relid join pg_namespace pn on pn.oid = p.relnamespace
+		   where p.oid <> c.oid),
 		  (select json_agg(json_build_object('Name', attname, 'TypeOID', atttypid::int8, 'Modifier', atttypmod,
-		     'TypeName', format_type(atttypid, atttypmod), 'NotNull', attnotnull, 'Generated', attgenerated <> '',
-		     'Default', (select pg_get_expr(adbin, adrelid) from pg_attrdef where adrelid = attrelid and adnum = attnum and attgenerated = ''),
+		     'TypeName', format_type(atttypid, atttypmod), 'NotNull', attnotnull, 'NeverLogged', `+l.neverLogged()+`,
+		     'Default', (select pg_get_expr(adbin, 0) from pg_attrdef where adrelid = attrelid and adnum = attnum and attgenerated = ''),
 		     `+typeFacts+`) order by attnum)
 		   from pg_attribute join pg_type t on t.oid = atttypid where attrelid = c.oid and attnum > 0 and not attisdropped),
 		  (select json_agg(array(select attname from unnest(i.indkey) with ordinality k(number, place)
@@ -66,7 +66,7 @@ func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, er
 		                   order by i.indisprimary desc, (select relname from pg_class where oid = i.indexrelid))
 		   from pg_index i where i.indrelid = c.oid and i.indisunique and i.indisvalid and i.indpred is null and i.indexprs is null)
 		from pg_class c join pg_namespace n on n.oid = c.relnamespace
-		where c.oid = any(coalesce($1::oid[], array(select c.oid from pg_class c join pg_namespace n on n.oid = c.relnamespace where `+userTables+`)))`, oids)
+		where c.oid = any($1::oid[])`, oids)
 	tables := make([]catalogTable, len(rows))
 	for i, r := range rows {
 		tables[i] = catalogTable{change.TableName{Schema: r.Schema, Name: r.Name}, r.OID, r.Ancestors, r.Columns, r.UniqueKeys}
@@ -123,8 +123,8 @@ func columnOf(c catalogColumn) (change.Column, bool) {
 	}
 	column.Name, column.SQLType, column.Nullable = c.Name, c.TypeName, !c.NotNull
 	if c.Default != nil {
-		if literal := literalDefault.FindStringSubmatch(*c.Default); literal != nil {
-			column.Default = new(strings.ReplaceAll(literal[1], "''", "'") + literal[2])
+		if match := literalDefault.FindStringSubmatch(*c.Default); match != nil {
+			column.Default = new(strings.ReplaceAll(match[1], "''", "'") + match[2])
 		}
 		column.DefaultIsCall = callDefault.MatchString(*c.Default)
 	}
@@ -134,26 +134,4 @@ func columnOf(c catalogColumn) (change.Column, bool) {
 func (l *log) unsupportedError(table change.TableName, column, typeName string) error {
 	return change.Configf("column %s of table %s has type %s, which is not supported yet: leave the table out with %s",
 		column, table, typeName, l.config.Tables.Without(table))
-}
-
-const dictionaryVersion = 1
-
-// dictionary remembers each table's key. Under REPLICA IDENTITY FULL the log does not name it, and by the time a
-// change is read the table may have been dropped or its key renamed.
-type dictionary struct {
-	Version int                 `json:"version"`
-	Keys    map[uint32][]string `json:"keys"`
-}
-
-func (d dictionary) encode() []byte {
-	d.Version = dictionaryVersion
-	data, _ := json.Marshal(d) // strings and numbers cannot fail
-	return data
-}
-
-func decodeDictionary(data []byte) (d dictionary, err error) {
-	if json.Unmarshal(data, &d) != nil || d.Version != dictionaryVersion {
-		return d, fmt.Errorf("the schema dictionary is not in format version %d: run the Tailrace that wrote it, or a newer one", dictionaryVersion)
-	}
-	return d, nil
 }

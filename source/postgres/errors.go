@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -15,24 +16,38 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
-const startAgain = "run `tailrace drop` and start again, which skips the changes in the gap"
+const (
+	startAgain       = "run `tailrace drop` and start again, which skips the changes in the gap"
+	askAdministrator = "or have an administrator run CREATE PUBLICATION, and use --with publication.name=NAME"
+)
+
+// The operations in which one of the server's codes has a meaning of its own.
+const (
+	readingLog         = "read the log"
+	editingPublication = "update the publication"
+)
+
+var errTableBusy = errors.New("another connection has locked a table or is changing it: run again once that is done")
 
 // explain sorts an error by the server's code and adds the fix.
 func (s *Source) explain(doing string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
-	if certErr, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+	if certErr := certificateError(err); certErr != nil {
 		return change.Configf("%s: %w: check the host's name, and give the server's authority with sslrootcert=FILE in the URL", doing, certErr)
 	}
 	pgErr, fromServer := errors.AsType[*pgconn.PgError](err)
 	if !fromServer {
 		// The library lists every attempt, with and without TLS, a line each.
 		cause := strings.TrimSpace(err.Error()[strings.LastIndex(err.Error(), "\n")+1:])
+		if strings.HasSuffix(cause, "server refused TLS connection") { // it has no type or code
+			return change.Configf("%s: %s: set ssl=on on the server, or lower the URL's sslmode", doing, cause)
+		}
 		return change.Transientf("%s: %s: check that PostgreSQL at %s is up and reachable, and the URL's sslmode",
 			doing, cause, net.JoinHostPort(s.conn.Host, strconv.Itoa(int(s.conn.Port))))
 	}
-	what := doing + ": " + strings.TrimSuffix(pgErr.Message+": "+pgErr.Detail, ": ")
+	what := doing + ": " + strings.TrimSuffix(pgErr.Message+": "+strings.ReplaceAll(strings.TrimSuffix(pgErr.Detail, "."), "\n", " "), ": ")
 	user := pgx.Identifier{s.conn.User}.Sanitize()
 	switch code := pgErr.Code; {
 	case code == "28P01":
@@ -42,8 +57,9 @@ func (s *Source) explain(doing string, err error) error {
 	case code == "3D000":
 		return change.Configf("%s: name the database at the end of the URL", what)
 	case code == "42501" && strings.Contains(doing, "publication"):
-		return change.Configf("%s: user %s needs CREATE on the database and must own the tables; "+
-			"or have an administrator run CREATE PUBLICATION, and use --with publication.name=NAME", what, user)
+		return change.Configf("%s: user %s needs CREATE on the database and must own the tables; %s", what, user, askAdministrator)
+	case code == "25006":
+		return change.Configf("%s: connect to the primary, as a user without default_transaction_read_only; %s", what, askAdministrator)
 	case code == "42501":
 		return change.Configf("%s: user %s needs CONNECT on the database and ALTER ROLE %s REPLICATION (on RDS: GRANT rds_replication TO %s)", what, user, user, user)
 	case code == "53400":
@@ -52,9 +68,38 @@ func (s *Source) explain(doing string, err error) error {
 		return change.Transientf("%s: close some connections, or raise max_connections or max_wal_senders", what)
 	case code == "42704" && pgErr.Severity == "FATAL", code == "22023":
 		return change.Configf("%s: correct the URL's parameters", what)
-	case code == "55006", code == "55P03", strings.HasPrefix(code, "08"), strings.HasPrefix(code, "40"),
+	case code == "42704" && doing == readingLog:
+		return s.gapInPublicationError(what)
+	case code == "55P03", code == "40P01", code == "42P01", code == "3F000", code == "42704" && doing == editingPublication:
+		return change.Transientf("%s: %w", what, errTableBusy)
+	case code == "22021", code == "22P05":
+		return fmt.Errorf("%s: the log has text that cannot be read as UTF-8: correct the row, then %s", what, startAgain)
+	case code == "55006", strings.HasPrefix(code, "08"), strings.HasPrefix(code, "40"),
 		strings.HasPrefix(code, "53"), strings.HasPrefix(code, "57"):
 		return change.Transientf("%s", what)
 	}
 	return fmt.Errorf("%s (SQLSTATE %s)", what, pgErr.Code)
+}
+
+// certificateError finds a failure of sslmode=verify-full, or of verify-ca, for which the library checks by itself.
+func certificateError(err error) error {
+	if cause, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return cause
+	}
+	if cause, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return cause
+	}
+	if cause, ok := errors.AsType[x509.CertificateInvalidError](err); ok {
+		return cause
+	}
+	return nil
+}
+
+// gapInPublicationError is for a publication that is missing, or that is younger than the log being read.
+func (s *Source) gapInPublicationError(cause string) error {
+	if s.config.Feed == "" {
+		return fmt.Errorf("%s, so there is a gap: run again", cause)
+	}
+	return fmt.Errorf("%s, so there is a gap: give the publication.name that the feed had, if any; or run SELECT pg_drop_replication_slot(%s), then %s",
+		cause, literal(s.slotName()), startAgain)
 }

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -43,8 +44,12 @@ func parseLSN[T ~string](text T) lsn {
 // log is a pair of connections: one that streams, and one for the catalogue.
 type log struct {
 	*Source
-	slot   string
-	server change.Server
+	slot    string
+	server  change.Server
+	version int
+	// own lists the feed's publications as last found, and selected takes the tables from their keeper to the stream.
+	own      []string
+	selected atomic.Pointer[[]uint32]
 	// flushed is the end of the log when the connection was made.
 	flushed lsn
 
@@ -65,7 +70,10 @@ func (l *log) Server() change.Server { return l.server }
 func (l *log) Confirm(position change.Position) { l.confirmed.Store(uint64(parseLSN(position))) }
 
 func (l *log) connectCatalog(ctx context.Context) (err error) {
-	l.catalog, err = pgx.ConnectConfig(ctx, l.conn)
+	config := l.conn.Copy()
+	// Longer than the second after which autovacuum gives way, and short enough not to pass for a lost connection.
+	config.RuntimeParams["lock_timeout"] = fmt.Sprint(min(2*time.Second, l.config.Timeout/2).Milliseconds())
+	l.catalog, err = pgx.ConnectConfig(ctx, config)
 	return l.explain("connect to PostgreSQL", err)
 }
 
@@ -87,6 +95,15 @@ func (l *log) exec(ctx context.Context, doing, sql string, args ...any) error {
 	defer cancel()
 	_, err := l.catalog.Exec(ctx, sql, args...)
 	return l.explain(doing, err)
+}
+
+// patiently repeats work that a lock or a schema change gets in the way of, until the timeout.
+func (l *log) patiently(work func() error) error {
+	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		if err := work(); !errors.Is(err, errTableBusy) || time.Since(began) > l.config.Timeout {
+			return err
+		}
+	}
 }
 
 // command runs a replication command that returns one row.
@@ -115,6 +132,7 @@ func (l *log) checkSettings(ctx context.Context) error {
 		return change.Configf("the server's wal_level is %s, which logs too little: run ALTER SYSTEM SET wal_level = logical and restart it "+
 			"(on RDS: rds.logical_replication=1; on Cloud SQL: cloudsql.logical_decoding=on)", rows[0].Level)
 	}
+	l.version = rows[0].Number
 	return nil
 }
 
@@ -134,28 +152,29 @@ func (l *log) identify(ctx context.Context) error {
 	return nil
 }
 
-// End must cover commits that are visible and not yet flushed, which synchronous_commit=off allows. The insert position
-// covers them, but it can also cover an open transaction's records, which nothing hurries to flush and the sender
-// cannot pass. So End waits for the flush, for no longer than the server may hold back a commit.
+// End is the insert position, to cover commits that are visible and not yet flushed, as synchronous_commit=off allows.
+// The sender reads only flushed log, and nothing hurries to flush an open transaction's records or a new page's
+// header. So End then takes a transaction id, whose commit the server flushes along with all before it.
 func (l *log) End(ctx context.Context) (change.Position, error) {
-	var inserted lsn
-	for began := time.Now(); ; time.Sleep(2 * time.Millisecond) {
-		rows, err := query[struct {
-			Inserted, Flushed string
-			DelayMillis       int
-		}](ctx, l, "find the end of the log", `
+	var end lsn
+	for ; ; time.Sleep(5 * time.Millisecond) {
+		rows, err := query[struct{ Inserted, Flushed string }](ctx, l, "find the end of the log", `
 			select (case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_insert_lsn() end)::text,
-			       (case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_flush_lsn() end)::text,
-			       (extract(epoch from current_setting('wal_writer_delay')::interval) * 1000)::int`)
+			       (case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_flush_lsn() end)::text`)
 		if err != nil {
 			return "", err
 		}
-		if inserted == 0 {
-			inserted = parseLSN(rows[0].Inserted)
+		first := end == 0
+		if first {
+			end = parseLSN(rows[0].Inserted)
 		}
-		flushed := parseLSN(rows[0].Flushed)
-		if flushed >= inserted || time.Since(began) > time.Duration(4*rows[0].DelayMillis)*time.Millisecond {
-			return change.Position(min(inserted, flushed).String()), nil
+		if parseLSN(rows[0].Flushed) >= end {
+			return change.Position(end.String()), nil
+		}
+		if first {
+			if err := l.exec(ctx, "find the end of the log", "select pg_current_xact_id()"); err != nil {
+				return "", err
+			}
 		}
 	}
 }

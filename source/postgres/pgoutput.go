@@ -74,6 +74,7 @@ func (d *decoder) dispatch(kind byte, at lsn, r *wire.Reader) error {
 	case 'C':
 		r.Byte()
 		start, end := r.Big(8), lsn(r.Big(8))
+		r.Take(8) // the commit time again
 		if r.Failed || !d.open || start != d.txn.Order {
 			return errMalformed
 		}
@@ -116,7 +117,7 @@ func (d *decoder) begin() error {
 }
 
 func (d *decoder) relation(r *wire.Reader) (err error) {
-	m := relationMessage{oid: uint32(r.Big(4)), name: change.TableName{Schema: r.CString(), Name: r.CString()}, fullIdentity: r.Byte() == 'f'}
+	m := relationMessage{oid: uint32(r.Big(4)), name: change.TableName{Schema: r.CString(), Name: r.CString()}, identity: r.Byte()}
 	for n := r.Big(2); n > 0 && !r.Failed; n-- {
 		m.inIdentity = append(m.inIdentity, r.Byte()&1 != 0)
 		m.columns = append(m.columns, catalogColumn{Name: r.CString(), TypeOID: uint32(r.Big(4)), Modifier: int32(r.Big(4))})
@@ -141,16 +142,14 @@ func (d *decoder) row(op change.Op, at lsn, r *wire.Reader) error {
 	if err != nil || plan.table == nil {
 		return err
 	}
-	if d.rowsAtThisLSN++; at != d.previous {
-		d.previous, d.rowsAtThisLSN = at, 0
-	}
-	b, row := d.out.Batch(), change.Row{Table: plan.table, Op: op, Offset: uint64(at), Index: d.rowsAtThisLSN}
+	b, row := d.out.Batch(), change.Row{Op: op, Offset: uint64(at), Index: d.indexAt(at)}
 	tag := r.Byte()
 	if op != change.Insert && (tag == 'K' || tag == 'O') {
 		if row.Before, err = plan.tuple(b, r, tag == 'K'); err != nil {
 			return err
 		}
 		if op == change.Delete {
+			row.Table = plan.table
 			return d.out.Append(row)
 		}
 		tag = r.Byte()
@@ -161,7 +160,16 @@ func (d *decoder) row(op change.Op, at lsn, r *wire.Reader) error {
 	if row.After, err = plan.tuple(b, r, false); err != nil {
 		return err
 	}
+	row.Table = plan.table // only now, since a NULL can start a new version
 	return d.out.Append(row)
+}
+
+// indexAt counts the changes that share an LSN, as those of a COPY or of one TRUNCATE do.
+func (d *decoder) indexAt(at lsn) uint32 {
+	if d.rowsAtThisLSN++; at != d.previous {
+		d.previous, d.rowsAtThisLSN = at, 0
+	}
+	return d.rowsAtThisLSN
 }
 
 // tuple reads a row image. In one that holds only the replica identity, the other columns look exactly like NULL.
@@ -180,7 +188,9 @@ func (p *tablePlan) tuple(b *change.Batch, r *wire.Reader, identityOnly bool) (c
 			}
 		case 'n':
 			if !identityOnly || p.inIdentity[i] {
-				values[i].Kind = change.Null
+				if values[i].Kind = change.Null; !p.table.Columns[i].Nullable {
+					p.allowNull(i)
+				}
 			}
 		case 'u': // a large value that the update left alone
 		default:
@@ -199,7 +209,7 @@ func (d *decoder) truncate(at lsn, r *wire.Reader) error {
 		plan, err := d.planOf(r)
 		if err == nil && plan.table != nil {
 			d.out.Batch()
-			err = d.out.Append(change.Row{Table: plan.table, Op: change.Truncate, Offset: uint64(at)})
+			err = d.out.Append(change.Row{Table: plan.table, Op: change.Truncate, Offset: uint64(at), Index: d.indexAt(at)})
 		}
 		if err != nil {
 			return err

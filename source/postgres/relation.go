@@ -9,13 +9,18 @@ import (
 
 // relationMessage is how the log describes a table, as of the changes that follow it.
 type relationMessage struct {
-	oid  uint32
-	name change.TableName
-	// fullIdentity is REPLICA IDENTITY FULL, under which every column is flagged as part of the identity.
-	fullIdentity bool
-	columns      []catalogColumn
-	inIdentity   []bool
+	oid        uint32
+	name       change.TableName
+	identity   byte
+	columns    []catalogColumn
+	inIdentity []bool
 }
+
+// The kinds of replica identity besides the primary key and none.
+const (
+	fullIdentity  = 'f' // every column is flagged as part of it
+	indexIdentity = 'i'
+)
 
 // tablePlan is how to decode one version of a table. A table that is not captured has no table.
 type tablePlan struct {
@@ -24,12 +29,32 @@ type tablePlan struct {
 	inIdentity []bool
 }
 
+// allowNull starts a new version of the table. NOT NULL is read from the catalogue, and may be younger than the row.
+func (p *tablePlan) allowNull(column int) {
+	table := *p.table
+	table.Columns = slices.Clone(table.Columns)
+	table.Columns[column].Nullable, p.table = true, &table
+}
+
 // planner completes relation messages from the catalogue. Names, types and the replica identity come from the log;
 // the catalogue adds only what the log lacks: nullability, defaults, enum labels and the order of the key.
 type planner struct {
 	log   *log
 	known dictionary
 	out   change.Receiver
+}
+
+// learnSelected puts the tables last found selected in the dictionary.
+func (p *planner) learnSelected(ctx context.Context) error {
+	oids := p.log.selected.Swap(nil)
+	if oids == nil {
+		return nil
+	}
+	changed, err := p.log.learn(ctx, p.known, *oids)
+	if changed {
+		p.out.Remember(p.known.encode())
+	}
+	return err
 }
 
 func (p *planner) plan(ctx context.Context, m relationMessage) (*tablePlan, error) {
@@ -41,10 +66,15 @@ func (p *planner) plan(ctx context.Context, m relationMessage) (*tablePlan, erro
 	if len(tables) > 0 {
 		current = tables[0]
 	}
-	// A table that has since been dropped may have been a partition of a selected one, which can no longer be told.
-	// That the feed's own publication had it is enough.
-	unknowable := len(tables) == 0 && p.log.config.Publication == "" && !p.log.config.Tables.Excludes(m.name)
-	if !unknowable && !p.log.selects(append(current.ancestors, m.name)) {
+	remembered, seen := p.known.Tables[m.oid]
+	ancestors := current.ancestors
+	if ancestors == nil {
+		ancestors = remembered.Ancestors
+	}
+	selected := p.log.selects(append([]change.TableName{m.name}, ancestors...))
+	// The feed's own publication can hold a table that the feed never saw only as a partition of a selected one.
+	formerPartition := !seen && ancestors == nil && p.log.config.Publication == "" && !p.log.config.Tables.Excludes(m.name)
+	if !selected && !formerPartition {
 		return &tablePlan{}, nil
 	}
 
@@ -69,36 +99,38 @@ func (p *planner) plan(ctx context.Context, m relationMessage) (*tablePlan, erro
 			plan.table.UniqueKeys = append(plan.table.UniqueKeys, key)
 		}
 	}
-	p.chooseKey(m, plan.table, current.key())
+	plan.table.Key = m.chooseKey(plan.table.Indexes(current.key()), plan.table.Indexes(remembered.Key))
+	var key []string
+	for _, i := range plan.table.Key {
+		column := &plan.table.Columns[i]
+		key, column.Nullable = append(key, column.Name), column.Nullable && m.identity == fullIdentity
+	}
+	if selected && (!seen || !slices.Equal(key, remembered.Key) || !slices.Equal(ancestors, remembered.Ancestors)) {
+		p.known.Tables[m.oid] = knownTable{key, ancestors}
+		p.out.Remember(p.known.encode())
+	}
 	return plan, nil
 }
 
-// chooseKey prefers the catalogue's key, then the remembered one. Where the replica identity does not cover either,
-// deletes would lack it, and the identity itself is the key.
-func (p *planner) chooseKey(m relationMessage, table *change.Table, current []string) {
+// chooseKey takes the first candidate that the replica identity covers, since deletes would lack any other.
+// Failing that, the identity itself is the key.
+func (m *relationMessage) chooseKey(candidates ...[]int) []int {
 	var identity []int
 	for i, flagged := range m.inIdentity {
 		if flagged {
 			identity = append(identity, i)
 		}
 	}
-	remembered := p.known.Keys[m.oid]
-	for _, key := range [][]int{table.Indexes(current), table.Indexes(remembered)} {
-		if key != nil && (m.fullIdentity || slices.Equal(slices.Sorted(slices.Values(key)), identity)) {
-			table.Key = key
-			break
+	// By default the identity is the primary key of its time, so a narrower key is a later one.
+	mayBeWider := m.identity == fullIdentity || m.identity == indexIdentity
+	for _, key := range candidates {
+		covered := key != nil && !slices.ContainsFunc(key, func(i int) bool { return !m.inIdentity[i] })
+		if covered && (mayBeWider || len(key) == len(identity)) {
+			return key
 		}
 	}
-	if table.Key == nil && !m.fullIdentity {
-		table.Key = identity
+	if m.identity == fullIdentity {
+		return nil
 	}
-	var names []string
-	for _, i := range table.Key {
-		names = append(names, table.Columns[i].Name)
-		table.Columns[i].Nullable = table.Columns[i].Nullable && m.fullIdentity
-	}
-	if !slices.Equal(names, remembered) {
-		p.known.Keys[m.oid] = names
-		p.out.Remember(p.known.encode())
-	}
+	return identity
 }

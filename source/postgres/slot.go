@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,16 +41,15 @@ func (l *log) awaitSlot(ctx context.Context, patience time.Duration) (*slotState
 	}
 }
 
-func (l *log) Check(ctx context.Context) error {
-	slot, err := l.awaitSlot(ctx, 0)
-	if err != nil {
-		return err
-	}
-	if slot != nil {
-		return change.Configf("replication slot %s exists, but there is no checkpoint for it: give the --to and --state that the feed had; "+
-			"or, if the slot is something else's, use another --name; or remove it with `tailrace drop`", l.slot)
-	}
-	return l.checkTables(ctx)
+// madeByFeed tells the feed's slot from another program's by the publication beside it, since a slot bears no mark.
+func (l *log) madeByFeed(ctx context.Context, slot *slotState) (bool, error) {
+	found, err := l.findOwnPublications(ctx)
+	return slot.Ours && (found || l.config.Publication != ""), err
+}
+
+func (l *log) slotTakenError() error {
+	return change.Configf("replication slot %s exists, but there is no checkpoint for it: give the --to and --state that the feed had, "+
+		"or remove the feed with `tailrace drop`; or, if the slot is something else's, use another --name", l.slot)
 }
 
 func (l *log) Create(ctx context.Context) (start change.Start, err error) {
@@ -58,25 +58,35 @@ func (l *log) Create(ctx context.Context) (start change.Start, err error) {
 		return start, err
 	}
 	if slot == nil {
-		// Decoding looks the publication up as of each change, so it must be older than the slot.
-		if err := l.createPublications(ctx); err != nil {
+		if slot, err = l.setUp(ctx); err != nil {
 			return start, err
 		}
-		if slot, err = l.createSlot(ctx); err != nil {
-			return start, err
-		}
+	} else if ours, err := l.madeByFeed(ctx, slot); err != nil || !ours {
+		return start, cmp.Or(err, l.slotTakenError())
 	}
-	tables, err := l.readTables(ctx, nil)
+	s, err := l.selectTables(ctx)
 	if err != nil {
 		return start, err
 	}
-	known := dictionary{Keys: map[uint32][]string{}}
-	for _, table := range tables {
-		if l.config.Tables.Has(table.TableName) {
-			known.Keys[table.oid] = table.key()
-		}
+	known := dictionary{Tables: map[uint32]knownTable{}}
+	_, err = l.learn(ctx, known, oidsOf(s.leaves))
+	return change.Start{Position: change.Position(slot.Confirmed), Dictionary: known.encode()}, err
+}
+
+// setUp makes the publication first: decoding looks it up as of each change, so it must be older than the slot.
+func (l *log) setUp(ctx context.Context) (*slotState, error) {
+	if err := l.Check(ctx); err != nil {
+		return nil, err
 	}
-	return change.Start{Position: change.Position(slot.Confirmed), Dictionary: known.encode()}, nil
+	if err := l.patiently(func() error { return l.createPublications(ctx) }); err != nil {
+		return nil, err
+	}
+	slot, err := l.createSlot(ctx)
+	// After any failure but a refusal the server may still make the slot, which then needs its publication.
+	if errors.Is(err, change.ErrConfig) {
+		_ = l.dropPublications(ctx) // the next run, or drop, removes what is left
+	}
+	return slot, err
 }
 
 func (l *log) createSlot(ctx context.Context) (*slotState, error) {
@@ -94,6 +104,22 @@ func (l *log) createSlot(ctx context.Context) (*slotState, error) {
 		return nil, err
 	}
 	return &slotState{Confirmed: string(row[1])}, nil
+}
+
+func (l *log) dropSlot(ctx context.Context, slot *slotState) error {
+	ours, err := l.madeByFeed(ctx, slot)
+	switch {
+	case err != nil:
+		return err
+	case !slot.Ours:
+		return change.Configf("replication slot %s belongs to another database or program: check --from and --name", l.slot)
+	case slot.ActivePID != 0:
+		return fmt.Errorf("replication slot %s is in use by server process %d: stop the feed first", l.slot, slot.ActivePID)
+	case !ours:
+		return change.Configf("replication slot %s has no publication of this feed's beside it, so it may be something else's: "+
+			"give the --name and publication.name that the feed had; or, if nothing needs the slot, run SELECT pg_drop_replication_slot('%[1]s') and drop the feed again", l.slot)
+	}
+	return l.exec(ctx, "drop the replication slot", "select pg_drop_replication_slot($1)", l.slot)
 }
 
 // checkSlot makes sure that the slot can give everything after from. The server would start later without a word.

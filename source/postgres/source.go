@@ -43,10 +43,13 @@ type Source struct {
 	conn   *pgx.ConnConfig
 }
 
-// sessionSettings fix the text in which values and defaults arrive, whatever the database's own settings are.
+// sessionSettings fix the text in which values and defaults arrive, whatever the database's own settings are,
+// and undo those that would end a wait, hide a warning of a gap, or compile a catalogue query.
 var sessionSettings = map[string]string{
 	"client_encoding": "UTF8", "datestyle": "ISO", "timezone": "UTC", "extra_float_digits": "3", "bytea_output": "hex",
-	"standard_conforming_strings": "on", "search_path": "pg_catalog", "statement_timeout": "0",
+	"standard_conforming_strings": "on", "search_path": "pg_catalog", "quote_all_identifiers": "off",
+	"statement_timeout": "0", "lock_timeout": "0", "idle_session_timeout": "0", "idle_in_transaction_session_timeout": "0",
+	"client_min_messages": "warning", "jit": "off",
 }
 
 // New checks the configuration. It does not connect.
@@ -62,6 +65,7 @@ func New(config Config) (*Source, error) {
 	}
 	maps.DeleteFunc(conn.RuntimeParams, func(name, _ string) bool { return sessionSettings[strings.ToLower(name)] != "" })
 	maps.Copy(conn.RuntimeParams, sessionSettings)
+	delete(conn.RuntimeParams, "replication") // a URL made for another reader may have it
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = strings.TrimSpace("tailrace " + config.Feed)
 	}
@@ -118,18 +122,11 @@ func (s *Source) Drop(ctx context.Context) error {
 		return err
 	}
 	slot, err := l.awaitSlot(ctx, 2*time.Second)
-	switch {
-	case err != nil:
+	if err == nil && slot != nil {
+		err = l.dropSlot(ctx, slot)
+	}
+	if err != nil {
 		return err
-	case slot == nil:
-	case !slot.Ours:
-		return fmt.Errorf("replication slot %s belongs to another database or program: check --from and --name", l.slot)
-	case slot.ActivePID != 0:
-		return fmt.Errorf("replication slot %s is in use by server process %d: stop the feed first", l.slot, slot.ActivePID)
-	default:
-		if err := l.exec(ctx, "drop the replication slot", "select pg_drop_replication_slot($1)", l.slot); err != nil {
-			return err
-		}
 	}
 	return l.dropPublications(ctx)
 }

@@ -28,6 +28,10 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	if err != nil {
 		return err
 	}
+	planner := &planner{log: l, known: known, out: out}
+	if err := planner.learnSelected(ctx); err != nil {
+		return err
+	}
 
 	ctx, stop := context.WithCancelCause(ctx)
 	watching := make(chan struct{})
@@ -39,20 +43,24 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 		}
 	}()
 
-	planner := &planner{log: l, known: known, out: out}
 	d := &decoder{out: out, at: at, plans: map[uint32]*tablePlan{}}
 	d.plan = func(m relationMessage) (*tablePlan, error) { return planner.plan(ctx, m) }
 	for i, name := range publications {
-		publications[i] = strings.ReplaceAll(identifier(name), "'", "''")
+		publications[i] = identifier(name)
 	}
 	frontend := l.replication.Frontend()
-	frontend.SendQuery(&pgproto3.Query{String: fmt.Sprintf(`START_REPLICATION SLOT "%s" LOGICAL %s (proto_version '1', publication_names '%s')`,
-		l.slot, at, strings.Join(publications, ","))})
+	frontend.SendQuery(&pgproto3.Query{String: fmt.Sprintf(`START_REPLICATION SLOT "%s" LOGICAL %s (proto_version '1', publication_names %s)`,
+		l.slot, at, literal(strings.Join(publications, ",")))})
 	if err := frontend.Flush(); err != nil {
 		return l.explain("start replication", err)
 	}
 	l.socket.Pace()
-	defer l.socket.Stream(ctx, out.Flush)()
+	defer l.socket.Stream(ctx, func() error {
+		if err := planner.learnSelected(ctx); err != nil {
+			stop(err)
+		}
+		return out.Flush()
+	})()
 	err = l.receive(frontend, d)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -64,7 +72,7 @@ func (l *log) receive(frontend *pgproto3.Frontend, d *decoder) error {
 	for {
 		message, err := frontend.Receive()
 		if err != nil {
-			return l.explain("read the log", err)
+			return l.explain(readingLog, err)
 		}
 		switch m := message.(type) {
 		case *pgproto3.CopyData:
@@ -73,11 +81,11 @@ func (l *log) receive(frontend *pgproto3.Frontend, d *decoder) error {
 			l.sender = l.startStatusSender()
 			err = d.out.Attach(d)
 		case *pgproto3.ErrorResponse:
-			err = l.explain("read the log", pgconn.ErrorResponseToPgError(m))
+			err = l.explain(readingLog, pgconn.ErrorResponseToPgError(m))
 		case *pgproto3.NoticeResponse:
 			// From version 18 the server skips the changes of a publication that is missing, with only this to say so.
 			if m.Code == "55000" {
-				err = fmt.Errorf("%s (%s), so there is a gap: %s", m.Message, m.Detail, startAgain)
+				err = l.gapInPublicationError(m.Message)
 			}
 		case *pgproto3.ParameterStatus:
 		default:
