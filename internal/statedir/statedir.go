@@ -2,12 +2,14 @@
 package statedir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -36,7 +38,12 @@ func Open(path string) (*Dir, change.State, error) {
 	}
 	state, err := d.read()
 	if err != nil {
-		return nil, nil, errors.Join(fmt.Errorf("read the feed's state: %w", err), d.Close())
+		_ = d.Close()
+		return nil, nil, fmt.Errorf("read the feed's state: %w: run as the user who owns it, or restore it from a backup", err)
+	}
+	if len(state) == 0 {
+		// A power cut must not take the new folder with it. Its parent need not be readable.
+		_ = SyncFolder(filepath.Dir(path))
 	}
 	return d, state, nil
 }
@@ -71,19 +78,31 @@ func owned(name string) bool {
 
 // Save makes each entry durable before it starts on the next.
 func (d *Dir) Save(entries []change.Entry) error {
+	// A folder made anew under the same name is another process's.
+	locked, _ := d.lock.Stat()
+	if named, _ := os.Stat(d.path); !os.SameFile(locked, named) {
+		return fmt.Errorf("the state folder %s was moved or deleted while the feed ran: put it back, or run `tailrace drop` and start again", d.path)
+	}
 	for _, entry := range entries {
-		path := filepath.Join(d.path, entry.Key)
-		var err error
-		if entry.Value == nil {
-			err = os.Remove(path)
-		} else if err = renameio.WriteFile(path, entry.Value, 0o600, renameio.WithTempDir(d.path)); err == nil {
-			err = SyncFolder(d.path)
-		}
-		if err != nil {
+		switch err := d.save(entry); {
+		case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+			return change.Configf("save the checkpoint: %w: make the state folder writable, or give another with --state", err)
+		case err != nil:
 			return fmt.Errorf("save the checkpoint: %w: make room on that disk or repair it, and run again; nothing is lost", err)
 		}
 	}
 	return nil
+}
+
+func (d *Dir) save(entry change.Entry) error {
+	path := filepath.Join(d.path, entry.Key)
+	if entry.Value == nil {
+		return os.RemoveAll(path) // unlike Remove, it passes over what is not there
+	}
+	if err := renameio.WriteFile(path, entry.Value, 0o600, renameio.WithTempDir(d.path)); err != nil {
+		return err
+	}
+	return SyncFolder(d.path)
 }
 
 // Close unlocks the folder.
@@ -101,7 +120,7 @@ func Remove(path string) error {
 	defer d.Close()
 	for key := range state {
 		if err := os.Remove(filepath.Join(path, key)); err != nil {
-			return err
+			return fmt.Errorf("delete the feed's state: %w: run as the user who owns it", err)
 		}
 	}
 	_ = os.Remove(path) // it stays if it holds files that are not ours
@@ -114,5 +133,5 @@ func SyncFolder(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return cmp.Or(folder.Sync(), folder.Close())
 }

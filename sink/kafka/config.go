@@ -2,9 +2,11 @@
 package kafka
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"net"
+	"strconv"
 	"strings"
 	"time"
 
@@ -67,9 +69,9 @@ func (c *Config) parseURL() ([]string, error) {
 		if u.Hostname() == "" || u.Path != "" || u.RawQuery != "" {
 			return nil, errors.New("write it as kafka://host:port[,host:port]: topics are named after the tables, and settings go in --with")
 		}
-		port := u.Port()
-		if port == "" {
-			port = "9092"
+		port := cmp.Or(u.Port(), "9092")
+		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
+			return nil, errors.New("a broker's port is out of range: give one from 1 to 65535")
 		}
 		brokers = append(brokers, net.JoinHostPort(u.Hostname(), port))
 		if u.User != nil {
@@ -84,9 +86,11 @@ func (c *Config) parseURL() ([]string, error) {
 
 // clientOptions returns what all of the sink's clients have in common.
 func (c *Config) clientOptions(brokers []string) ([]kgo.Opt, error) {
+	// One silent broker must leave time to try the next.
+	attempt := max(c.Timeout/3, time.Second)
 	options := []kgo.Opt{
 		kgo.SeedBrokers(brokers...), kgo.ClientID("tailrace-" + c.Feed), kgo.DisableClientMetrics(),
-		kgo.DialTimeout(c.Timeout), kgo.RetryTimeout(c.Timeout), kgo.RequestRetries(1000),
+		kgo.DialTimeout(attempt), kgo.RequestTimeoutOverhead(attempt), kgo.RetryTimeout(c.Timeout), kgo.RequestRetries(1000),
 		// A new topic or coordinator is ready within milliseconds; the defaults would wait seconds for it.
 		kgo.MetadataMinAge(20 * time.Millisecond), kgo.ConcurrentTransactionsBackoff(2 * time.Millisecond),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries*tries)*5*time.Millisecond, time.Second) }),
@@ -97,8 +101,8 @@ func (c *Config) clientOptions(brokers []string) ([]kgo.Opt, error) {
 		useTLS, useSASL = hasFiles, hasUser || c.Mechanism != ""
 	}
 	switch {
-	case hasFiles && !useTLS, hasUser && !useSASL:
-		return nil, change.Configf("security.protocol=%s has no use for the user or the certificates given: use SASL_SSL, SASL_PLAINTEXT or SSL", c.Protocol)
+	case hasFiles && !useTLS, (hasUser || c.Mechanism != "") && !useSASL:
+		return nil, change.Configf("security.protocol=%s has no use for the user, mechanism or certificates given: use SASL_SSL, SASL_PLAINTEXT or SSL", c.Protocol)
 	case useSASL && (!hasUser || c.Password == ""):
 		return nil, change.Configf("SASL needs a user and a password: give kafka://USER@host:port and set KAFKA_PASSWORD")
 	case useSASL:

@@ -1,10 +1,14 @@
 package kafka
 
 import (
+	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -12,23 +16,41 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
+const (
+	orAtLeastOnce = "or use --with delivery=at-least-once"
+	keylessFix    = "a compacted topic refuses messages without a key, which truncates and keyless tables give: " +
+		"set its cleanup.policy=delete, or use --with skipped.operations=t, and run again; nothing is lost"
+)
+
 // explain sorts an error by the broker's code and adds the fix. What is not known to be final is transient, a lost
 // producer epoch included: the next Open finds out whether another process caused that.
-func (s *Sink) explain(doing string, err error) error {
+func (w *writer) explain(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	// Once the writer is dead, the client says only that it was cancelled.
+	s := w.sink
+	err = cmp.Or(context.Cause(w.life), err)
 	is := func(codes ...error) bool {
 		return slices.ContainsFunc(codes, func(code error) bool { return errors.Is(err, code) })
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	network, _ := errors.AsType[*net.OpError](err)
 	switch {
-	case err == nil:
-		return nil
 	case is(kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
 		return change.Configf("%s: %w: check the user, the password, sasl.mechanism and security.protocol", doing, err)
 	case untrusted:
 		return change.Configf("%s: %w: give the brokers' authority with --with ssl.ca.location=FILE", doing, err)
-	case is(kerr.TransactionalIDAuthorizationFailed, kerr.UnsupportedVersion, kerr.InvalidTransactionTimeout):
-		return change.Configf("%s: %w: allow this user the transactional id %s, or use --with delivery=at-least-once", doing, err, s.transactionalID())
+	case network != nil && network.Op == "remote error": // a TLS alert
+		return change.Configf("%s: %w: give a client certificate that the brokers trust with --with ssl.certificate.location and ssl.key.location", doing, err)
+	case is(kerr.TransactionalIDAuthorizationFailed):
+		return change.Configf("%s: %w: allow this user the transactional id %s, %s", doing, err, s.transactionalID(), orAtLeastOnce)
+	case is(kerr.InvalidTransactionTimeout):
+		return change.Configf("%s: %w: raise the brokers' transaction.max.timeout.ms to %d, %s", doing, err, s.transactionTimeout().Milliseconds(), orAtLeastOnce)
+	case is(kerr.UnsupportedVersion, kerr.UnsupportedForMessageFormat):
+		return change.Configf("%s: %w: use brokers that have transactions, %s", doing, err, orAtLeastOnce)
 	case is(kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed):
 		return change.Configf("%s: %w: allow this user Create, Write, Describe and DescribeConfigs on the topics %s.* and %s, and Read on the last",
 			doing, err, s.config.Feed, s.stateTopic())
@@ -36,11 +58,16 @@ func (s *Sink) explain(doing string, err error) error {
 		return change.Configf("%s: %w: create the topic by hand, or set topic.creation.default.partitions and .replication.factor", doing, err)
 	case is(kerr.MessageTooLarge, kerr.RecordListTooLarge):
 		return fmt.Errorf("%s: %w: raise the topic's max.message.bytes and run again; nothing is lost", doing, err)
-	case is(kerr.InvalidRecord, kerr.UnsupportedCompressionType, kerr.InvalidTimestamp):
-		return fmt.Errorf("%s: %w: a compacted topic refuses messages without a key, which truncates and keyless tables give: "+
-			"set its cleanup.policy=delete, or use --with skipped.operations=t", doing, err)
-	case hungUp:
-		return change.Transientf("%s: %w: if the broker wants TLS or SASL, set --with security.protocol", doing, err)
+	case is(kerr.InvalidRecord):
+		return fmt.Errorf("%s: %w: %s", doing, err, keylessFix)
+	case is(kerr.UnsupportedCompressionType):
+		return change.Configf("%s: %w: choose another with --with compression.type", doing, err)
+	case is(kerr.InvalidTimestamp):
+		return fmt.Errorf("%s: %w: set this machine's clock, or widen the topic's message.timestamp limits, and run again; nothing is lost", doing, err)
+	// The client has no error value for a TLS alert in place of an answer.
+	case hungUp, notTLS, strings.Contains(err.Error(), "tls alert"):
+		// A broker that is restarting hangs up too, so a feed that has streamed tries again.
+		return change.Transientf("%w", change.Configf("%s: %w: set --with security.protocol to that of the listener at %s", doing, err, s.brokers))
 	}
 	return change.Transientf("%s: %w: check that the brokers at %s are up and reachable, and that security.protocol is theirs", doing, err, s.brokers)
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -20,8 +20,8 @@ type Sink struct {
 	config  Config
 	brokers string
 	options []kgo.Opt
-	// claimEnd is the end of the claims partition after this process's claim, or 0 before it has made one.
-	claimEnd int64
+	// claimed is the zero claim until this process has made one.
+	claimed claim
 }
 
 // New checks the configuration. It does not connect.
@@ -38,6 +38,8 @@ func New(config Config) (*Sink, error) {
 }
 
 func (s *Sink) transactionalID() string { return "tailrace-" + s.config.Feed }
+
+func (s *Sink) transactionTimeout() time.Duration { return max(time.Minute, 2*s.config.Timeout) }
 
 func (s *Sink) stateTopic() string { return "_tailrace." + s.config.Feed }
 
@@ -57,74 +59,67 @@ func (s *Sink) newClient(options ...kgo.Opt) (*kgo.Client, error) {
 	return client, nil
 }
 
-// connect returns the client that does all but write events.
-func (s *Sink) connect(ctx context.Context) (*kgo.Client, error) {
-	client, err := s.newClient(kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		codecs["none"], kgo.UnknownTopicRetries(-1))
+func (s *Sink) silence() error { return fmt.Errorf("no answer in %s", s.config.Timeout) }
+
+// connect returns a writer that has been through the steps of setUp, within the timeout.
+func (s *Sink) connect(ctx context.Context, setUp func(*writer) error) (*writer, error) {
+	w, err := newWriter(s)
 	if err != nil {
 		return nil, err
 	}
-	if err := client.Ping(ctx); err != nil {
-		client.Close()
-		return nil, s.explain("connect to Kafka", err)
+	defer time.AfterFunc(s.config.Timeout, func() { w.die(s.silence()) }).Stop()
+	defer w.dieWith(ctx)()
+	if err = w.findBrokers(); err == nil {
+		err = setUp(w)
 	}
-	return client, nil
+	if err = cmp.Or(err, w.explain("connect to Kafka", w.life.Err())); err != nil {
+		_ = w.Close()
+		return nil, err
+	}
+	return w, nil
 }
 
 // Open implements change.Sink. The order matters: claim, so that an older process gives up instead of fencing this
 // one back; fence, which aborts its open transaction; and only then read the state.
-func (s *Sink) Open(ctx context.Context) (_ change.Writer, _ change.State, err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.config.Timeout)
-	defer cancel()
-	control, err := s.connect(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	w, err := newWriter(s, control)
-	if err != nil {
-		control.Close()
-		return nil, nil, err
-	}
-	defer func() {
-		if err != nil {
-			_ = w.Close()
+func (s *Sink) Open(ctx context.Context) (change.Writer, change.State, error) {
+	var state change.State
+	w, err := s.connect(ctx, func(w *writer) (err error) {
+		// The claim is checked again, since this process may have been paused before it fenced.
+		if err := inTurn(w.checkTransactions, w.claim, w.fence, w.checkClaim); err != nil {
+			return err
 		}
-	}()
-	if err := s.claim(ctx, control); err != nil {
-		return nil, nil, err
-	}
-	if err := w.fence(ctx); err != nil {
-		return nil, nil, err
-	}
-	state, err := s.readState(ctx, control)
+		state, err = w.readState()
+		if _, found := state[change.CheckpointKey]; !found && len(state) > 0 {
+			return fmt.Errorf("the feed's state is damaged: topic %s has lost its checkpoint: "+
+				"run `tailrace drop` and start again, which skips the changes not yet delivered", s.stateTopic())
+		}
+		return w.explain("read the checkpoint from topic "+s.stateTopic(), err)
+	})
 	if err != nil {
-		return nil, nil, s.explain("read the checkpoint from topic "+s.stateTopic(), err)
+		return nil, nil, err
 	}
-	w.partitioner.restore(state)
+	w.partitioner.takeCounts(state)
 	go w.watchClaim()
 	return w, state, nil
 }
 
-// Drop implements change.Sink. It fences first, so that no open transaction is left to hold back consumers.
+// Drop implements change.Sink. It fences, so that no open transaction is left to hold back consumers, and does that
+// last, when a process that still runs can no longer reconnect.
 func (s *Sink) Drop(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, s.config.Timeout)
-	defer cancel()
-	control, err := s.connect(ctx)
+	w, err := s.connect(ctx, func(w *writer) error {
+		_, err := w.admin.DeleteTopic(w.life, s.stateTopic())
+		switch {
+		case errors.Is(err, kerr.UnknownTopicOrPartition):
+			return nil
+		case err != nil:
+			return fmt.Errorf("delete topic %s, which holds the feed's state: %w: allow this user Delete on it, or delete it by hand", s.stateTopic(), err)
+		case s.config.AtLeastOnce:
+			return nil
+		}
+		return w.newEpoch(w.producer)
+	})
 	if err != nil {
 		return err
 	}
-	defer control.Close()
-	_, err = kadm.NewClient(control).DeleteTopic(ctx, s.stateTopic())
-	if errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return nil
-	}
-	if err != nil {
-		return fmt.Errorf("delete topic %s, which holds the feed's state: %w: allow this user Delete on it, or delete it by hand", s.stateTopic(), err)
-	}
-	w, err := newWriter(s, control)
-	if err != nil {
-		return err
-	}
-	defer w.Close()
-	return w.fence(ctx)
+	return w.Close()
 }

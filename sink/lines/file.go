@@ -1,12 +1,13 @@
 package lines
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/gofrs/flock"
 
@@ -26,33 +27,28 @@ type File struct {
 // Traits implements change.Sink.
 func (f File) Traits() change.Traits { return f.Layout.traits() }
 
-// Drop implements change.Sink.
-func (f File) Drop(context.Context) error { return statedir.Remove(f.StateDir) }
+// Drop implements change.Sink. It first cuts what a crash left uncommitted, which nothing could tell apart later.
+func (f File) Drop(context.Context) error {
+	if dir, _, last, err := openState(f.StateDir); err == nil {
+		if err := cmp.Or(outputError(rollBack(last)), dir.Close()); err != nil {
+			return err
+		}
+	}
+	return statedir.Remove(f.StateDir)
+}
 
 // Open implements change.Sink.
 func (f File) Open(context.Context) (change.Writer, change.State, error) {
-	dir, state, err := statedir.Open(f.StateDir)
+	dir, state, last, err := openState(f.StateDir)
 	if err != nil {
 		return nil, nil, err
 	}
 	w := &fileWriter{dir: dir}
-	if err := w.recover(f, state); err != nil {
-		return nil, nil, errors.Join(err, w.release())
+	if err := w.recover(f.Path, last, state[change.CheckpointKey]); err != nil {
+		return nil, nil, cmp.Or(err, w.release())
 	}
-	length := w.note.Length
-	behind := writeBehind{file: w.file, started: length}
-	w.queue = startQueue(f.Layout, func(lines []byte) (change.Mark, error) {
-		if _, err := w.file.Write(lines); err != nil {
-			return change.Mark{}, outputError(err)
-		}
-		length += int64(len(lines))
-		behind.advance(length)
-		mark, err := markAt(w.file, length)
-		if err != nil {
-			return mark, w.changedError()
-		}
-		return mark, nil
-	})
+	w.length, w.behind = w.note.Length, writeBehind{file: w.file, started: w.note.Length}
+	w.queue = startQueue(f.Layout, w.append)
 	return w, state, nil
 }
 
@@ -62,20 +58,47 @@ type fileWriter struct {
 	file *os.File
 	lock *flock.Flock
 
+	// These belong to the queue's goroutine.
+	length int64
+	behind writeBehind
+
 	// What was last saved. The checkpoint is nil until there is one, and after a save whose outcome is unknown.
 	checkpoint []byte
 	note       fileNote
 }
 
-func (w *fileWriter) recover(f File, state change.State) error {
-	last, err := takeFileNote(state)
-	if err != nil {
-		return fmt.Errorf("the feed's state in %s is damaged: %w: restore the state from a backup, or run `tailrace drop` and start again, "+
-			"which skips the changes not yet delivered", f.StateDir, err)
+// append looks at the file's size before, so as not to add to a file that was cut short, and after, so that no mark
+// falls inside a line because another program wrote one.
+func (w *fileWriter) append(lines []byte) (change.Mark, error) {
+	if !w.endsWhereWritten() {
+		return change.Mark{}, w.changedError()
 	}
-	path, err := filepath.Abs(f.Path)
+	n, err := w.file.Write(lines)
+	if w.length += int64(n); err != nil {
+		return change.Mark{}, outputError(err)
+	}
+	w.behind.advance(w.length)
+	mark, err := markAt(w.file, w.length)
+	if err != nil || !w.endsWhereWritten() {
+		return mark, w.changedError()
+	}
+	return mark, nil
+}
+
+func (w *fileWriter) endsWhereWritten() bool {
+	size, err := w.file.Seek(0, io.SeekEnd)
+	return err == nil && size == w.length
+}
+
+func (w *fileWriter) recover(path string, last fileNote, checkpoint []byte) error {
+	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
+	}
+	lost := fmt.Errorf("%s no longer holds the %d bytes that this feed wrote to it: put the file back, "+
+		"or give --to a new file name to go on there from the checkpoint", path, last.Length)
+	if _, err := os.Stat(path); os.IsNotExist(err) && last.Path == path && last.Length > 0 {
+		return lost
 	}
 	if w.file, w.lock, err = openLocked(path, os.O_CREATE); err != nil {
 		return err
@@ -83,8 +106,7 @@ func (w *fileWriter) recover(f File, state change.State) error {
 	same := last.matches(w.file) && (last.Path == path || last.Length > 0)
 	switch {
 	case !same && last.Path == path:
-		return fmt.Errorf("%s no longer holds the %d bytes that this feed wrote to it: put the file back, "+
-			"or give --to a new file name to go on there from the checkpoint", path, last.Length)
+		return lost
 	case last.Closed:
 	case same:
 		err = w.file.Truncate(last.Length)
@@ -99,8 +121,8 @@ func (w *fileWriter) recover(f File, state change.State) error {
 		return outputError(err)
 	}
 	w.note = fileNote{Path: path, Length: mark.Offset, Tail: mark.Checksum}
-	if checkpoint := state[change.CheckpointKey]; checkpoint != nil {
-		return w.Commit(context.Background(), mark, []change.Entry{{Key: change.CheckpointKey, Value: checkpoint}})
+	if checkpoint != nil {
+		return w.commit(mark, []change.Entry{{Key: change.CheckpointKey, Value: checkpoint}})
 	}
 	return nil
 }
@@ -119,23 +141,26 @@ func openLocked(path string, flag int) (*os.File, *flock.Flock, error) {
 		err = fmt.Errorf("another process is writing to %s: stop it, or give --to another file", path)
 	}
 	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
+		return nil, nil, cmp.Or(err, file.Close())
 	}
 	return file, lock, nil
 }
 
 // rollBack cuts the uncommitted lines from the file that the feed wrote to before, if that is still there.
 func rollBack(last fileNote) error {
-	file, lock, err := openLocked(last.Path, 0)
-	if err != nil {
-		return nil //nolint:nilerr // it is gone, or in another feed's hands
-	}
-	defer lock.Close()
-	defer file.Close()
-	if !last.matches(file) {
+	if last.Closed || last.Path == "" {
 		return nil
 	}
-	return errors.Join(file.Truncate(last.Length), file.Sync())
+	if file, lock, err := openLocked(last.Path, 0); err == nil {
+		defer lock.Close()
+		defer file.Close()
+		if last.matches(file) {
+			return cmp.Or(file.Truncate(last.Length), file.Sync())
+		}
+	}
+	slog.Warn("the feed did not stop cleanly and its last file is gone, changed or in use: what that holds past this length was never committed",
+		"file", last.Path, "length", last.Length)
+	return nil
 }
 
 // endOnNewLine keeps the first event off the last line of what the file already holds.
@@ -153,10 +178,14 @@ func (w *fileWriter) endOnNewLine() (change.Mark, error) {
 		length++
 	}
 	mark, markErr := markAt(w.file, length)
-	return mark, errors.Join(err, markErr, statedir.SyncFolder(filepath.Dir(w.file.Name())))
+	return mark, cmp.Or(err, markErr, statedir.SyncFolder(filepath.Dir(w.file.Name())))
 }
 
 func (w *fileWriter) Commit(_ context.Context, mark change.Mark, entries []change.Entry) error {
+	return w.unlessDead(func() error { return w.commit(mark, entries) })
+}
+
+func (w *fileWriter) commit(mark change.Mark, entries []change.Entry) error {
 	note := w.note
 	if mark != (change.Mark{}) {
 		note.Length, note.Tail = mark.Offset, mark.Checksum
@@ -164,7 +193,7 @@ func (w *fileWriter) Commit(_ context.Context, mark change.Mark, entries []chang
 	if err := w.file.Sync(); err != nil {
 		return outputError(err)
 	}
-	if !w.inPlace() {
+	if !w.inPlace() || !note.matches(w.file) {
 		return w.changedError()
 	}
 	return w.save(note, entries)
@@ -178,15 +207,12 @@ func (w *fileWriter) inPlace() bool {
 }
 
 func (w *fileWriter) changedError() error {
-	return fmt.Errorf("%s was moved, deleted or cut short while the feed ran: put it back, "+
+	return fmt.Errorf("%s was moved, deleted, cut short or written to by another program while the feed ran: put it back, "+
 		"or give --to a new file name to go on there from the checkpoint", w.file.Name())
 }
 
 func (w *fileWriter) save(note fileNote, entries []change.Entry) error {
-	entries = slices.Clone(entries)
-	entry := &entries[slices.IndexFunc(entries, func(e change.Entry) bool { return e.Key == change.CheckpointKey })]
-	checkpoint := entry.Value
-	entry.Value = slices.Concat(checkpoint, []byte("\n"), note.encode())
+	entries, checkpoint := note.attach(entries)
 	w.checkpoint = nil
 	if err := w.dir.Save(entries); err != nil {
 		return err
@@ -201,18 +227,21 @@ func (w *fileWriter) Close() error {
 	<-w.stopped
 	var err error
 	if w.checkpoint != nil && w.note.matches(w.file) {
-		if err = errors.Join(w.file.Truncate(w.note.Length), w.file.Sync()); err == nil {
+		if w.length > w.note.Length {
+			err = outputError(cmp.Or(w.file.Truncate(w.note.Length), w.file.Sync()))
+		}
+		if err == nil {
 			note := w.note
 			note.Closed = true
 			err = w.save(note, []change.Entry{{Key: change.CheckpointKey, Value: w.checkpoint}})
 		}
 	}
-	return errors.Join(err, w.release())
+	return cmp.Or(err, w.release())
 }
 
 func (w *fileWriter) release() error {
 	if w.file == nil {
 		return w.dir.Close()
 	}
-	return errors.Join(w.file.Close(), w.lock.Close(), w.dir.Close())
+	return cmp.Or(w.file.Close(), w.lock.Close(), w.dir.Close())
 }

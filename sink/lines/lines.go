@@ -79,6 +79,18 @@ func (q *queue) Write(ctx context.Context, d change.Delivery) error {
 	return context.Cause(q.life)
 }
 
+// unlessDead runs a commit, whose failure is the writer's end: a sync that has failed once may seem to work next time.
+func (q *queue) unlessDead(commit func() error) error {
+	if q.life.Err() != nil {
+		return context.Cause(q.life)
+	}
+	err := commit()
+	if err != nil {
+		q.die(err)
+	}
+	return err
+}
+
 func appendRecords(dst []byte, messages *change.Messages) []byte {
 	for _, m := range messages.List {
 		dst = jsonw.Name(append(dst, `{"topic":`...), m.Topic)

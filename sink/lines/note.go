@@ -3,11 +3,14 @@ package lines
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"hash/crc32"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/statedir"
 )
 
 const (
@@ -17,7 +20,8 @@ const (
 )
 
 // fileNote says which file a checkpoint belongs to, and how long it was. It is the second line of the checkpoint's
-// file, so that the two are saved in one step.
+// file, so that the two are saved in one step. Standard output's has no path: were it left out, a checkpoint cut short
+// would pass for one of those.
 type fileNote struct {
 	Version int    `json:"version"`
 	Path    string `json:"file"`
@@ -36,17 +40,35 @@ func (n fileNote) encode() []byte {
 	return append(line, '\n')
 }
 
-// takeFileNote splits the note from the checkpoint in state. It returns the zero note if there is none.
-func takeFileNote(state change.State) (n fileNote, err error) {
-	checkpoint, line, found := bytes.Cut(state[change.CheckpointKey], []byte("\n"))
-	if !found {
-		return n, nil
+// attach returns the entries with the note added to their checkpoint, and that checkpoint as it was.
+func (n fileNote) attach(entries []change.Entry) (_ []change.Entry, checkpoint []byte) {
+	entries = slices.Clone(entries)
+	entry := &entries[slices.IndexFunc(entries, func(e change.Entry) bool { return e.Key == change.CheckpointKey })]
+	checkpoint = entry.Value
+	entry.Value = slices.Concat(checkpoint, []byte("\n"), n.encode())
+	return entries, checkpoint
+}
+
+// openState locks and reads a state folder, and splits the note from its checkpoint. A new feed has the zero note.
+func openState(path string) (*statedir.Dir, change.State, fileNote, error) {
+	var n fileNote
+	dir, state, err := statedir.Open(path)
+	if err != nil || len(state) == 0 {
+		return dir, state, n, err
 	}
+	checkpoint, line, _ := bytes.Cut(state[change.CheckpointKey], []byte("\n"))
 	state[change.CheckpointKey] = checkpoint
-	if json.Unmarshal(line, &n) != nil || !bytes.Equal(line, n.encode()) {
-		return n, errors.New("its note of the file's length is altered, or is from a newer Tailrace")
+	switch err = json.Unmarshal(line, &n); {
+	case n.Version > noteVersion:
+		err = fmt.Errorf("the feed's state in %s has format version %d and this Tailrace reads up to %d: run a newer Tailrace", path, n.Version, noteVersion)
+	case err != nil || !bytes.Equal(line, n.encode()):
+		err = fmt.Errorf("the feed's state is damaged: %s is missing, cut short or altered: restore the state from a backup, "+
+			"or run `tailrace drop` and start again, which skips the changes not yet delivered", filepath.Join(path, change.CheckpointKey))
+	default:
+		return dir, state, n, nil
 	}
-	return n, nil
+	_ = dir.Close()
+	return nil, nil, fileNote{}, err
 }
 
 // markAt reads the mark that a file has at a length. It fails if the file is shorter.

@@ -35,12 +35,14 @@ func (s *Stream) Open(context.Context) (change.Writer, change.State, error) {
 	state := maps.Clone(s.memory)
 	if s.StateDir != "" {
 		var err error
-		if w.dir, state, err = statedir.Open(s.StateDir); err != nil {
+		var last fileNote
+		if w.dir, state, last, err = openState(s.StateDir); err != nil {
 			return nil, nil, err
 		}
-		if last, err := takeFileNote(state); err != nil || last.Path != "" {
-			return nil, nil, errors.Join(change.Configf("this feed's checkpoint in %s is that of a file, which would miss what is written "+
-				"here: give the same --to file:… as before, or use another --name", s.StateDir), w.dir.Close())
+		if last.Path != "" {
+			_ = w.dir.Close()
+			return nil, nil, change.Configf("this feed's checkpoint in %s is that of a file, which would miss what is written "+
+				"here: give --to file:%s as before, or use another --name", s.StateDir, last.Path)
 		}
 	}
 	w.queue = startQueue(s.Layout, func(lines []byte) (change.Mark, error) {
@@ -60,9 +62,15 @@ type streamWriter struct {
 }
 
 func (w *streamWriter) Commit(_ context.Context, _ change.Mark, entries []change.Entry) error {
+	return w.unlessDead(func() error { return w.commit(entries) })
+}
+
+func (w *streamWriter) commit(entries []change.Entry) error {
 	if w.dir == nil {
 		for _, entry := range entries {
-			w.stream.memory[entry.Key] = entry.Value
+			if w.stream.memory[entry.Key] = entry.Value; entry.Value == nil {
+				delete(w.stream.memory, entry.Key)
+			}
 		}
 		return nil
 	}
@@ -72,6 +80,7 @@ func (w *streamWriter) Commit(_ context.Context, _ change.Mark, entries []change
 			return outputError(err)
 		}
 	}
+	entries, _ = fileNote{}.attach(entries)
 	return w.dir.Save(entries)
 }
 
