@@ -35,8 +35,18 @@ func (s *Source) dial(ctx context.Context, database string) (*conn, error) {
 	if err != nil {
 		return nil, s.explain(ctx, "connect to MySQL", err)
 	}
+	if _, err := c.query(ctx, "set up the session", sessionSettings); err != nil {
+		c.close()
+		return nil, err
+	}
 	return c, nil
 }
+
+// sessionSettings overrides the server's defaults. Without autocommit a read would keep its table locked against DDL, a
+// limit would cut the catalogue short, a TIMESTAMP's default is shown in the session's time zone, and the
+// connection is idle while the sink opens.
+const sessionSettings = "set names utf8mb4, autocommit = 1, sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_mode = '', " +
+	"time_zone = '+00:00', wait_timeout = 28800 /*!80030 , show_gipk_in_create_table_and_information_schema = on */"
 
 func (s *Source) handshake(ctx context.Context, database string, tlsConfig *tls.Config) (_ *conn, err error) {
 	c := &conn{source: s}
@@ -57,6 +67,13 @@ func (s *Source) handshake(ctx context.Context, database string, tlsConfig *tls.
 func (c *conn) bound(ctx context.Context) (release func() bool) {
 	_ = c.socket.SetDeadline(time.Now().Add(c.source.config.Timeout))
 	return context.AfterFunc(ctx, c.close)
+}
+
+// quit says goodbye, so that the server does not count an aborted client.
+func (c *conn) quit() {
+	_ = c.socket.SetDeadline(time.Now().Add(time.Second))
+	_ = c.client.Quit()
+	c.close()
 }
 
 func (c *conn) close() { _ = c.socket.Close() }
@@ -110,15 +127,22 @@ func (s *Source) explain(ctx context.Context, doing string, err error) error {
 	}
 	switch myErr.Code {
 	case gomysql.ER_ACCESS_DENIED_ERROR:
-		return change.Configf("%s: %w: check the user, and give the right password in the URL or MYSQL_PWD", doing, myErr)
+		return change.Configf("%s: %w: check the user, and give the right password in the URL or MYSQL_PWD; "+
+			"an account that requires TLS also needs ssl-mode or ssl-cert to match", doing, myErr)
 	case gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, gomysql.ER_DBACCESS_DENIED_ERROR, gomysql.ER_TABLEACCESS_DENIED_ERROR, gomysql.ER_COLUMNACCESS_DENIED_ERROR:
 		return change.Configf("%s: %w: run GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %s", doing, myErr, quoteName(s.user))
-	case gomysql.ER_BAD_DB_ERROR:
+	case errAccountLocked:
+		return change.Configf("%s: %w: run ALTER USER %s ACCOUNT UNLOCK", doing, myErr, quoteName(s.user))
+	case gomysql.ER_MUST_CHANGE_PASSWORD, errPasswordExpired:
+		return change.Configf("%s: %w: give the user a new one with ALTER USER %s IDENTIFIED BY", doing, myErr, quoteName(s.user))
+	case gomysql.ER_HOST_NOT_PRIVILEGED:
+		return change.Configf("%s: %w: create the user for this host", doing, myErr)
+	case gomysql.ER_BAD_DB_ERROR, gomysql.ER_WRONG_DB_NAME:
 		return change.Configf("%s: %w: correct the database at the end of the URL", doing, myErr)
 	case errInsecureTransport:
 		return change.Configf("%s: %w: use ssl-mode=REQUIRED or stricter in the URL", doing, myErr)
-	case gomysql.ER_CON_COUNT_ERROR, gomysql.ER_TOO_MANY_USER_CONNECTIONS, gomysql.ER_SERVER_SHUTDOWN, gomysql.ER_QUERY_INTERRUPTED,
-		gomysql.ER_LOCK_WAIT_TIMEOUT, gomysql.ER_NET_READ_INTERRUPTED, gomysql.ER_NET_WRITE_INTERRUPTED, gomysql.ER_NET_ERROR_ON_WRITE,
+	case gomysql.ER_CON_COUNT_ERROR, gomysql.ER_TOO_MANY_USER_CONNECTIONS, gomysql.ER_USER_LIMIT_REACHED, gomysql.ER_SERVER_SHUTDOWN,
+		gomysql.ER_QUERY_INTERRUPTED, gomysql.ER_LOCK_WAIT_TIMEOUT, gomysql.ER_NET_READ_INTERRUPTED, gomysql.ER_NET_WRITE_INTERRUPTED, gomysql.ER_NET_ERROR_ON_WRITE,
 		errOfflineMode, errSessionKilled, errIdleTooLong:
 		return change.Transientf("%s: %w", doing, myErr)
 	}
@@ -127,7 +151,9 @@ func (s *Source) explain(ctx context.Context, doing string, err error) error {
 
 // Codes that the library has no name for.
 const (
+	errPasswordExpired   = 1862
 	errOfflineMode       = 3032
+	errAccountLocked     = 3118
 	errInsecureTransport = 3159
 	errSessionKilled     = 3169
 	errIdleTooLong       = 4031

@@ -24,6 +24,7 @@ const (
 	userVarEvent        = 14
 	descriptionEvent    = 15
 	xidEvent            = 16
+	loadDataEvent       = 17
 	tableMapEvent       = 19
 	incidentEvent       = 26
 	heartbeatEvent      = 27
@@ -67,6 +68,7 @@ type decoder struct {
 	ctx     context.Context
 	log     *log
 	out     change.Receiver
+	known   *dictionary
 	schemas map[change.TableName]*tableSchema
 	selects func(change.TableName) bool
 	// onlyDDL passes over all rows, and only looks for DDL on the selected tables.
@@ -91,6 +93,8 @@ type decoder struct {
 	txn    transaction
 	held   heldEvents
 	tables tableMaps
+	// rowBytes is the event being read. As a local it would escape through the value readers, an allocation an event.
+	rowBytes wire.Reader
 }
 
 func (l *log) newDecoder(ctx context.Context, from change.Position, known *dictionary, out change.Receiver) (*decoder, error) {
@@ -100,7 +104,7 @@ func (l *log) newDecoder(ctx context.Context, from change.Position, known *dicti
 	}
 	gtids, err := parseGTIDSet(text)
 	return &decoder{
-		ctx: ctx, log: l, out: out, schemas: known.index(l.fold), selects: l.selects,
+		ctx: ctx, log: l, out: out, known: known, schemas: known.index(l.fold), selects: l.selects,
 		at: at, atOrder: at.order(), gtids: gtids, tables: newTableMaps(),
 	}, err
 }
@@ -176,7 +180,7 @@ func (d *decoder) beforeCursor(e *event) error {
 		return d.rotate(e)
 	case e.kind == descriptionEvent && d.file != d.at.file:
 		// The GTID set has carried the cursor over purged files.
-		d.at, d.born = position{file: d.file, offset: d.offset, born: e.seconds, byGTID: true}, e.seconds
+		d.at, d.born = position{file: d.file, offset: d.offset, born: e.seconds, byGTID: true, prepared: d.at.prepared}, e.seconds
 		d.atOrder = d.at.order()
 	case e.kind == descriptionEvent:
 		if d.at.born != 0 && d.at.born != e.seconds {
@@ -207,8 +211,13 @@ func (d *decoder) dispatch(e *event) error {
 		return d.announce(e)
 	case queryEvent:
 		return d.query(e)
-	case xidEvent, xaPrepareEvent:
+	case xidEvent:
 		return d.finish(e)
+	case xaPrepareEvent:
+		return d.prepareXA(e)
+	case loadDataEvent:
+		return fmt.Errorf("the log has a LOAD DATA statement at %s:%d, and not its rows: have every client keep binlog_format=ROW, then %s",
+			d.file, e.offset, startAgain)
 	case rotateEvent:
 		return d.rotate(e)
 	case descriptionEvent:
@@ -263,7 +272,7 @@ func (d *decoder) passOver(e *event) error {
 
 func (d *decoder) moveCursor(last *event) {
 	if d.at.file != d.file {
-		d.at = position{file: d.file, born: d.born, byGTID: d.at.byGTID}
+		d.at = position{file: d.file, born: d.born, byGTID: d.at.byGTID, prepared: d.at.prepared}
 	}
 	d.at.offset, d.atOrder = d.offset, d.fileOrder|d.offset
 	// The server rewrites a file's description as it sends it, so that cannot be an anchor.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -34,8 +33,6 @@ type tableSchema struct {
 	Columns  []columnSchema `json:"columns"`
 	// UniqueKeys holds each unique index over plain columns.
 	UniqueKeys [][]string `json:"unique_keys,omitempty"`
-	// Hidden counts the columns behind functional indexes, which the log has after all others.
-	Hidden int `json:"hidden,omitempty"`
 }
 
 type columnSchema struct {
@@ -46,6 +43,8 @@ type columnSchema struct {
 	InKey    bool    `json:"in_key,omitempty"`
 	Default  *string `json:"default,omitempty"`
 	Extra    string  `json:"extra,omitempty"`
+	// Labels holds, by their numbers, the enum labels that have been looked up.
+	Labels map[int]string `json:"labels,omitempty"`
 }
 
 func (t *tableSchema) name() change.TableName {
@@ -87,7 +86,7 @@ func (l *log) readTables(ctx context.Context, wanted func(change.TableName) bool
 	}
 	where := " where table_schema in (" + strings.Join(slices.Collect(maps.Keys(databases)), ", ") + ")"
 	each := func(sql string, use func(t *tableSchema, row []string)) error {
-		rows, err := l.conn.query(ctx, "read the tables' schemas", sql)
+		rows, err := l.query(ctx, "read the tables' schemas", sql)
 		for _, row := range rows {
 			if t := byName[l.fold(change.TableName{Schema: row[0], Name: row[1]})]; t != nil {
 				use(t, row[2:])
@@ -123,9 +122,6 @@ func (l *log) readTables(ctx context.Context, wanted func(change.TableName) bool
 
 func (t *tableSchema) addIndexPart(row []string) {
 	unique, first, column := row[0] == "0", row[1] == "1", row[2]
-	if column == "" {
-		t.Hidden++
-	}
 	if unique && first {
 		t.UniqueKeys = append(t.UniqueKeys, nil)
 	}
@@ -138,14 +134,10 @@ func (t *tableSchema) addIndexPart(row []string) {
 // listTables also opens each table, as a plain read does. That waits out DDL which is already in the log but not yet in
 // the catalogue, and fails for a user who may see only some of the columns.
 func (l *log) listTables(ctx context.Context, wanted func(change.TableName) bool) (tables []*tableSchema, err error) {
-	// A TIMESTAMP's default is shown in the session's time zone.
-	if _, err := l.conn.query(ctx, "set up the session", "set names utf8mb4, time_zone = '+00:00'"); err != nil {
-		return nil, err
-	}
-	rows, err := l.conn.query(ctx, "list the tables", "select table_schema, table_name from information_schema.tables where table_type = 'BASE TABLE' order by 1, 2")
+	rows, err := l.query(ctx, "list the tables", "select table_schema, table_name from information_schema.tables where table_type = 'BASE TABLE' order by 1, 2")
 	for _, row := range rows {
 		if t := (&tableSchema{Database: row[0], Name: row[1]}); wanted(t.name()) {
-			switch _, err := l.conn.query(ctx, "open table "+t.name().String(), "select * from "+quoteTable(t.name())+" limit 0"); {
+			switch _, err := l.query(ctx, "open table "+t.name().String(), "select * from "+quoteTable(t.name())+" limit 0"); {
 			case err == nil:
 				tables = append(tables, t)
 			case !hasCode(err, gomysql.ER_NO_SUCH_TABLE) && !hasCode(err, gomysql.ER_BAD_DB_ERROR):
@@ -154,28 +146,4 @@ func (l *log) listTables(ctx context.Context, wanted func(change.TableName) bool
 		}
 	}
 	return tables, err
-}
-
-// lookUpLabel reads an enum's label from a row that has it. The catalogue shows a character past U+FFFF as a question mark.
-func (l *log) lookUpLabel(ctx context.Context, table change.TableName, column string, index int, shown string) (string, error) {
-	c, err := l.dial(ctx, "")
-	if err != nil {
-		return "", err
-	}
-	defer c.close()
-	name := quoteName(column)
-	rows, err := c.query(ctx, "read an enum's label", "select "+name+" from "+quoteTable(table)+" where "+name+" = "+strconv.Itoa(index)+" limit 1")
-	if err != nil {
-		return "", err
-	}
-	if len(rows) == 1 && shown == strings.Map(func(r rune) rune {
-		if r > 0xFFFF {
-			return '?'
-		}
-		return r
-	}, rows[0][0]) {
-		return rows[0][0], nil
-	}
-	return "", fmt.Errorf("the catalogue shows label %d of column %s of %s as %q, where a ? may stand for an emoji, and no row has the label now: "+
-		"keep a row with it in the table while the feed reads this change", index, column, table, shown)
 }

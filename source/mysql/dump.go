@@ -27,16 +27,9 @@ func (l *log) dump(ctx context.Context, d *decoder, replicaID uint32) error {
 	if err != nil {
 		return err
 	}
-	c, err := l.dial(ctx, "")
-	if err != nil {
-		return err
-	}
+	c := l.conn
+	l.conn = nil
 	defer c.close()
-	if variables, err := c.readVariables(ctx); err != nil {
-		return err
-	} else if variables["server_uuid"] != l.variables["server_uuid"] {
-		return change.Transientf("read the binary log: two connections to %s reached two servers: give --from the address of one", l.address)
-	}
 	// NONE says that we read checksums, and asks for none on the event that the server makes up before the first file's
 	// description. The write timeout lets a slow sink hold up the stream for an hour.
 	heartbeat := min(time.Second, l.config.Timeout/4).Nanoseconds()
@@ -86,15 +79,7 @@ func (l *log) dumpError(ctx context.Context, err error, at position) error {
 
 // checkPosition makes sure that the server still has everything after a position, and says how to ask for it.
 func (l *log) checkPosition(ctx context.Context, at position, have *gtidSet) (byGTID bool, err error) {
-	files, err := l.conn.query(ctx, "list the binary logs", "show binary logs")
-	if err != nil {
-		return false, err
-	}
-	sets, err := l.conn.query(ctx, "read the server's GTID sets", "select @@global.gtid_executed, @@global.gtid_purged")
-	if err != nil {
-		return false, err
-	}
-	purged, err := parseGTIDSet(sets[0][1])
+	files, err := l.query(ctx, "list the binary logs", "show binary logs")
 	if err != nil {
 		return false, err
 	}
@@ -104,11 +89,16 @@ func (l *log) checkPosition(ctx context.Context, at position, have *gtidSet) (by
 		}
 		return false, nil
 	}
-	executed, err := parseGTIDSet(sets[0][0])
+	sets, err := l.query(ctx, "read the purged GTIDs", "select @@global.gtid_purged")
+	if err != nil {
+		return false, err
+	}
+	// All that the feed has read was in the files that are gone, so in the same log it is all purged.
+	purged, err := parseGTIDSet(sets[0][0])
 	switch {
 	case err != nil:
 		return false, err
-	case len(files) == 0 || fileNumber(files[0][0]) <= fileNumber(at.file) || !executed.merged().Contain(have.merged()):
+	case len(files) == 0 || fileNumber(files[0][0]) <= fileNumber(at.file) || !purged.merged().Contain(have.merged()):
 		return false, replacedError(at)
 	case at.byGTID && l.variables["gtid_mode"] == "ON" && have.merged().Contain(purged.merged()):
 		return true, nil

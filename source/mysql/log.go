@@ -1,11 +1,9 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -14,11 +12,14 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
-// log is a connection for queries. Each reading of the binlog makes another, since a dump ends only with its connection.
+// log is one server. It holds one connection at a time: a dump takes it and ends only with it, and the next query makes
+// another. One kept idle beside the dump could be timed out or killed unnoticed.
 type log struct {
 	*Source
 	conn      *conn
 	variables map[string]string
+	// tables is the selection, in the letter case in which the server compares names.
+	tables change.Selection
 }
 
 // Connect implements change.Source.
@@ -31,37 +32,17 @@ func (s *Source) Connect(ctx context.Context) (change.Log, error) {
 	if l.variables, err = c.readVariables(ctx); err == nil {
 		err = l.checkSettings()
 	}
+	if err == nil {
+		err = l.checkReplica(ctx)
+	}
+	if err == nil {
+		l.tables, err = change.ParseSelection(l.foldText(s.config.Tables.String()))
+	}
 	if err != nil {
 		l.Close()
 		return nil, err
 	}
 	return l, nil
-}
-
-func (c *conn) readVariables(ctx context.Context) (map[string]string, error) {
-	rows, err := c.query(ctx, "read the server's settings", `show global variables where variable_name in ('version', 'server_uuid',
-		'log_bin', 'binlog_format', 'binlog_transaction_compression', 'binlog_row_value_options', 'gtid_mode', 'lower_case_table_names')`)
-	variables := map[string]string{}
-	for _, row := range rows {
-		variables[row[0]] = row[1]
-	}
-	return variables, err
-}
-
-func (l *log) checkSettings() error {
-	switch v := l.variables; {
-	case strings.Contains(v["version"], "MariaDB") || strings.HasPrefix(v["version"], "5."):
-		return change.Configf("the server is version %s, which is not supported yet: use MySQL 8.0 or later", v["version"])
-	case v["log_bin"] != "ON":
-		return change.Configf("the server keeps no binary log: start it with log_bin on (on RDS: turn on automated backups)")
-	case v["binlog_format"] != "ROW":
-		return change.Configf("the server's binlog_format is %s, which does not log rows: run SET PERSIST binlog_format = 'ROW'", v["binlog_format"])
-	case v["binlog_transaction_compression"] == "ON":
-		return change.Configf("the server compresses its log, which is not supported yet: run SET PERSIST binlog_transaction_compression = OFF")
-	case v["binlog_row_value_options"] != "":
-		return change.Configf("the server logs partial JSON updates, which are not supported yet: run SET PERSIST binlog_row_value_options = ''")
-	}
-	return nil
 }
 
 func (l *log) Server() change.Server {
@@ -72,29 +53,65 @@ func (l *log) Server() change.Server {
 func (*log) Confirm(change.Position) {}
 
 func (l *log) Close() {
-	_ = l.conn.client.Quit()
-	l.conn.close()
+	if l.conn != nil {
+		l.conn.quit()
+	}
+}
+
+func (l *log) query(ctx context.Context, doing, sql string) (_ [][]string, err error) {
+	if l.conn == nil {
+		if l.conn, err = l.redial(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return l.conn.query(ctx, doing, sql)
+}
+
+// redial makes another connection to the same server.
+func (l *log) redial(ctx context.Context) (*conn, error) {
+	c, err := l.dial(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	variables, err := c.readVariables(ctx)
+	if err == nil && variables["server_uuid"] != l.variables["server_uuid"] {
+		err = change.Transientf("two connections to %s reached two servers: give --from the address of one", l.address)
+	}
+	if err != nil {
+		c.quit()
+		return nil, err
+	}
+	return c, nil
+}
+
+// logStatus is the end of the log, and the server's lists of databases to log and to ignore.
+type logStatus struct {
+	file, offset, only, ignored, gtids string
+}
+
+func (l *log) readStatus(ctx context.Context) (logStatus, error) {
+	const doing = "find the end of the binary log"
+	rows, err := l.query(ctx, doing, "show binary log status")
+	if hasCode(err, gomysql.ER_PARSE_ERROR) { // its name before 8.2
+		rows, err = l.query(ctx, doing, "show master status")
+	}
+	if err != nil {
+		return logStatus{}, err
+	}
+	if len(rows) != 1 || len(rows[0]) < 5 {
+		return logStatus{}, change.Configf("%s: the server gave no position: start it with log_bin on", doing)
+	}
+	return logStatus{rows[0][0], rows[0][1], rows[0][2], rows[0][3], rows[0][4]}, nil
 }
 
 func (l *log) End(ctx context.Context) (change.Position, error) {
-	const doing = "find the end of the binary log"
-	rows, err := l.conn.query(ctx, doing, "show binary log status")
-	if hasCode(err, gomysql.ER_PARSE_ERROR) { // its name before 8.2
-		rows, err = l.conn.query(ctx, doing, "show master status")
-	}
+	status, err := l.readStatus(ctx)
 	if err != nil {
 		return "", err
 	}
-	if len(rows) != 1 || len(rows[0]) < 5 {
-		return "", change.Configf("%s: the server gave no position: start it with log_bin on", doing)
-	}
-	file, offset, only, ignored, gtids := rows[0][0], rows[0][1], rows[0][2], rows[0][3], rows[0][4]
-	if l.database != "" && (only != "" && !slices.Contains(strings.Split(only, ","), l.database) || slices.Contains(strings.Split(ignored, ","), l.database)) {
-		return "", change.Configf("the server does not log database %s: restart it without binlog-do-db and binlog-ignore-db", l.database)
-	}
-	end := position{file: file, byGTID: l.variables["gtid_mode"] == "ON"}
-	end.offset, err = strconv.ParseUint(offset, 10, 64)
-	return end.encode(strings.ReplaceAll(gtids, "\n", "")), err
+	end := position{file: status.file, byGTID: l.variables["gtid_mode"] == "ON"}
+	end.offset, err = strconv.ParseUint(status.offset, 10, 64)
+	return end.encode(strings.ReplaceAll(status.gtids, "\n", "")), err
 }
 
 // Check has nothing to add, since Create changes nothing either.
@@ -111,9 +128,8 @@ func (l *log) Create(ctx context.Context) (start change.Start, err error) {
 		if known.Tables, err = l.readTables(ctx, l.selects); err != nil {
 			return start, err
 		}
-		if len(known.Tables) == 0 && l.config.Tables.NamesTables() {
-			return start, change.Configf("--tables '%s' matches no table that user %s can see: write the globs as database.table, and GRANT SELECT on them",
-				l.config.Tables, l.user)
+		if len(known.Tables) == 0 && l.tables.NamesTables() {
+			return start, l.noTablesError()
 		}
 		start.Position, err = l.proveUnchanged(ctx, start.Position, known, l.selects)
 		if _, changed := errors.AsType[*schemaChangeError](err); !changed {
@@ -172,48 +188,28 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	if err != nil {
 		return err
 	}
-	if known.Selection != l.selectionKey() {
-		if err := l.reselect(ctx, from.Position, known); err != nil {
+	reselected, widened := known.Selection != l.selectionKey(), false
+	if reselected {
+		if widened, err = l.reselect(ctx, from.Position, known); err != nil {
 			return err
 		}
-		out.Remember(known.encode())
+	}
+	if err := l.checkFilters(ctx, known); err != nil {
+		return err
 	}
 	d, err := l.newDecoder(ctx, from.Position, known, out)
 	if err != nil {
 		return err
 	}
-	return l.dump(ctx, d, known.ReplicaID)
-}
-
-// reselect fits the dictionary to another choice of tables. Those that are added are captured from the checkpoint on.
-func (l *log) reselect(ctx context.Context, from change.Position, known *dictionary) error {
-	known.Tables = slices.DeleteFunc(known.Tables, func(t *tableSchema) bool { return !l.selects(t.name()) })
-	kept := known.index(l.fold)
-	isNew := func(name change.TableName) bool { return l.selects(name) && kept[l.fold(name)] == nil }
-	added, err := l.readTables(ctx, isNew)
-	if err == nil && len(added) > 0 {
-		_, err = l.proveUnchanged(ctx, from, &dictionary{ReplicaID: known.ReplicaID, Tables: added}, func(name change.TableName) bool {
-			return slices.ContainsFunc(added, func(t *tableSchema) bool { return l.fold(t.name()) == l.fold(name) })
-		})
+	if reselected {
+		out.Remember(known.encode())
 	}
-	known.Tables, known.Selection = append(known.Tables, added...), l.selectionKey()
+	if widened {
+		d.at.prepared = "" // they may have changed the added tables
+	}
+	err = l.dump(ctx, d, known.ReplicaID)
+	if unknown, ok := errors.AsType[*unknownTableError](err); ok {
+		return l.adopt(ctx, d, unknown.table)
+	}
 	return err
-}
-
-func (l *log) selectionKey() string { return l.database + "/" + l.config.Tables.String() }
-
-var systemDatabases = []string{"mysql", "sys", "information_schema", "performance_schema"}
-
-func (l *log) selects(name change.TableName) bool {
-	name = l.fold(name)
-	inScope := l.config.Tables.NamesTables() || l.database == "" || name.Schema == l.fold(change.TableName{Schema: l.database}).Schema
-	return inScope && !slices.Contains(systemDatabases, name.Schema) && l.config.Tables.Has(name)
-}
-
-// fold gives a name the letter case in which the server compares it.
-func (l *log) fold(name change.TableName) change.TableName {
-	if cmp.Or(l.variables["lower_case_table_names"], "0") == "0" {
-		return name
-	}
-	return change.TableName{Schema: strings.ToLower(name.Schema), Name: strings.ToLower(name.Name)}
 }

@@ -23,6 +23,8 @@ type position struct {
 	anchor, anchorSum uint32
 	// byGTID says that the last transaction had a GTID, so that the GTID set describes this place too.
 	byGTID bool
+	// prepared lists, each before a semicolon, the XA transactions that await their outcome and change no captured table.
+	prepared string
 }
 
 func (p position) String() string { return fmt.Sprintf("%s:%d", p.file, p.offset) }
@@ -38,19 +40,20 @@ func fileNumber(file string) uint64 {
 }
 
 func (p position) encode(gtids string) change.Position {
-	return change.Position(fmt.Sprintf("%s born=%d anchor=%d/%d by-gtid=%t gtids=%s", p, p.born, p.anchor, p.anchorSum, p.byGTID, gtids))
+	return change.Position(fmt.Sprintf("%s born=%d anchor=%d/%d by-gtid=%t xa=%s gtids=%s",
+		p, p.born, p.anchor, p.anchorSum, p.byGTID, p.prepared, gtids))
 }
 
-var positionForm = regexp.MustCompile(`(?s)^(.+):(\d+) born=(\d+) anchor=(\d+)/(\d+) by-gtid=(\w+) gtids=(.*)$`)
+var positionForm = regexp.MustCompile(`(?s)^(.+):(\d+) born=(\d+) anchor=(\d+)/(\d+) by-gtid=(\w+) xa=(\S*) gtids=(.*)$`)
 
 func decodePosition(text change.Position) (p position, gtids string, err error) {
 	m := positionForm.FindStringSubmatch(string(text))
 	if m == nil {
 		return p, "", fmt.Errorf("%q is not a MySQL position", text)
 	}
-	p.file = m[1]
+	p.file, p.prepared = m[1], m[7]
 	_, err = fmt.Sscan(strings.Join(m[2:7], " "), &p.offset, &p.born, &p.anchor, &p.anchorSum, &p.byGTID)
-	return p, m[7], err
+	return p, m[8], err
 }
 
 // gtid names a transaction.

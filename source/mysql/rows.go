@@ -15,7 +15,7 @@ type tableMap struct {
 	// raw is the event's body. The same bytes come before every statement, and are parsed once.
 	raw   []byte
 	table *change.Table
-	// readers has one for each logged column, hidden ones included.
+	// readers has one for each column. The log leaves out the hidden ones behind functional indexes.
 	readers []valueReader
 }
 
@@ -38,6 +38,7 @@ func newTableMaps() tableMaps {
 func (m *tableMaps) trim() {
 	if len(m.byID) >= maxTableMaps {
 		clear(m.byID)
+		m.last = nil
 	}
 }
 
@@ -49,17 +50,18 @@ func (m *tableMaps) get(id uint64) *tableMap {
 }
 
 func (d *decoder) rowData(e *event) error {
-	r := e.body()
+	d.rowBytes = e.body()
+	r := &d.rowBytes
 	id := r.Little(6)
 	r.Take(2)
 	m := d.tables.get(id)
 	switch {
 	case e.kind != tableMapEvent:
-		return d.rows(e, m, &r)
+		return d.rows(e, m, r)
 	case m != nil && bytes.Equal(m.raw, r.Rest):
 		return nil
 	}
-	m, err := d.parseTableMap(&r)
+	m, err := d.parseTableMap(r)
 	d.tables.byID[id], d.tables.last = m, nil
 	return err
 }
@@ -82,8 +84,7 @@ func (d *decoder) tableNamed(name change.TableName) (table *change.Table, err er
 	name = d.log.fold(name)
 	schema := d.schemas[name]
 	if schema == nil {
-		return nil, change.Configf("the log has changes to table %s, which user %s could not see when the feed began: leave it out with %s; "+
-			"or GRANT SELECT on it and change --tables, so that its schema is read", name, d.log.user, d.log.config.Tables.Without(name))
+		return nil, &unknownTableError{name}
 	}
 	if table = d.tables.byName[name]; table == nil {
 		table, err = d.log.tableOf(schema)
@@ -111,24 +112,20 @@ func (d *decoder) parseTableMap(r *wire.Reader) (m *tableMap, err error) {
 	schema := d.schemas[d.log.fold(name)]
 	mismatch := func(what string) error {
 		return fmt.Errorf("the rows of %s at %s:%d do not fit its schema (%s): it was altered by DDL that is not in the log: leave it out with %s, or %s",
-			name, d.file, d.offset, what, d.log.config.Tables.Without(name), startAgain)
+			name, d.file, d.offset, what, d.log.without(name), startAgain)
 	}
-	if len(types) != len(schema.Columns)+schema.Hidden {
-		return nil, mismatch(fmt.Sprintf("they have %d columns, not %d", len(types), len(schema.Columns)+schema.Hidden))
+	if len(types) != len(schema.Columns) {
+		return nil, mismatch(fmt.Sprintf("they have %d columns, not %d", len(types), len(schema.Columns)))
 	}
 	for i, code := range types {
 		logged := readLoggedType(code, &metadata)
-		if i >= len(schema.Columns) {
-			m.readers = append(m.readers, logged.reader(&change.Column{Type: change.Bytes}, ""))
-			continue
-		}
 		column := &m.table.Columns[i]
 		if declared, _, _, _ := typeOf(column.SQLType); metadata.Failed || declared.logged != logged.code || !logged.fits(column) {
 			return nil, mismatch(fmt.Sprintf("column %s is not of type %s", column.Name, column.SQLType))
 		}
 		reader := logged.reader(column, schema.Columns[i].Charset)
 		if column.Type == change.Enum {
-			reader = d.enumReader(m.table, column, logged.size, schema.Columns[i].Charset)
+			reader = d.enumReader(m.table.TableName, &schema.Columns[i], column.Labels, logged.size)
 		}
 		m.readers = append(m.readers, reader)
 	}
@@ -141,9 +138,10 @@ func (d *decoder) rows(e *event, m *tableMap, r *wire.Reader) error {
 		return fmt.Errorf("%w: its table has not been described", errMalformed)
 	case m.table == nil:
 		return nil
-	case d.txn.xa || e.kind == partialUpdateEvent:
-		return fmt.Errorf("the change to %s at %s:%d is in an XA transaction or is a partial JSON update, which are not supported yet: "+
-			"leave the table out with %s, or %s", m.table.TableName, d.file, e.offset, d.log.config.Tables.Without(m.table.TableName), startAgain)
+	case d.txn.xid != "":
+		return d.unsupported(e, m.table, "is in an XA transaction")
+	case e.kind == partialUpdateEvent:
+		return d.unsupported(e, m.table, "is a partial JSON update (binlog_row_value_options)")
 	}
 	r.Take(int(r.Little(2)) - 2) // extra data, whose size counts itself
 	fits := packedInt(r) == uint64(len(m.readers))
@@ -155,8 +153,11 @@ func (d *decoder) rows(e *event, m *tableMap, r *wire.Reader) error {
 	case deleteRowsEvent:
 		op = change.Delete
 	}
-	if r.Failed || !fits || first.count+second.count == 0 && len(r.Rest) > 0 {
+	if r.Failed || !fits {
 		return errMalformed
+	}
+	if first.count+second.count == 0 { // the log does not say how many such rows there are
+		return d.unsupported(e, m.table, "is logged without any column (only defaults, under binlog_row_image=MINIMAL)")
 	}
 	err := d.begin()
 	for index := uint32(0); err == nil && len(r.Rest) > 0; index++ {
@@ -172,6 +173,11 @@ func (d *decoder) rows(e *event, m *tableMap, r *wire.Reader) error {
 		}
 	}
 	return err
+}
+
+func (d *decoder) unsupported(e *event, table *change.Table, what string) error {
+	return fmt.Errorf("the change to %s at %s:%d %s, which is not supported yet: leave the table out with %s, or %s",
+		table.TableName, d.file, e.offset, what, d.log.without(table.TableName), startAgain)
 }
 
 // columnSet says which columns a rows event holds. With a minimal row image the others are absent, which is not NULL.
@@ -204,13 +210,11 @@ func (m *tableMap) image(b *change.Batch, r *wire.Reader, present columnSet) (ch
 		v, err := change.Value{Kind: change.Null}, error(nil)
 		if !hasBit(nulls, logged) {
 			if v, err = read(b, r); err != nil || r.Failed {
-				column := m.table.Columns[min(i, len(values)-1)].Name
-				return image, fmt.Errorf("column %s of %s: %w", column, m.table.TableName, cmp.Or(err, errMalformed))
+				return image, fmt.Errorf("column %s of %s: %w", m.table.Columns[i].Name, m.table.TableName, cmp.Or(err, errMalformed))
 			}
 		}
-		if logged++; i < len(values) {
-			values[i] = v
-		}
+		values[i] = v
+		logged++
 	}
 	return image, nil
 }

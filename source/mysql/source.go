@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -58,7 +59,12 @@ func (s *Source) parseURL() error {
 		return err
 	}
 	host := cmp.Or(u.Hostname(), os.Getenv("MYSQL_HOST"), "localhost")
-	s.address = net.JoinHostPort(host, cmp.Or(u.Port(), os.Getenv("MYSQL_TCP_PORT"), "3306"))
+	port := cmp.Or(u.Port(), os.Getenv("MYSQL_TCP_PORT"), "3306")
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		// It is not quoted: in a URL without its @host, it is the password.
+		return errors.New("the port is not a number up to 65535: correct it in the URL or in MYSQL_TCP_PORT")
+	}
+	s.address = net.JoinHostPort(host, port)
 	s.user, s.database = u.User.Username(), strings.Trim(u.Path, "/")
 	if s.user == "" {
 		return errors.New("the URL names no user: write it as mysql://user@host:port/database")

@@ -12,6 +12,8 @@ type statementKind uint8
 const (
 	harmless statementKind = iota
 	beginXA
+	commitXA
+	rollbackXA
 	commit
 	rollback
 	savepoint
@@ -21,6 +23,8 @@ const (
 	createTableIfMissing
 	dropTable
 	alterTable
+	// renameTable has its tables in pairs: the old name, then the new.
+	renameTable
 	dropDatabase
 	// write is any other statement. It may have changed rows without logging them.
 	write
@@ -29,13 +33,19 @@ const (
 // statement is what a logged statement does, as far as a feed must know.
 type statement struct {
 	kind statementKind
-	// tables lists those that the statement is about. For a write, it has every name that could be a table's.
+	// tables lists those that the statement is about. For a write, it has every name that could be a table's,
+	// from its target on.
 	tables []change.TableName
-	// name is the savepoint's or the database's.
+	// name is the savepoint's, the XA transaction's or the database's.
 	name string
 }
 
 var harmlessVerbs = []string{"CREATE", "ALTER", "DROP", "RENAME", "GRANT", "REVOKE", "FLUSH", "ANALYZE", "OPTIMIZE", "REPAIR", "SET", "RELEASE", "XA"}
+
+var beforeTarget = []string{"INSERT", "REPLACE", "UPDATE", "DELETE", "SELECT", "LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "INTO", "FROM"}
+
+// xidOf returns the last word of an XA statement. The server writes these itself, with the id in hexadecimal.
+func xidOf(sql string) string { return sql[strings.LastIndexByte(sql, ' ')+1:] }
 
 // classify reads a statement's head and the names of the tables in it. It does not read their definitions.
 func classify(sql, database string, mode uint64) statement {
@@ -44,7 +54,11 @@ func classify(sql, database string, mode uint64) statement {
 	case p.take("COMMIT"):
 		return statement{kind: commit}
 	case p.take("XA", "START"):
-		return statement{kind: beginXA}
+		return statement{kind: beginXA, name: xidOf(sql)}
+	case p.take("XA", "COMMIT"):
+		return statement{kind: commitXA, name: xidOf(sql)}
+	case p.take("XA", "ROLLBACK"):
+		return statement{kind: rollbackXA, name: xidOf(sql)}
 	case p.take("SAVEPOINT"):
 		return statement{kind: savepoint, name: p.next().text}
 	case p.take("ROLLBACK", "TO"):
@@ -62,7 +76,7 @@ func classify(sql, database string, mode uint64) statement {
 		p.take("IF", "EXISTS")
 		return statement{kind: dropTable, tables: p.tableList()}
 	case p.take("RENAME", "TABLE"), p.take("RENAME", "TABLES"):
-		return statement{kind: alterTable, tables: p.tableList()}
+		return statement{kind: renameTable, tables: p.tableList()}
 	case p.take("ALTER", "TABLE"):
 		return statement{kind: alterTable, tables: p.alteredTables()}
 	case p.take("CREATE", "INDEX"), p.take("CREATE", "UNIQUE"), p.take("CREATE", "FULLTEXT"), p.take("CREATE", "SPATIAL", "INDEX"), p.take("DROP", "INDEX"):
@@ -73,10 +87,13 @@ func classify(sql, database string, mode uint64) statement {
 	case p.take("DROP", "DATABASE"), p.take("DROP", "SCHEMA"):
 		p.take("IF", "EXISTS")
 		return statement{kind: dropDatabase, name: p.next().text}
-	case slices.ContainsFunc(harmlessVerbs, func(verb string) bool { return p.take(verb) }):
+	case p.takeOneOf(harmlessVerbs):
 		return statement{}
 	}
 	s := statement{kind: write}
+	for more := true; more; {
+		more = p.takeOneOf(beforeTarget)
+	}
 	for len(p.tokens) > 0 {
 		if p.tokens[0].isName() {
 			s.tables = append(s.tables, p.table())
@@ -108,6 +125,10 @@ func (p *parser) take(words ...string) bool {
 	}
 	p.tokens = p.tokens[len(words):]
 	return true
+}
+
+func (p *parser) takeOneOf(words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return p.take(word) })
 }
 
 func (p *parser) table() change.TableName {

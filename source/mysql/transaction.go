@@ -5,7 +5,6 @@ import (
 	"math/bits"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/google/uuid"
 
@@ -19,7 +18,8 @@ type transaction struct {
 	gtid gtid
 	// announced is set by the GTID event, opened by BEGIN, and begun once the receiver has been told.
 	announced, opened, begun bool
-	xa                       bool
+	// xid names an XA transaction.
+	xid string
 
 	id []byte
 	// idSource is the GTID whose text, up to the number, is the first idPrefix bytes of id.
@@ -46,7 +46,7 @@ func (d *decoder) announce(e *event) error {
 		return errMalformed
 	}
 	t.Txn = change.Txn{Order: d.fileOrder | e.offset, CommitTime: int64(micros), File: d.file, HasGTID: e.kind != anonymousEvent, ServerID: e.serverID}
-	t.announced, t.opened, t.begun, t.xa = true, false, false, false
+	t.announced, t.opened, t.begun, t.xid = true, false, false, ""
 	return nil
 }
 
@@ -123,105 +123,4 @@ func (d *decoder) finish(last *event) error {
 	d.txn.announced = false
 	d.tables.trim()
 	return d.out.Commit()
-}
-
-func (d *decoder) query(e *event) error {
-	r := e.body()
-	thread, _, databaseSize, _ := r.Little(4), r.Little(4), r.Byte(), r.Little(2)
-	status := wire.Reader{Rest: r.Take(int(r.Little(2)))}
-	database := r.Take(int(databaseSize))
-	if r.Byte(); r.Failed || !d.txn.announced {
-		return errMalformed
-	}
-	if string(r.Rest) == "BEGIN" {
-		d.txn.opened, d.txn.Thread = true, uint32(thread)
-		return nil
-	}
-	// The status variables begin with the flags and the SQL mode, each after its code.
-	status.Take(6)
-	sql := string(r.Rest)
-	s := classify(sql, string(database), status.Little(8))
-	switch s.kind {
-	case beginXA:
-		d.txn.opened, d.txn.xa = true, true
-	case commit:
-		d.txn.opened = false
-	case rollback:
-		d.held.clear()
-		if d.txn.opened = false; d.txn.begun {
-			return fmt.Errorf("transaction %s is logged with its rows and then rolled back, which is not supported yet: "+
-				"its rows may have been delivered: %s", d.txn.id, startAgain)
-		}
-	case savepoint:
-		d.held.savepoint(s.name)
-	case rollbackToSavepoint:
-		if err := d.held.rollBack(s.name); err != nil {
-			return err
-		}
-	default:
-		if err := d.tableStatement(e, s); err != nil {
-			return err
-		}
-		// CREATE TABLE … SELECT is logged as one statement that opens a transaction for its rows.
-		d.txn.opened = d.txn.opened || (s.kind == createTable || s.kind == createTableIfMissing) && strings.HasSuffix(sql, " START TRANSACTION")
-	}
-	if d.txn.opened {
-		return nil
-	}
-	return d.finish(e)
-}
-
-// schemaChangeError stops a feed at DDL on a captured table.
-type schemaChangeError struct {
-	table   change.TableName
-	at      position
-	exclude string
-}
-
-func (e *schemaChangeError) Error() string {
-	return fmt.Sprintf("table %s is created, altered, renamed or dropped by DDL at %s, and following MySQL schema changes is not supported yet; "+
-		"all before it is delivered: leave the table out with %s, or run `tailrace drop` and start again, which skips the changes since", e.table, e.at, e.exclude)
-}
-
-func (d *decoder) tableStatement(e *event, s statement) error {
-	at := position{file: d.file, offset: e.offset}
-	if s.kind == dropDatabase {
-		for name := range d.schemas {
-			if name.Schema == d.log.fold(change.TableName{Schema: s.name}).Schema {
-				s.tables = append(s.tables, name)
-			}
-		}
-	}
-	for _, name := range s.tables {
-		schema, exclude := d.schemas[d.log.fold(name)], d.log.config.Tables.Without
-		switch {
-		case s.kind != write && !utf8.ValidString(name.String()):
-			return fmt.Errorf("the statement at %s names a table in a character set other than UTF-8, which is not supported yet: %s", at, startAgain)
-		case schema == nil && (s.kind == write || s.kind == dropTable || !d.selects(name)):
-		case schema != nil && s.kind == createTableIfMissing && !d.onlyDDL:
-		case d.onlyDDL && (s.kind == write || s.kind == truncate):
-		case s.kind == write:
-			return fmt.Errorf("the log has a statement at %s that may change %s, and not its rows: have every client keep binlog_format=ROW, "+
-				"then leave the table out with %s, or %s", at, name, exclude(name), startAgain)
-		case s.kind == truncate:
-			if err := d.truncate(e, name); err != nil {
-				return err
-			}
-		default:
-			return &schemaChangeError{name, at, exclude(name)}
-		}
-	}
-	return nil
-}
-
-func (d *decoder) truncate(e *event, name change.TableName) error {
-	table, err := d.tableNamed(name)
-	if err == nil {
-		err = d.begin()
-	}
-	if err != nil {
-		return err
-	}
-	d.out.Batch()
-	return d.out.Append(change.Row{Table: table, Op: change.Truncate, Offset: e.offset})
 }

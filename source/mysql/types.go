@@ -63,7 +63,7 @@ func (l *log) tableOf(schema *tableSchema) (*change.Table, error) {
 		column, known := columnOf(c)
 		if !known {
 			return nil, change.Configf("column %s of table %s has type %s, which is not supported yet: leave the table out with %s",
-				c.Name, table.TableName, strings.TrimSpace(c.Type+" "+c.Charset), l.config.Tables.Without(table.TableName))
+				c.Name, table.TableName, strings.TrimSpace(c.Type+" "+c.Charset), l.without(table.TableName))
 		}
 		if table.Columns = append(table.Columns, column); c.InKey {
 			inKey = append(inKey, i)
@@ -91,6 +91,7 @@ func columnOf(c columnSchema) (change.Column, bool) {
 	case change.Time, change.Timestamp, change.TimestampTZ:
 		column.Scale = first
 	case change.Enum:
+		known = c.Charset != "" && c.Charset != "binary" // else its labels are not text
 		for _, token := range tokenize(c.Type, 0) {
 			if token.kind == stringToken {
 				column.Labels = append(column.Labels, token.text)

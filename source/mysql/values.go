@@ -3,7 +3,6 @@ package mysql
 import (
 	"fmt"
 	"math"
-	"strings"
 	"unicode/utf8"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -40,19 +39,9 @@ func readLoggedType(code byte, metadata *wire.Reader) loggedType {
 		// The first byte is the real type, with the length's two high bits folded into it.
 		first := metadata.Byte()
 		t.code, t.size = first|0x30, int(^first&0x30)<<4|int(metadata.Byte())
-	case typedArrayType:
-		// A multi-valued index's hidden column: its elements' type, with a wider length for text.
-		if element := metadata.Byte(); element == gomysql.MYSQL_TYPE_VARCHAR {
-			metadata.Take(3)
-		} else {
-			readLoggedType(element, metadata)
-		}
-		t.code, t.size = gomysql.MYSQL_TYPE_BLOB, 4
 	}
 	return t
 }
-
-const typedArrayType = 20
 
 // fits reports whether what the log says beyond the type's name agrees with the column.
 func (t loggedType) fits(c *change.Column) bool {
@@ -142,26 +131,4 @@ func appendLatin1(dst, text []byte) []byte {
 		dst = utf8.AppendRune(dst, r)
 	}
 	return dst
-}
-
-// enumReader gives the label. The invalid value 0 shows as an empty one, as it does on the server.
-func (d *decoder) enumReader(table *change.Table, c *change.Column, size int, charset string) valueReader {
-	labels := append([]string{""}, c.Labels...)
-	doubtful := make([]bool, len(labels))
-	for i, label := range labels {
-		doubtful[i] = strings.Contains(label, "?") && charset != "latin1" && charset != "ascii" && charset != "utf8mb3"
-	}
-	return func(b *change.Batch, r *wire.Reader) (_ change.Value, err error) {
-		i := int(r.Little(size))
-		if i >= len(labels) {
-			return change.Value{}, fmt.Errorf("%w: the enum has no label %d", errMalformed, i)
-		}
-		if doubtful[i] {
-			if labels[i], err = d.log.lookUpLabel(d.ctx, table.TableName, c.Name, i, labels[i]); err != nil {
-				return change.Value{}, err
-			}
-			doubtful[i] = false
-		}
-		return b.Extend(append(b.Data, labels[i]...)), nil
-	}
 }

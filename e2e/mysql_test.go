@@ -1,0 +1,114 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
+)
+
+const myTable = "create table t (id int primary key)"
+
+// myDatabase returns a database on the shared server without GTIDs, in which the statements have run.
+func myDatabase(t *testing.T, statements ...string) *database {
+	t.Helper()
+	db := newDatabase(t, sharedMySQL(t))
+	db.exec(statements...)
+	return db
+}
+
+// myOwn returns a database with the table t, on a server that the test may change.
+func myOwn(t *testing.T, flags ...string) *database {
+	t.Helper()
+	db := newDatabase(t, own(testserver.StartMySQL(flags...))(t))
+	db.exec(myTable)
+	return db
+}
+
+// myBoth runs a test on the shared servers, with and without GTIDs.
+func myBoth(t *testing.T, test func(*testing.T, *database)) {
+	t.Run("file", func(t *testing.T) { test(t, newDatabase(t, sharedMySQL(t))) })
+	t.Run("gtid", func(t *testing.T) { test(t, newDatabase(t, sharedMySQLGTID(t))) })
+}
+
+// myBothOwn runs a test on servers of its own, with and without GTIDs.
+func myBothOwn(t *testing.T, test func(*testing.T, *database)) {
+	t.Run("file", func(t *testing.T) { test(t, myOwn(t)) })
+	t.Run("gtid", func(t *testing.T) { test(t, myOwn(t, testserver.MySQLWithGTIDs()...)) })
+}
+
+var myOffer = regexp.MustCompile(`--tables '([^']*)'`)
+
+// myTakeOffer gives the feed the --tables that a failed run has offered as the fix.
+func myTakeOffer(f *feed, failed *process) *feed {
+	f.t.Helper()
+	offer := myOffer.FindStringSubmatch(failed.stderr.String())
+	if offer == nil {
+		f.t.Fatalf("no --tables is offered:\n%s", &failed.stderr)
+	}
+	return mySelect(f, offer[1])
+}
+
+func mySelect(f *feed, tables string) *feed {
+	f.flags = slices.DeleteFunc(f.flags, func(flag string) bool { return strings.HasPrefix(flag, "--tables=") })
+	f.flags = append(f.flags, "--tables="+tables)
+	return f
+}
+
+// myExpectImages compares each event's images, written as "id=1 v=2 > id=1 v=3" with the columns in name order.
+func myExpectImages(f *feed, want ...string) {
+	f.t.Helper()
+	var got []string
+	for _, r := range f.records() {
+		if r.isTombstone() {
+			continue
+		}
+		var words []string
+		e := r.envelope(f.t)
+		for _, name := range slices.Sorted(maps.Keys(e.Before)) {
+			words = append(words, fmt.Sprintf("%s=%s", name, e.Before[name]))
+		}
+		words = append(words, ">")
+		for _, name := range slices.Sorted(maps.Keys(e.After)) {
+			words = append(words, fmt.Sprintf("%s=%s", name, e.After[name]))
+		}
+		got = append(got, strings.Join(words, " "))
+	}
+	if !slices.Equal(got, want) {
+		f.t.Fatalf("got:\n%.2000s\nwant:\n%.2000s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+// myProxy puts a proxy between a feed and its server.
+func myProxy(f *feed) *testserver.Proxy {
+	f.t.Helper()
+	proxy := own(testserver.StartProxy(f.db.server.Addr()))(f.t)
+	f.from = f.db.urlVia(proxy.Addr())
+	return proxy
+}
+
+// myUser makes an account, and returns the database's URL for it.
+func myUser(db *database, password, privileges string) (name, url string) {
+	db.t.Helper()
+	name = uniqueName("user")
+	db.exec(fmt.Sprintf("create user %s identified with caching_sha2_password by '%s'", name, password), "grant "+privileges+" on *.* to "+name)
+	return name, fmt.Sprintf("mysql://%s:%s@%s/%s", name, password, db.server.Addr(), db.name)
+}
+
+// myRewriteLog closes the current log file and edits it, for what this server cannot be made to write.
+// The server must run without checksums.
+func myRewriteLog(db *database, edit func(file []byte)) {
+	db.t.Helper()
+	path := filepath.Join(db.value("select @@datadir"), db.value("show binary log status"))
+	db.exec("flush binary logs")
+	file, err := os.ReadFile(path)
+	must(db.t, err)
+	edit(file)
+	must(db.t, os.WriteFile(path, file, 0o600))
+}

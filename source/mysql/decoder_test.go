@@ -1,0 +1,255 @@
+package mysql
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// counter is a receiver that keeps only the last row.
+type counter struct {
+	batch change.Batch
+	rows  int
+}
+
+func (*counter) Attach(change.Cursor) error     { return nil }
+func (*counter) Begin(change.Txn, []byte) error { return nil }
+func (*counter) Commit() error                  { return nil }
+func (*counter) Flush() error                   { return nil }
+func (*counter) Remember([]byte)                {}
+
+func (c *counter) Batch() *change.Batch {
+	c.batch.Reset()
+	return &c.batch
+}
+
+func (c *counter) Append(change.Row) error {
+	c.rows++
+	return nil
+}
+
+// sample is the columns of the table d.t: each type, its code and metadata in a table map, and a value in a row.
+var sample = []struct{ sqlType, code, metadata, value string }{
+	{"bigint", "\x08", "", "\x01\x00\x00\x00\x00\x00\x00\x00"},
+	{"varchar(20)", "\x0f", "\x50\x00", "\x05hello"},
+	{"decimal(10,2)", "\xf6", "\x0a\x02", "\x80\x00\x00\x0c\x22"},
+	{"decimal(20,2)", "\xf6", "\x14\x02", "\x80\x00\x00\x00\x00\x00\x00\x0c\x22"},
+	{"datetime(6)", "\x12", "\x06", "\x99\xa5\x44\x31\x05\x00\x00\x06"},
+	{"time(2)", "\x13", "\x02", "\x7f\xff\xff\xff"},
+	{"enum('a','b')", "\xfe", "\xf7\x01", "\x02"},
+	{"binary(4)", "\xfe", "\xfe\x04", "\x01a"},
+	{"json", "\xf5", "\x04", "\x0d\x00\x00\x00" + smallObject},
+}
+
+// testLog feeds a decoder events as a server would.
+type testLog struct {
+	*decoder
+	got counter
+	raw []byte
+}
+
+func newTestLog(t testing.TB) *testLog {
+	table := &tableSchema{Database: "d", Name: "t"}
+	for i, c := range sample {
+		table.Columns = append(table.Columns, columnSchema{Name: fmt.Sprint("c", i), Type: c.sqlType, Charset: "utf8mb4"})
+	}
+	l, start := new(testLog), position{file: "log.000001", offset: firstEventOffset}
+	d, err := (&log{Source: &Source{}}).newDecoder(t.Context(), start.encode(""), &dictionary{Tables: []*tableSchema{table}}, &l.got)
+	if err != nil {
+		t.Fatal(err)
+	}
+	d.attached, d.summed, d.file, d.offset, l.decoder = true, true, start.file, start.offset, d
+	return l
+}
+
+// frame makes an event of a type's byte and a body.
+func (l *testLog) frame(e string) []byte {
+	size := uint32(headerSize + len(e) - 1 + sumSize)
+	l.raw = append(l.raw[:0], 0, 0, 0, 0, e[0], 1, 0, 0, 0)
+	l.raw = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(l.raw, size), uint32(l.offset)+size)
+	l.raw = append(append(l.raw, 0, 0), e[1:]...)
+	l.raw = binary.LittleEndian.AppendUint32(l.raw, crc32.ChecksumIEEE(l.raw))
+	return l.raw
+}
+
+func (l *testLog) send(events ...string) error {
+	for _, e := range events {
+		if err := l.event(l.frame(e)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *testLog) mustSend(t testing.TB, events ...string) {
+	if err := l.send(events...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventOf(kind byte, body ...string) string { return string([]byte{kind}) + strings.Join(body, "") }
+
+func zeros(n int) string { return strings.Repeat("\x00", n) }
+
+func gtidOf(number byte) string {
+	return eventOf(gtidEvent, "\x00", strings.Repeat("\x11", 16), string([]byte{number}), zeros(7+17+7))
+}
+
+func queryOf(sql string) string { return eventOf(queryEvent, zeros(8), "\x01", zeros(4), "d\x00", sql) }
+
+func tableID(id int) string { return string(binary.LittleEndian.AppendUint64(nil, uint64(id))) }
+
+func tableMapOf(id int) string {
+	var codes, metadata string
+	for _, c := range sample {
+		codes, metadata = codes+c.code, metadata+c.metadata
+	}
+	return eventOf(tableMapEvent, tableID(id), "\x01d\x00\x01t\x00", string(rune(len(codes))), codes, string(rune(len(metadata))), metadata, zeros(2))
+}
+
+func insertOf(id, rows int) string {
+	row := zeros(2)
+	for _, c := range sample {
+		row += c.value
+	}
+	return eventOf(writeRowsEvent, tableID(id), "\x02\x00", string(rune(len(sample))), "\xff\xff", strings.Repeat(row, rows))
+}
+
+var xid = eventOf(xidEvent, zeros(8))
+
+func transactionOf(rows int) []string {
+	return []string{gtidOf(1), queryOf("BEGIN"), tableMapOf(1), insertOf(1, rows), xid}
+}
+
+func TestGTIDJoinsThePositionOnlyAtItsCommit(t *testing.T) {
+	l := newTestLog(t)
+	start := l.Position()
+	l.mustSend(t, transactionOf(1)[:4]...)
+	if l.Position() != start {
+		t.Errorf("inside the transaction the position is %s", l.Position())
+	}
+	l.mustSend(t, xid, gtidOf(3), queryOf("flush privileges"))
+	if got := string(l.Position()); !strings.HasSuffix(got, "gtids=11111111-1111-1111-1111-111111111111:1:3") {
+		t.Errorf("the position is %s", got)
+	}
+}
+
+func TestOffsetGoesOnPastFourGiB(t *testing.T) {
+	l := newTestLog(t)
+	l.offset = 1<<32 - 500
+	var last position
+	for range 5 {
+		l.mustSend(t, transactionOf(1)...)
+		at, _, err := decodePosition(l.Position())
+		if err != nil || at.offset <= last.offset || at.anchor < last.anchor {
+			t.Fatalf("%+v follows %+v: %v", at, last, err)
+		}
+		last = at
+	}
+	if last.offset < 1<<32 || last.anchor == 0 {
+		t.Errorf("the last position is %+v", last)
+	}
+}
+
+func TestTableMapsAreForgottenWhole(t *testing.T) {
+	l := newTestLog(t)
+	for id := range maxTableMaps {
+		l.tables.byID[uint64(id+10)] = &tableMap{}
+	}
+	l.mustSend(t, transactionOf(1)...)
+	l.mustSend(t, gtidOf(2), queryOf("BEGIN"), tableMapOf(1), tableMapOf(2), insertOf(1, 1), insertOf(2, 1), xid)
+	if l.got.rows != 3 || len(l.tables.byID) != 2 {
+		t.Errorf("%d rows, %d table maps", l.got.rows, len(l.tables.byID))
+	}
+}
+
+func TestLogThatCannotBeTrustedStopsTheDecoder(t *testing.T) {
+	for want, events := range map[string][]string{
+		"incident":               {eventOf(incidentEvent)},
+		"unknown type 160":       {eventOf(160)},
+		"has no end":             {gtidOf(1), gtidOf(2)},
+		"ends no transaction":    {xid},
+		"has not been described": {gtidOf(1), insertOf(1, 1)},
+		"unknown savepoint":      {gtidOf(1), queryOf("BEGIN"), queryOf("ROLLBACK TO a")},
+		"rolled back":            append(transactionOf(1)[:4], queryOf("ROLLBACK")),
+	} {
+		if err := newTestLog(t).send(events...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	l := newTestLog(t)
+	damaged := l.frame(gtidOf(1))
+	damaged[headerSize]++
+	if err := l.event(damaged); !errors.Is(err, errMalformed) {
+		t.Errorf("a wrong checksum gives %v", err)
+	}
+}
+
+func TestUnsupportedServersAreRefused(t *testing.T) {
+	for _, version := range []string{"10.11.6-MariaDB-log", "5.7.44-log"} {
+		l := &log{variables: map[string]string{"version": version, "log_bin": "ON", "binlog_format": "ROW"}}
+		if err := l.checkSettings(); !errors.Is(err, change.ErrConfig) || !strings.Contains(err.Error(), version) {
+			t.Errorf("%s gives %v", version, err)
+		}
+	}
+}
+
+// FuzzEvents puts one event in the place of one of a sound transaction's.
+func FuzzEvents(f *testing.F) {
+	for i, e := range transactionOf(2) {
+		f.Add(uint8(i), e)
+	}
+	for _, e := range []string{
+		queryOf("SAVEPOINT a"), queryOf("rename table t to `u`"), queryOf("XA START X'',X'',1"), eventOf(rotateEvent, tableID(4), "log.000002"),
+		eventOf(previousGTIDsEvent, tableID(1), zeros(16), tableID(1), tableID(1), tableID(9)), eventOf(descriptionEvent, zeros(80), "\x01"),
+		eventOf(taggedGTIDEvent, "\x02\x50\x00\x02", zeros(16), "\x04\x04\x06\x02a\x0c\x02"),
+	} {
+		f.Add(uint8(0), e)
+		f.Add(uint8(2), e)
+	}
+	f.Fuzz(func(t *testing.T, place uint8, e string) {
+		if e == "" {
+			e = xid
+		}
+		l, events := newTestLog(t), transactionOf(2)
+		events[int(place)%len(events)] = e
+		_ = l.send(events...)
+		if size := l.got.batch.Size(); l.got.rows > len(e)+2 || size > 16*len(e)+4096 {
+			t.Errorf("%d bytes gave %d rows, the last of %d bytes", len(e), l.got.rows, size)
+		}
+		l.Position()
+		_ = newTestLog(t).event([]byte(e))
+	})
+}
+
+func TestRowsCostNoAllocations(t *testing.T) {
+	l, events := newTestLog(t), transactionOf(10)
+	// Each transaction has the next GTID, as on a server.
+	var all [][]string
+	for i := range 102 {
+		all = append(all, slices.Concat([]string{gtidOf(byte(i + 1))}, events[1:]))
+	}
+	allocations := testing.AllocsPerRun(100, func() {
+		l.mustSend(t, all[0]...)
+		all = all[1:]
+	})
+	if allocations != 0 || l.got.rows != 1010 {
+		t.Errorf("%v allocations a transaction, %d rows", allocations, l.got.rows)
+	}
+}
+
+func BenchmarkRows(b *testing.B) {
+	l, rows := newTestLog(b), insertOf(1, 100)
+	l.mustSend(b, transactionOf(1)[:3]...)
+	b.ReportAllocs()
+	for b.Loop() {
+		l.mustSend(b, rows)
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(l.got.rows), "ns/row")
+}

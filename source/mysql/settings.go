@@ -1,0 +1,74 @@
+package mysql
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+func (c *conn) readVariables(ctx context.Context) (map[string]string, error) {
+	rows, err := c.query(ctx, "read the server's settings", `show global variables where variable_name in ('version', 'server_uuid',
+		'log_bin', 'binlog_format', 'binlog_transaction_compression', 'binlog_row_value_options', 'gtid_mode', 'lower_case_table_names',
+		'log_replica_updates')`)
+	variables := map[string]string{}
+	for _, row := range rows {
+		variables[row[0]] = row[1]
+	}
+	return variables, err
+}
+
+func (l *log) checkSettings() error {
+	switch v := l.variables; {
+	case strings.Contains(v["version"], "MariaDB") || strings.HasPrefix(v["version"], "5."):
+		return change.Configf("the server is version %s, which is not supported yet: use MySQL 8.0 or later", v["version"])
+	case v["log_bin"] != "ON":
+		return change.Configf("the server keeps no binary log: start it with log_bin on (on RDS: turn on automated backups)")
+	case v["binlog_format"] != "ROW":
+		return change.Configf("the server's binlog_format is %s, which does not log rows: run SET PERSIST binlog_format = 'ROW'", v["binlog_format"])
+	case v["binlog_transaction_compression"] == "ON":
+		return change.Configf("the server compresses its log, which is not supported yet: run SET PERSIST binlog_transaction_compression = OFF")
+	case v["binlog_row_value_options"] != "":
+		return change.Configf("the server logs partial JSON updates, which are not supported yet: run SET PERSIST binlog_row_value_options = ''")
+	}
+	return nil
+}
+
+// checkReplica refuses a replica that keeps what it applies out of its own log.
+func (l *log) checkReplica(ctx context.Context) error {
+	if l.variables["log_replica_updates"] != "OFF" {
+		return nil
+	}
+	channels, err := l.query(ctx, "find out whether the server is a replica", "show replica status")
+	if len(channels) > 0 {
+		return change.Configf("the server is a replica that does not log the changes it applies: restart it with log_replica_updates on, or read its source")
+	}
+	return err
+}
+
+// checkFilters refuses a server that keeps a captured database out of its log.
+func (l *log) checkFilters(ctx context.Context, known *dictionary) error {
+	status, err := l.readStatus(ctx)
+	if err != nil {
+		return err
+	}
+	var databases []string
+	if l.database != "" && !l.tables.NamesTables() {
+		databases = append(databases, l.database)
+	}
+	for _, t := range known.Tables {
+		databases = append(databases, t.Database)
+	}
+	listed := func(list, database string) bool {
+		return slices.Contains(strings.Split(l.foldText(list), ","), l.foldText(database))
+	}
+	for _, database := range slices.Compact(databases) {
+		// Where there is a list of databases to log, the server does not look at the other.
+		if status.only != "" && !listed(status.only, database) || status.only == "" && listed(status.ignored, database) {
+			return change.Configf("the server does not log database %s: restart it without binlog-do-db and binlog-ignore-db, or leave the database out with %s",
+				database, l.without(change.TableName{Schema: database, Name: "*"}))
+		}
+	}
+	return nil
+}
