@@ -1,8 +1,10 @@
 package kafka
 
 import (
+	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -82,5 +84,20 @@ func (w *writer) begin() error {
 
 func (w *writer) endTransaction() error {
 	w.inTransaction = false
+	w.committed.Store(true)
 	return w.explain("commit to Kafka", w.producer.EndTransaction(w.life, kgo.TryCommit))
+}
+
+// awaitVisible waits a little for the last commit's markers, which the broker writes after it has answered. A consumer
+// started when the feed has exited would otherwise miss the last events.
+func (w *writer) awaitVisible() {
+	id := w.sink.transactionalID()
+	ctx, cancel := context.WithTimeout(w.life, 2*time.Second)
+	defer cancel()
+	for w.committed.Load() && ctx.Err() == nil {
+		if described, _ := w.admin.DescribeTransactions(ctx, id); described[id].State != "PrepareCommit" {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
 }

@@ -37,6 +37,7 @@ type writer struct {
 	die               context.CancelCauseFunc
 	closed            chan struct{}
 	inTransaction     bool
+	committed         atomic.Bool
 	claimChecked      atomic.Pointer[time.Time]
 
 	// The client reads topics from goroutines of its own.
@@ -91,6 +92,7 @@ func (w *writer) knownTopic(topic string) (topicFacts, bool) {
 func (w *writer) Life() context.Context { return w.life }
 
 func (w *writer) Close() error {
+	w.awaitVisible()
 	w.die(errClosed)
 	<-w.closed
 	return nil

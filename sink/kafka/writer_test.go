@@ -108,6 +108,23 @@ func TestAgainstARealBroker(t *testing.T) {
 		}
 	})
 
+	t.Run("the last commit is visible once the writer is closed", func(t *testing.T) {
+		admin := open(t, broker.Addr(), Config{Compression: "none"}).admin
+		for range 20 {
+			w := open(t, broker.Addr(), Config{Compression: "none", Partitions: 30})
+			for range 30 {
+				must(t, deliver(w, noise("visible", 1, 10)))
+			}
+			must(t, w.Commit(t.Context(), change.Mark{}, []change.Entry{{Key: change.CheckpointKey, Value: []byte("1")}}))
+			must(t, w.Close())
+			stable, err := admin.ListCommittedOffsets(t.Context(), w.sink.stateTopic())
+			// The tombstone that Open reads up to, the partition count, the checkpoint and the marker.
+			if end := stable[w.sink.stateTopic()][statePartition].Offset; err != nil || end != 4 {
+				t.Fatalf("the last stable offset is %d, want 4: %v", end, err)
+			}
+		}
+	})
+
 	t.Run("no allocation for each record", func(t *testing.T) {
 		const count = 20000
 		w, messages := open(t, broker.Addr(), Config{Compression: "lz4"}), noise("allocations", count, 10)
