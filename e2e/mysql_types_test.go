@@ -148,6 +148,14 @@ func TestMySQLEnumLabelWithAnEmojiIsLookedUpOnceAndNeverGuessed(t *testing.T) {
 	myExpectImages(f.catchUp(), `> e="😀"`, `e="😀" >`, `> e="😎"`, `e="😎" >`, `> e="😎"`)
 }
 
+func TestMySQLEnumLabelIsNotLookedUpAcrossDDL(t *testing.T) {
+	db := myDatabase(t, "set names utf8mb4", "create table t (e enum('😀', '😎') collate utf8mb4_bin)")
+	f := fileFeed(db).catchUp()
+	db.exec("set names utf8mb4", "insert into t values (1), (2)", "alter table t modify e enum('😎', '😀') collate utf8mb4_bin")
+	f.attempt().exits(1, "emoji", "DDL")
+	f.expect()
+}
+
 func TestMySQLUnsupportedTypeIsRefusedAndTheOfferedFixWorks(t *testing.T) {
 	for _, sqlType := range []string{"bit(3)", "set('a')", "point", "varchar(5) charset utf16", "text charset gbk", "enum(x'ff') charset binary"} {
 		db := myDatabase(t, myTable, "create table odd (c "+sqlType+")")

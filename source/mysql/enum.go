@@ -1,7 +1,8 @@
 package mysql
 
 import (
-	"context"
+	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -27,7 +28,7 @@ func (d *decoder) enumReader(table change.TableName, c *columnSchema, shown []st
 			return change.Value{}, fmt.Errorf("%w: the enum has no label %d", errMalformed, i)
 		}
 		if doubtful[i] {
-			if labels[i], err = d.log.lookUpLabel(d.ctx, table, c.Name, i, labels[i]); err != nil {
+			if labels[i], err = d.lookUpLabel(table, c.Name, i, labels[i]); err != nil {
 				return change.Value{}, err
 			}
 			// The next run may find no row that has it.
@@ -42,15 +43,18 @@ func (d *decoder) enumReader(table change.TableName, c *columnSchema, shown []st
 }
 
 // lookUpLabel reads an enum's label from a row that has it. The catalogue shows a character past U+FFFF as a question mark.
-func (l *log) lookUpLabel(ctx context.Context, table change.TableName, column string, index int, shown string) (string, error) {
-	c, err := l.redial(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer c.quit()
+func (d *decoder) lookUpLabel(table change.TableName, column string, index int, shown string) (string, error) {
 	name := quoteName(column)
-	rows, err := c.query(ctx, "read an enum's label", "select "+name+" from "+quoteTable(table)+" where "+name+" = "+strconv.Itoa(index)+" limit 1")
-	if err != nil {
+	rows, lookUpErr := d.log.query(d.ctx, "read an enum's label", "select "+name+" from "+quoteTable(table)+" where "+name+" = "+strconv.Itoa(index)+" limit 1")
+	// The row has today's labels, so there must be no DDL between. The scan takes another replica's id, or the
+	// server would end the feed's own dump.
+	_, err := d.log.proveUnchanged(d.ctx, d.Position(), &dictionary{ReplicaID: d.known.ReplicaID + 1<<30},
+		func(name change.TableName) bool { return d.log.fold(name) == d.log.fold(table) })
+	if changed, ok := errors.AsType[*schemaChangeError](err); ok {
+		return "", fmt.Errorf("a ? in label %d of column %s of %s may stand for an emoji, and DDL at %s has since changed the table: leave it out with %s, or %s",
+			index, column, table, changed.at, changed.exclude, startAgain)
+	}
+	if err = cmp.Or(err, lookUpErr); err != nil {
 		return "", err
 	}
 	if len(rows) == 1 && shown == strings.Map(func(r rune) rune {

@@ -27,7 +27,7 @@ func TestDamagedJSONIsAnError(t *testing.T) {
 }
 
 func FuzzJSON(f *testing.F) {
-	for _, document := range []string{smallObject, "", "\x0b" + zeros(8), "\x0f\xf6\x04\x03\x01\x81\x05", "\x0f\x0c\x08" + zeros(8), "\x0f\x0b\x08" + zeros(8)} {
+	for _, document := range []string{smallObject, "", "\x0b" + zeros(8), "\x0f\xf6\x04\x03\x01\x81\x05", "\x0f\x0c\x08" + zeros(8), "\x0f\x0b\x08" + zeros(7) + "\x80"} {
 		f.Add([]byte(document))
 	}
 	for _, document := range damagedDocuments {

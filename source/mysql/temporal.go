@@ -18,11 +18,11 @@ func (p packedTime) date() (year, month, day int64) {
 
 // micros returns the time of day, or the whole duration of a TIME, whose hours have ten bits.
 func (p packedTime) micros(hourBits uint) int64 {
-	if p < 0 {
-		return -(-p).micros(hourBits)
+	n, sign := int64(p), int64(1)
+	if n < 0 {
+		n, sign = -n, -1
 	}
-	n := int64(p)
-	return ((n>>36&(1<<hourBits-1)*60+n>>30&63)*60+n>>24&63)*change.Second + n&0xFFFFFF
+	return sign * (((n>>36&(1<<hourBits-1)*60+n>>30&63)*60+n>>24&63)*change.Second + n&0xFFFFFF)
 }
 
 func (p packedTime) appendDate(dst []byte) []byte {
