@@ -2,6 +2,7 @@ package change
 
 import (
 	"fmt"
+	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,9 +12,10 @@ import (
 type Selection struct {
 	text             string
 	include, exclude []*regexp.Regexp
+	includeGlobs     []string
 }
 
-// ParseSelection reads globs such as "shop.*,!shop.tmp_*". A * stands for any run of characters and a ? for one.
+// ParseSelection reads globs such as "public.*,!public.tmp_*". A * stands for any run of characters and a ? for one.
 // A table is selected if it matches no glob that starts with ! and, where there are others, one of those.
 func ParseSelection(text string) (Selection, error) {
 	s := Selection{text: text}
@@ -33,7 +35,7 @@ func ParseSelection(text string) (Selection, error) {
 		if excluded {
 			s.exclude = append(s.exclude, pattern)
 		} else {
-			s.include = append(s.include, pattern)
+			s.include, s.includeGlobs = append(s.include, pattern), append(s.includeGlobs, glob)
 		}
 	}
 	return s, nil
@@ -52,10 +54,34 @@ func (s Selection) Has(table TableName) bool {
 // Excludes reports whether a glob that starts with ! matches the table.
 func (s Selection) Excludes(table TableName) bool { return matchesAny(s.exclude, table) }
 
-// Without returns the flag that selects the same tables but one, for messages that offer it as a fix.
-func (s Selection) Without(table TableName) string {
-	globs := strings.TrimPrefix(s.text+",!"+strings.ReplaceAll(table.String(), ",", "?"), ",")
-	return "--tables '" + strings.ReplaceAll(globs, "'", `'\''`) + "'"
+// Without returns the flag that selects the same tables but these, for messages that offer it as a fix.
+func (s Selection) Without(tables ...TableName) string {
+	globs := s.text
+	for _, table := range tables {
+		globs += ",!" + strings.ReplaceAll(table.String(), ",", "?")
+	}
+	return "--tables '" + strings.ReplaceAll(strings.TrimPrefix(globs, ","), "'", `'\''`) + "'"
+}
+
+// Review checks the selection against the tables that exist, and those that earlier runs captured and it does not
+// select. Their changes would be passed over for good, so beside a glob that matches nothing they count as a typing
+// error. The rest is only reported.
+func (s Selection) Review(existing, leaving []TableName) error {
+	unasked := slices.DeleteFunc(slices.Clone(leaving), s.Excludes)
+	for i, pattern := range s.include {
+		if slices.ContainsFunc(existing, func(t TableName) bool { return pattern.MatchString(t.String()) }) {
+			continue
+		}
+		if len(unasked) > 0 {
+			return Configf("--tables has %q, which matches no table, and lacks %s, whose changes would be lost: correct it, or leave that table out with %s",
+				s.includeGlobs[i], unasked[0], s.Without(unasked...))
+		}
+		slog.Warn("a glob in --tables matches no table", "glob", s.includeGlobs[i])
+	}
+	for _, table := range leaving {
+		slog.Warn("no longer capturing; changes not yet delivered are passed over", "table", table)
+	}
+	return nil
 }
 
 func matchesAny(patterns []*regexp.Regexp, table TableName) bool {

@@ -70,6 +70,9 @@ type Sink interface {
 	// Open shuts out other processes of the same feed, or fails if it cannot; undoes what an earlier one wrote
 	// without committing; and returns the state as last committed.
 	Open(ctx context.Context) (Writer, State, error)
+	// Peek returns a recent checkpoint, or nil if there is none, without disturbing a process that runs the feed.
+	// It may be one that is never committed.
+	Peek(ctx context.Context) ([]byte, error)
 	// Drop removes the feed's state and leaves its events.
 	Drop(ctx context.Context) error
 }

@@ -1,15 +1,24 @@
 package change
 
-import "context"
+import (
+	"context"
+	"strings"
+)
 
 // Position is a place between two transactions in a source's log. Only that source can read it.
 type Position string
 
+// Brief returns the part that means something to a person, which ends at the first space.
+func (p Position) Brief() string {
+	brief, _, _ := strings.Cut(string(p), " ")
+	return brief
+}
+
 // Source is a database that has a log.
 type Source interface {
 	Connect(ctx context.Context) (Log, error)
-	// Drop removes what Log.Create made.
-	Drop(ctx context.Context) error
+	// Drop removes what Log.Create made. A checkpoint is proof that what has the feed's name is the feed's.
+	Drop(ctx context.Context, hasCheckpoint bool) error
 }
 
 // Server says whose log a connection reads.

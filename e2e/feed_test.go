@@ -68,7 +68,8 @@ func (f *feed) drop() *process {
 	return tailrace(f.t, f.env, f.arguments("drop")...)
 }
 
-func (f *feed) topic(table string) string { return f.name + "." + f.db.schema() + "." + table }
+// topic is that of the table t.
+func (f *feed) topic() string { return f.name + "." + f.db.schema() + ".t" }
 
 // record is a message. A null key or value is the text null.
 type record struct {
@@ -192,7 +193,9 @@ func readTopics(t *testing.T, broker, prefix string) (records []record) {
 			}
 		}
 	}
-	slices.SortStableFunc(records, func(a, b record) int { return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition)) })
+	slices.SortStableFunc(records, func(a, b record) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	})
 	return records
 }
 

@@ -120,7 +120,7 @@ func TestKafkaRetriableErrorsKeepOrderAndRepeatNothing(t *testing.T) {
 		// The last two are answered although the batch was written.
 		for i, err := range []*kerr.Error{kerr.NotLeaderForPartition, kerr.NotEnoughReplicas, kerr.NotEnoughReplicasAfterAppend, kerr.RequestTimedOut} {
 			requests := 0
-			faults = append(faults, cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: f.topic("t"), Err: err, Count: 2,
+			faults = append(faults, cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: f.topic(), Err: err, Count: 2,
 				When: func(kmsg.Request) bool { requests++; return requests > 4+3*i }}))
 		}
 		f.db.exec(f.db.insertRange("t", 1, 30000, "repeat('x', 500)"))
@@ -174,7 +174,7 @@ func TestKafkaCommitWithAnUnknownOutcomeIsReadBack(t *testing.T) {
 			})
 			f.db.insertIDs(1, 5)
 			running := f.start().awaitLog("commit to Kafka", 1)
-			if stable := cluster.PartitionInfo(f.topic("t"), 0).LastStableOffset; committed && stable == 0 {
+			if stable := cluster.PartitionInfo(f.topic(), 0).LastStableOffset; committed && stable == 0 {
 				t.Fatal("the broker has not committed")
 			}
 			mended.Store(true)
@@ -199,11 +199,11 @@ func TestKafkaRefusalsNameTheirFix(t *testing.T) {
 	}{
 		{kmsg.InitProducerID, "", kerr.TransactionalIDAuthorizationFailed, 2, "allow this user the transactional id tailrace-" + f.name},
 		{kmsg.InitProducerID, "", kerr.InvalidTransactionTimeout, 2, "transaction.max.timeout.ms to 60000"},
-		{kmsg.CreateTopics, f.topic("t"), kerr.PolicyViolation, 2, "create the topic by hand"},
-		{kmsg.Produce, f.topic("t"), kerr.TopicAuthorizationFailed, 2, "allow this user Create, Write"},
-		{kmsg.Produce, f.topic("t"), kerr.MessageTooLarge, 1, "max.message.bytes"},
-		{kmsg.Produce, f.topic("t"), kerr.UnsupportedCompressionType, 2, "compression.type"},
-		{kmsg.Produce, f.topic("t"), kerr.InvalidTimestamp, 1, "clock"},
+		{kmsg.CreateTopics, f.topic(), kerr.PolicyViolation, 2, "create the topic by hand"},
+		{kmsg.Produce, f.topic(), kerr.TopicAuthorizationFailed, 2, "allow this user Create, Write"},
+		{kmsg.Produce, f.topic(), kerr.MessageTooLarge, 1, "max.message.bytes"},
+		{kmsg.Produce, f.topic(), kerr.UnsupportedCompressionType, 2, "compression.type"},
+		{kmsg.Produce, f.topic(), kerr.InvalidTimestamp, 1, "clock"},
 	} {
 		fault := cluster.Fault(kfake.Fault{Keys: []kmsg.Key{c.request}, Topic: c.topic, Err: c.err, Count: -1})
 		f.attempt().exits(c.code, c.err.Message, c.fix)

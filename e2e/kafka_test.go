@@ -103,9 +103,9 @@ func TestKafkaWarnsOnceWhenThePartitionCountChanges(t *testing.T) {
 	f := sharedKafkaFeed(t).catchUp()
 	for id, want := range []int{0, 0, 1, 0} {
 		if want == 1 {
-			_, err := f.admin().UpdatePartitions(t.Context(), 3, f.topic("t"))
+			_, err := f.admin().UpdatePartitions(t.Context(), 3, f.topic())
 			must(t, err)
-			f.awaitTopic(f.topic("t"), 3)
+			f.awaitTopic(f.topic(), 3)
 		}
 		f.db.insertIDs(id, id)
 		if log := f.attempt().exits(0).stderr.String(); strings.Count(log, "partition count") != want || strings.Count(log, "was=1 is=3") != want {
@@ -121,14 +121,14 @@ func TestKafkaOversizedRecordStopsTheFeedUntilTheLimitIsRaised(t *testing.T) {
 		f.catchUp()
 		f.db.exec("insert into t values (2, repeat('x', 2000000))", "insert into t values (3, 'after')")
 		for range 2 {
-			f.attempt().exits(1, f.topic("t"), "too large", "1048588", "max.message.bytes")
+			f.attempt().exits(1, f.topic(), "too large", "1048588", "max.message.bytes")
 			f.expect(inserted(1, 1)...)
 		}
-		f.setTopicConfig(f.topic("t"), "max.message.bytes", "3000000")
+		f.setTopicConfig(f.topic(), "max.message.bytes", "3000000")
 		running := f.start()
 		f.awaitRecords(3)
 
-		f.setTopicConfig(f.topic("t"), "max.message.bytes", "5000000")
+		f.setTopicConfig(f.topic(), "max.message.bytes", "5000000")
 		f.db.exec("insert into t values (4, repeat('x', 4000000))")
 		running.awaitLog("have changed", 1)
 		f.awaitRecords(4)
@@ -140,9 +140,9 @@ func TestKafkaOversizedRecordStopsTheFeedUntilTheLimitIsRaised(t *testing.T) {
 
 func TestKafkaCompactedTopicStopsAtATruncate(t *testing.T) {
 	f := sharedKafkaFeed(t).catchUp()
-	f.createTopic(f.topic("t"), 1, map[string]*string{"cleanup.policy": new("compact")})
+	f.createTopic(f.topic(), 1, map[string]*string{"cleanup.policy": new("compact")})
 	f.db.exec("insert into t values (1, 'a')", "truncate table t", "insert into t values (2, 'b')")
-	f.attempt().exits(1, f.topic("t"), "compacted", "skipped.operations=t")
+	f.attempt().exits(1, f.topic(), "compacted", "skipped.operations=t")
 	f.catchUp("--with", "skipped.operations=t").expect(inserted(1, 2)...)
 }
 
@@ -154,7 +154,7 @@ func TestKafkaCompressesAsAsked(t *testing.T) {
 		f.catchUp("--with", "compression.type="+codec)
 	}
 	f.expect(inserted(0, 4999)...)
-	consumer := kafkaClient(t, f.broker, kgo.ConsumeTopics(f.topic("t")))
+	consumer := kafkaClient(t, f.broker, kgo.ConsumeTopics(f.topic()))
 	for id := 0; id < 5000; {
 		for r := range consumer.PollFetches(t.Context()).RecordsAll() {
 			if code := int(r.Attrs.CompressionType()); code != id/1000 {
@@ -173,8 +173,8 @@ func TestKafkaRefusesTopicsThatItCannotMakeOrUse(t *testing.T) {
 	f.setTopicConfig(f.stateTopic(), "cleanup.policy", "compact")
 	f.catchUp().db.insertIDs(1, 1)
 
-	f.createTopic(strings.ReplaceAll(f.topic("t"), ".", "_"), 1, nil)
-	f.attempt().exits(2, f.topic("t"), "collides")
+	f.createTopic(strings.ReplaceAll(f.topic(), ".", "_"), 1, nil)
+	f.attempt().exits(2, f.topic(), "collides")
 }
 
 func TestKafkaFeedNeedsNoLocalState(t *testing.T) {
@@ -202,7 +202,7 @@ func openTransaction(t *testing.T, broker, id, topic, key string) *kgo.Client {
 func TestKafkaRecoversWhileAnotherProducersTransactionIsOpen(t *testing.T) {
 	f := sharedKafkaFeed(t).catchUp()
 	f.db.insertIDs(1, 1)
-	other := openTransaction(t, f.broker, rand.Text(), f.catchUp().topic("t"), "other")
+	other := openTransaction(t, f.broker, rand.Text(), f.catchUp().topic(), "other")
 	for id := 2; id <= 3; id++ {
 		f.db.insertIDs(id, id)
 		f.catchUp()
@@ -259,10 +259,10 @@ func TestKafkaStateTopicDeletedUnderAFeedStopsIt(t *testing.T) {
 func TestKafkaDropRemovesTheStateAndKeepsTheEvents(t *testing.T) {
 	f := kafkaFeed(idTable(newDatabase(t, sharedPostgres(t))), sharedKafka(t).Addr()).catchUp()
 	f.db.insertIDs(1, 2)
-	openTransaction(t, f.broker, "tailrace-"+f.name, f.catchUp().topic("t"), "left by a crash")
+	openTransaction(t, f.broker, "tailrace-"+f.name, f.catchUp().topic(), "left by a crash")
 	f.drop().exits(0)
 	f.awaitTopic(f.stateTopic(), 0)
-	must(t, kafkaClient(t, f.broker).ProduceSync(t.Context(), &kgo.Record{Topic: f.topic("t"), Value: []byte(`{"op":"other"}`)}).FirstErr())
+	must(t, kafkaClient(t, f.broker).ProduceSync(t.Context(), &kgo.Record{Topic: f.topic(), Value: []byte(`{"op":"other"}`)}).FirstErr())
 	f.awaitRecords(3)
 	f.drop().exits(0)
 

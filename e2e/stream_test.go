@@ -22,7 +22,7 @@ func TestEveryOperationReachesEverySink(t *testing.T) {
 			for i, want := range map[int]map[string]string{
 				2: {}, 3: {"__debezium.newkey": `{"id":3}`}, 4: {"__debezium.newkey": `{"id":3}`}, 5: {"__debezium.oldkey": `{"id":2}`},
 			} {
-				if r := records[i]; !maps.Equal(r.Headers, want) || r.Topic != f.topic("t") {
+				if r := records[i]; !maps.Equal(r.Headers, want) || r.Topic != f.topic() {
 					t.Errorf("record %d to %s has topic %s and headers %v, want %v", i, f.to, r.Topic, r.Headers, want)
 				}
 			}

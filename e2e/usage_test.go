@@ -50,6 +50,8 @@ func TestBadUsageNamesTheFixAndNoPassword(t *testing.T) {
 		"run " + pg + " --with schemas.enable":                  "use --format debezium",
 		"run " + pg + " --with delivery=exactly-once":           "at-least-once",
 		"run " + my + " --with publication.name=p":              "applies only to postgres",
+		"run " + pg + " --with sasl.password hunter2":           "unexpected argument",
+		"run " + pg + " --with table.include.list=a":            "did you mean --tables?",
 		"drop " + pg:        "--name",
 		"demo --for -1s":    "such as 10s",
 		"demo --format xml": "use json or debezium",

@@ -41,7 +41,7 @@ func (b *batcher) Attach(cursor change.Cursor) error {
 		f.config.OnStreaming()
 	}
 	f.streamed = true
-	f.config.Logger.Info("streaming", "from", string(cursor.Position()))
+	f.config.Logger.Info("streaming", "from", cursor.Position().Brief())
 	b.progress.cursor = cursor
 	b.applyStops()
 	return b.advance()

@@ -62,31 +62,47 @@ func (c *checkpoint) entry() change.Entry {
 	return change.Entry{Key: change.CheckpointKey, Value: sealed}
 }
 
+func openCheckpoint(sealed []byte) (*checkpoint, error) {
+	var e envelope
+	if err := json.Unmarshal(sealed, &e); err != nil {
+		return nil, damaged("the checkpoint", err)
+	}
+	if e.Version > stateVersion {
+		return nil, fmt.Errorf("the checkpoint has format version %d and this Tailrace reads up to %d: run a newer Tailrace", e.Version, stateVersion)
+	}
+	if e.Version < 1 || e.Checksum != crc32.ChecksumIEEE(e.Checkpoint) {
+		return nil, damaged("the checkpoint", errors.New("its checksum is wrong"))
+	}
+	c := new(checkpoint)
+	if err := json.Unmarshal(e.Checkpoint, c); err != nil {
+		return nil, damaged("the checkpoint", err)
+	}
+	return c, nil
+}
+
+func (c *checkpoint) checkSource(server change.Server) error {
+	if c.Position == "" || c.Source == server.Identity {
+		return nil
+	}
+	return fmt.Errorf("the source is a different server or database (%s) from the one this feed has read (%s), so its saved position means "+
+		"nothing there: point --from at the original, or use another --name, or run `tailrace drop` and start again", server.Identity, c.Source)
+}
+
 // loadState returns the checkpoint, or nil for a new feed, and the dictionary that it points at.
 func loadState(state change.State) (*checkpoint, []byte, error) {
 	sealed, found := state[change.CheckpointKey]
 	if !found {
 		return nil, nil, nil
 	}
-	var e envelope
-	if err := json.Unmarshal(sealed, &e); err != nil {
-		return nil, nil, damaged("the checkpoint", err)
-	}
-	if e.Version > stateVersion {
-		return nil, nil, fmt.Errorf("the checkpoint has format version %d and this Tailrace reads up to %d: run a newer Tailrace", e.Version, stateVersion)
-	}
-	if e.Version < 1 || e.Checksum != crc32.ChecksumIEEE(e.Checkpoint) {
-		return nil, nil, damaged("the checkpoint", errors.New("its checksum is wrong"))
-	}
-	var c checkpoint
-	if err := json.Unmarshal(e.Checkpoint, &c); err != nil {
-		return nil, nil, damaged("the checkpoint", err)
+	c, err := openCheckpoint(sealed)
+	if err != nil {
+		return nil, nil, err
 	}
 	dictionary, err := joinDictionary(state, c.Dictionary)
 	if err != nil {
 		return nil, nil, damaged("the schema dictionary", err)
 	}
-	return &c, dictionary, nil
+	return c, dictionary, nil
 }
 
 func damaged(what string, cause error) error {

@@ -268,7 +268,39 @@ func TestAnotherServerIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	log.identity = "other"
-	wantError(t, New(testConfig(log, sink)).Run(t.Context()), "different server or database (other)")
+	unfenced := spySink{fakeSink: sink, opened: func(*fakeWriter) { t.Error("a process with the wrong source fenced the feed") }}
+	wantError(t, New(testConfig(log, unfenced)).Run(t.Context()), "different server or database (other)")
+}
+
+func TestAStopBeforeCatchingUpIsNotSuccess(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	log, sink := plainLog(3, 1), &fakeSink{}
+	log.beforeRow = func(row loggedRow, _ change.Receiver) error {
+		if row.id == 1 {
+			stop()
+		}
+		return ctx.Err()
+	}
+	wantError(t, New(testConfig(log, sink)).Run(ctx), "stopped before catching up")
+	if c := savedIn(t, sink); c.Position != "1" {
+		t.Errorf("the checkpoint is %+v, want it after the transaction that was read", c)
+	}
+}
+
+func TestIdleProgressDoesNotPileUpBehindAStalledBatch(t *testing.T) {
+	l := newLedger(false)
+	stalled, last := l.add(new(unit), false), new(checkpoint)
+	for range 1000 {
+		last = new(checkpoint)
+		l.ack(l.add(&unit{checkpoint: last}, true), change.Mark{})
+	}
+	if _, ready := l.take(true); ready || len(l.pending) > 3 {
+		t.Errorf("%d batches are pending; ready to commit: %t", len(l.pending), ready)
+	}
+	l.ack(stalled, change.Mark{})
+	if run, _ := l.take(true); run.checkpoint != last {
+		t.Error("the run does not reach the last position")
+	}
 }
 
 func TestTheDictionaryMovesWithTheCheckpoint(t *testing.T) {

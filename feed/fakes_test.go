@@ -58,7 +58,7 @@ func count(p change.Position) int {
 }
 
 func (l *fakeLog) Connect(context.Context) (change.Log, error) { return l, nil }
-func (l *fakeLog) Drop(context.Context) error                  { return nil }
+func (l *fakeLog) Drop(context.Context, bool) error            { return nil }
 func (l *fakeLog) Server() change.Server                       { return change.Server{Identity: l.identity} }
 func (l *fakeLog) Check(context.Context) error                 { return nil }
 func (l *fakeLog) Close()                                      {}
@@ -148,6 +148,12 @@ type fakeSink struct {
 
 func (s *fakeSink) Traits() change.Traits      { return s.traits }
 func (s *fakeSink) Drop(context.Context) error { return nil }
+
+func (s *fakeSink) Peek(context.Context) ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state[change.CheckpointKey], nil
+}
 
 func (s *fakeSink) Open(context.Context) (change.Writer, change.State, error) {
 	s.mu.Lock()

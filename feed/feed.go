@@ -5,7 +5,6 @@ package feed
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"runtime"
@@ -91,7 +90,7 @@ func (f *Feed) StopTable(table change.TableName) {
 }
 
 // Run delivers changes until the feed has caught up, fails, or ctx ends. The end of ctx is a clean stop: what was
-// read is delivered, the checkpoint is saved, and Run returns nil.
+// read is delivered, the checkpoint is saved, and Run returns nil unless it was to catch up.
 func (f *Feed) Run(ctx context.Context) error {
 	backoff := firstBackoff
 	for {
@@ -99,7 +98,7 @@ func (f *Feed) Run(ctx context.Context) error {
 		err := f.runOnce(ctx)
 		transient := errors.Is(err, change.ErrTransient)
 		if ctx.Err() != nil && (transient || errors.Is(err, context.Canceled)) {
-			return nil
+			return f.stopResult()
 		}
 		if !transient || !f.streamed {
 			return err
@@ -111,22 +110,39 @@ func (f *Feed) Run(ctx context.Context) error {
 		f.config.Logger.Warn("reconnecting", "in", wait.Round(time.Millisecond), "cause", err)
 		select {
 		case <-ctx.Done():
-			return nil
+			return f.stopResult()
 		case <-time.After(wait):
 		}
 		backoff = min(2*backoff, maxBackoff)
 	}
 }
 
+// stopResult keeps a script from taking an interrupted run for one that has caught up.
+func (f *Feed) stopResult() error {
+	if f.config.UntilCaughtUp {
+		return errors.New("stopped before catching up: run it again to deliver the rest")
+	}
+	return nil
+}
+
 // runOnce runs one pair of connections. Each pair starts from the sink's own state, so that the outcome of a commit
 // that was cut short is read back, never guessed.
 func (f *Feed) runOnce(ctx context.Context) (err error) {
-	// The source comes first, so that a process with a wrong URL or password does not fence a healthy one.
+	// The source comes first, so that a process with a wrong URL, password or database does not fence a healthy one.
 	log, err := f.config.Source.Connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
+	if !f.streamed {
+		sealed, err := f.config.Sink.Peek(ctx)
+		if recent, unreadable := openCheckpoint(sealed); err == nil && unreadable == nil {
+			err = recent.checkSource(log.Server())
+		}
+		if err != nil {
+			return err
+		}
+	}
 	writer, state, err := f.config.Sink.Open(ctx)
 	if err != nil {
 		return err
@@ -149,9 +165,8 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if identity := log.Server().Identity; saved.Source != identity {
-		return fmt.Errorf("the source is a different server or database (%s) from the one this feed has read (%s), so its saved "+
-			"position means nothing there: point --from at the original, or run `tailrace drop` and start again", identity, saved.Source)
+	if err := saved.checkSource(log.Server()); err != nil {
+		return err
 	}
 	if f.config.UntilCaughtUp && f.end == "" {
 		if f.end, err = log.End(ctx); err != nil {
@@ -165,8 +180,8 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 // that tells a slot made by this feed from one that belongs to something else.
 func (f *Feed) begin(ctx context.Context, log change.Log, writer change.Writer, unfinished *checkpoint) (*checkpoint, []byte, error) {
 	if f.config.Start != StartNow {
-		return nil, nil, change.Configf("--start %s is not available yet: this version cannot copy existing rows or begin in the past; "+
-			"use --start now to stream changes from this moment on", f.config.Start)
+		return nil, nil, change.Configf("the feed has no checkpoint, and --start %s is not available yet: this version cannot copy existing rows "+
+			"or begin in the past; use --start now to stream changes from this moment on, or, to resume a feed, give the --name, --to and --state that it had", f.config.Start)
 	}
 	intent := &checkpoint{Source: log.Server().Identity}
 	if unfinished == nil || unfinished.Source != intent.Source {
@@ -181,14 +196,7 @@ func (f *Feed) begin(ctx context.Context, log change.Log, writer change.Writer, 
 	if err != nil {
 		return nil, nil, err
 	}
+	f.config.Logger.Info("starting a new feed: earlier changes and existing rows are not delivered")
 	first := &checkpoint{Source: intent.Source, place: place{Position: start.Position}}
 	return first, start.Dictionary, writer.Commit(ctx, change.Mark{}, commitEntries(intent, first, start.Dictionary))
-}
-
-// Drop removes what the feed keeps at its source, and then its state.
-func Drop(ctx context.Context, source change.Source, sink change.Sink) error {
-	if err := source.Drop(ctx); err != nil {
-		return err
-	}
-	return sink.Drop(ctx)
 }

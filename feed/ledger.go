@@ -50,6 +50,10 @@ func (l *ledger) ack(r *receipt, mark change.Mark) bool {
 		return false
 	}
 	r.acked, r.mark = true, mark
+	// Behind a stalled batch, those that only move the position would pile up without end.
+	if n := len(l.pending); n > 2 && l.pending[n-1] == r && r.empty && l.pending[n-2].empty && l.pending[n-2].dictionary == nil {
+		l.pending = append(l.pending[:n-2], r)
+	}
 	for len(l.pending) > 0 && l.pending[0].acked {
 		first := l.pending[0]
 		l.pending = l.pending[1:]

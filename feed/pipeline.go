@@ -107,13 +107,12 @@ func (p *pipeline) run(stop context.Context, from change.Start) error {
 	}
 	switch {
 	case errors.Is(sourceErr, errCaughtUp):
-		p.feed.config.Logger.Info("caught up", "changes", b.handedOn, "checkpoint", string(p.committer.saved.Position))
+		p.feed.config.Logger.Info("caught up", "changes", b.handedOn, "checkpoint", p.committer.saved.Position.Brief())
+		return nil
 	case errors.Is(sourceErr, context.Canceled):
-		p.feed.config.Logger.Info("stopped", "changes", b.handedOn, "checkpoint", string(p.committer.saved.Position))
-	default:
-		return sourceErr
+		p.feed.config.Logger.Info("stopped", "changes", b.handedOn, "checkpoint", p.committer.saved.Position.Brief())
 	}
-	return nil
+	return sourceErr
 }
 
 var errDrained = errors.New("all is delivered and committed")

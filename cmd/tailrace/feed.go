@@ -23,7 +23,7 @@ type feedFlags struct {
 	From   string   `required:"" placeholder:"URL" help:"postgres://user@host:port/db or mysql://user@host:port[/db]."`
 	To     string   `default:"-" placeholder:"URL" help:"- (standard output, the default), file:PATH or kafka://host:port."`
 	Name   string   `placeholder:"NAME" help:"Names the slot, the state and the topic prefix. Without one the run leaves nothing behind."`
-	Tables string   `placeholder:"GLOBS" help:"Such as 'shop.*,!shop.tmp_*'. Default: all tables of the URL's database."`
+	Tables []string `sep:"none" placeholder:"GLOBS" help:"Such as 'public.*,!public.tmp_*'. Default: all tables of the URL's database."`
 	Format string   `default:"json" placeholder:"NAME" help:"json (the default) or debezium."`
 	With   []string `sep:"none" placeholder:"KEY=VALUE" help:"An option. May be repeated."`
 	Start  string   `default:"snapshot" placeholder:"WHERE" help:"Where a feed's first run begins: now. Later runs resume."`
@@ -36,7 +36,7 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,54}$`)
 
 func (f *feedFlags) build() (config feed.Config, err error) {
 	if f.Name != "" && !validName.MatchString(f.Name) {
-		return config, change.Configf("--name %q cannot name a slot and topics: use up to 55 letters, digits, dots, hyphens and underscores", secret.Mask(f.Name))
+		return config, change.Configf("--name %q cannot name a slot and topics: use up to 55 letters, digits, dots, hyphens and underscores, starting with a letter or digit", secret.Mask(f.Name))
 	}
 	s := newSettings()
 	switch prefix := cmp.Or(f.Name, "tailrace"); f.Format {
@@ -69,7 +69,7 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 }
 
 func (f *feedFlags) source(kind string, s *settings) (change.Source, error) {
-	tables, err := change.ParseSelection(f.Tables)
+	tables, err := change.ParseSelection(strings.Join(f.Tables, ","))
 	if err != nil {
 		return nil, change.Configf("--tables: %w", err)
 	}

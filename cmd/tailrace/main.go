@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -47,7 +46,11 @@ func main() {
 }
 
 func execute(arguments []string) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	stops := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		stops = append(stops, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), stops...)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	// A closed pipe must come back as an error, so that a throwaway feed can still clean up.
@@ -62,11 +65,7 @@ func execute(arguments []string) error {
 	command, err := parser.Parse(arguments)
 	if err != nil {
 		// The parser quotes the argument that it stumbled over, which may be a URL.
-		message := err.Error()
-		for _, argument := range arguments {
-			message = strings.ReplaceAll(message, argument, secret.Mask(argument))
-		}
-		return change.Configf("%s: see tailrace --help", message)
+		return change.Configf("%s: see tailrace --help", secret.MaskAll(err.Error(), arguments))
 	}
 	return command.Run()
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -82,11 +83,7 @@ func (s *settings) apply(with []string, source, sink, format string) error {
 		}
 		i := slices.IndexFunc(options, func(o option) bool { return o.key == key })
 		if i < 0 {
-			var keys []string
-			for _, o := range options {
-				keys = append(keys, o.key)
-			}
-			return change.Configf("--with %s is not an option: did you mean %s?", secret.Mask(key), suggest.Nearest(key, keys))
+			return unknownOptionError(key, options)
 		}
 		o := options[i]
 		if only := strings.Fields(o.only); len(only) > 0 && !slices.Contains(only, source) && !slices.Contains(only, sink) {
@@ -103,6 +100,22 @@ func (s *settings) apply(with []string, source, sink, format string) error {
 		return change.Configf("--format %s has no schemas: use --format debezium, or leave out schemas.enable", format)
 	}
 	return nil
+}
+
+// spelledOtherwise holds Debezium's settings that Tailrace has under another name.
+var spelledOtherwise = map[string]string{
+	"table.include.list": "--tables", "table.exclude.list": "--tables", "schema.include.list": "--tables", "database.include.list": "--tables",
+	"snapshot.mode": "--start", "topic.prefix": "--name", "slot.name": "--name", "bootstrap.servers": "--to",
+	"key.converter.schemas.enable": "schemas.enable", "value.converter.schemas.enable": "schemas.enable",
+}
+
+func unknownOptionError(key string, options []option) error {
+	var keys []string
+	for _, o := range options {
+		keys = append(keys, o.key)
+	}
+	meant := cmp.Or(spelledOtherwise[key], suggest.Nearest(key, keys))
+	return change.Configf("--with %s is not an option: did you mean %s? tailrace run --help lists them all", secret.Mask(key), meant)
 }
 
 func optionsHelp() string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/internal/demo"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
+	"github.com/tailrace-cdc/tailrace/sink/lines"
 )
 
 type runCommand struct{ feedFlags }
@@ -37,7 +37,15 @@ func (c *runCommand) Run(ctx context.Context) error {
 	default:
 		return change.Configf("--until takes only caught-up so far: a time or a position is not available yet")
 	}
-	return feed.New(config).Run(ctx)
+	return c.run(ctx, config)
+}
+
+// run takes a closed pipe, as after head, for the end of a throwaway feed, which has nothing to lose.
+func (f *feedFlags) run(ctx context.Context, config feed.Config) error {
+	if err := feed.New(config).Run(ctx); f.Name != "" || !errors.Is(err, lines.ErrNoReader) {
+		return err
+	}
+	return nil
 }
 
 // isStart catches a mistyped word. Times and positions, which have digits, matter only to a first run, which judges them.
@@ -52,13 +60,10 @@ func (c *dropCommand) Run(ctx context.Context) error {
 		return change.Configf("say which feed to drop: give the --name, --from, --to and --state that it runs with")
 	}
 	config, err := c.build()
-	if err == nil {
-		err = feed.Drop(ctx, config.Source, config.Sink)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		slog.Info("dropped", "feed", c.Name)
-	}
-	return err
+	return feed.New(config).Drop(ctx)
 }
 
 type demoCommand struct {
@@ -98,7 +103,10 @@ func (c *demoCommand) Run(ctx context.Context) (err error) {
 		}
 		group.Go(func() error { return demo.Shop(ctx, database.URL) })
 	}
-	group.Go(func() error { return feed.New(config).Run(ctx) })
+	group.Go(func() error {
+		defer stop()
+		return flags.run(ctx, config)
+	})
 	return group.Wait()
 }
 

@@ -63,7 +63,11 @@ func (e *encoder) Encode(b *change.Batch, out *change.Messages) error {
 		}
 		txn := &b.Txns[row.Txn]
 		if e.plan == nil || e.plan.table != row.Table {
-			e.plan, prepared = e.planOf(row.Table), nil
+			plan, err := e.planOf(row.Table)
+			if err != nil {
+				return err
+			}
+			e.plan, prepared = plan, nil
 		}
 		if txn != prepared {
 			e.prepareSource(b, txn, e.plan)
@@ -160,11 +164,17 @@ func (e *encoder) appendValue(dst []byte, row *change.Row, ev event) (_ []byte, 
 	if e.config.Readable {
 		dst = e.appendID(dst, row, ev.op)
 		if len(e.notedBefore)+len(e.notedAfter) > 0 {
-			dst = appendList(append(dst, `,"json_nulls":{"before":`...), e.notedBefore)
-			dst = append(appendList(append(dst, `,"after":`...), e.notedAfter), '}')
+			dst = e.appendNoted(append(dst, `,"json_nulls":`...))
 		}
+	} else if e.valuesOnly && len(e.notedAfter) > 0 {
+		dst = e.appendNoted(append(dst, `,"__tailrace.padding":`...)) // there are no headers to say it
 	}
 	return append(append(append(dst, '}'), e.plan.end...), '\n'), nil
+}
+
+func (e *encoder) appendNoted(dst []byte) []byte {
+	dst = appendList(append(dst, `{"before":`...), e.notedBefore)
+	return append(appendList(append(dst, `,"after":`...), e.notedAfter), '}')
 }
 
 // appendID names the event by its transaction, table, count within both, and operation, all of which a replay repeats.

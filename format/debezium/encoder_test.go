@@ -140,6 +140,27 @@ func TestEachTransactionHasItsOwnSourceBlock(t *testing.T) {
 	}
 }
 
+func TestPaddingIsNamedWhereThereAreNoHeaders(t *testing.T) {
+	var b change.Batch
+	var out change.Messages
+	addRow(t, &b, orders, change.Update, nil, []string{"1", "", unlogged, null, "infinity"})
+	if err := Debezium("p").NewEncoder(postgres, true).Encode(&b, &out); err != nil {
+		t.Fatal(err)
+	}
+	if want := `,"__tailrace.padding":{"before":[],"after":["total"]}}}` + "\n"; !strings.HasSuffix(string(out.Values), want) {
+		t.Errorf("got %s", out.Values)
+	}
+}
+
+func TestTwoTablesNeverShareATopic(t *testing.T) {
+	var b change.Batch
+	addRow(t, &b, orders, change.Truncate, nil, nil)
+	addRow(t, &b, &change.Table{TableName: change.TableName{Schema: "shop", Name: "or€ders"}}, change.Truncate, nil, nil)
+	if got := encode(t, JSON("p"), &b); !strings.HasPrefix(got, "tables shop.or ders and shop.or€ders would share the topic p.shop.or_ders") {
+		t.Errorf("got %s", got)
+	}
+}
+
 const batchRows = 500
 
 func fullBatch(t testing.TB) *change.Batch {

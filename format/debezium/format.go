@@ -2,7 +2,11 @@
 // that can be read without a schema.
 package debezium
 
-import "github.com/tailrace-cdc/tailrace/change"
+import (
+	"sync"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
 
 // DecimalMode is Debezium's decimal.handling.mode.
 type DecimalMode string
@@ -28,16 +32,19 @@ type Config struct {
 	// Readable gives ISO 8601 times, embedded JSON, no padding for unlogged columns, and an id on each event.
 	// It cannot go with Schemas.
 	Readable bool
+
+	// topics maps each topic in use to its table, for all encoders.
+	topics *sync.Map
 }
 
 // Debezium returns Debezium's defaults, except that truncates are not skipped.
 func Debezium(prefix string) Config {
-	return Config{Prefix: prefix, Schemas: true, Tombstones: true, Decimals: DecimalPrecise}
+	return Config{Prefix: prefix, Schemas: true, Tombstones: true, Decimals: DecimalPrecise, topics: new(sync.Map)}
 }
 
 // JSON returns the readable preset.
 func JSON(prefix string) Config {
-	return Config{Prefix: prefix, Tombstones: true, Decimals: DecimalString, Readable: true}
+	return Config{Prefix: prefix, Tombstones: true, Decimals: DecimalString, Readable: true, topics: new(sync.Map)}
 }
 
 // NewEncoder implements change.Format.

@@ -2,6 +2,7 @@ package debezium
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -37,13 +38,18 @@ type field struct {
 
 func (f *field) name() []byte { return f.label[1 : len(f.label)-1] }
 
-func (e *encoder) planOf(table *change.Table) *plan {
-	p := e.plans[table.TableName]
-	if p == nil || p.table != table {
-		p = e.newPlan(table)
-		e.plans[table.TableName] = p
+func (e *encoder) planOf(table *change.Table) (*plan, error) {
+	if p := e.plans[table.TableName]; p != nil && p.table == table {
+		return p, nil
 	}
-	return p
+	p := e.newPlan(table)
+	// In one topic, each table's rows and tombstones would overwrite the other's.
+	if owner, _ := e.config.topics.LoadOrStore(p.topic, table.TableName); owner != table.TableName && !e.valuesOnly {
+		return nil, fmt.Errorf("tables %s and %s would share the topic %s, since Kafka allows few characters in a name: "+
+			"give one of them a feed of its own, and leave it out of this one with --tables", owner, table.TableName, p.topic)
+	}
+	e.plans[table.TableName] = p
+	return p, nil
 }
 
 func (e *encoder) newPlan(table *change.Table) *plan {

@@ -13,7 +13,7 @@ var (
 	strayAt = regexp.MustCompile(`^[^/?#]*([/#][^?]*@|[^?]*\?[^=]*@)`)
 
 	userPassword = regexp.MustCompile(`^((?:--?[\w-]+=)?(?:[\w+:-]*:/+)?[^:/@]*:).*@`)
-	namedSecret  = regexp.MustCompile(`(?is)((?:password|passwd|pwd|secret|token|jaas)[\w.]*\s*[=:]).*`)
+	namedSecret  = regexp.MustCompile(`(?is)((?:password|passwd|pwd|secret|token|jaas)[\w.]*[\s=:]).*`)
 )
 
 // ParseURL is url.Parse with errors that do not repeat the URL. It refuses a URL in which part of a password could
@@ -30,4 +30,16 @@ func ParseURL(raw string) (*url.URL, error) {
 // Mask returns a command-line argument with anything that looks like a password replaced.
 func Mask(argument string) string {
 	return namedSecret.ReplaceAllString(userPassword.ReplaceAllString(argument, "${1}xxxxx@"), "${1}xxxxx")
+}
+
+// MaskAll masks the arguments wherever a message repeats them. One that follows a secret's name is a secret too.
+func MaskAll(message string, arguments []string) string {
+	for i, argument := range arguments {
+		masked := Mask(argument)
+		if i > 0 && argument != "" && Mask(arguments[i-1]+"=") == arguments[i-1]+"=xxxxx" {
+			masked = "xxxxx"
+		}
+		message = strings.ReplaceAll(message, argument, masked)
+	}
+	return message
 }

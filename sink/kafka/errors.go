@@ -54,7 +54,9 @@ func (w *writer) explain(doing string, err error) error {
 	case is(kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed):
 		return change.Configf("%s: %w: allow this user Create, Write, Describe and DescribeConfigs on the topics %s.* and %s, and Read on the last",
 			doing, err, s.config.Feed, s.stateTopic())
-	case is(kerr.InvalidReplicationFactor, kerr.InvalidPartitions, kerr.InvalidTopicException, kerr.InvalidConfig, kerr.PolicyViolation):
+	case is(kerr.InvalidTopicException):
+		return change.Configf("%s: %w: Kafka takes . and _ in a topic's name for the same: use another --name, or leave the table out with --tables", doing, err)
+	case is(kerr.InvalidReplicationFactor, kerr.InvalidPartitions, kerr.InvalidConfig, kerr.PolicyViolation):
 		return change.Configf("%s: %w: create the topic by hand, or set topic.creation.default.partitions and .replication.factor", doing, err)
 	case is(kerr.MessageTooLarge, kerr.RecordListTooLarge):
 		return fmt.Errorf("%s: %w: raise the topic's max.message.bytes and run again; nothing is lost", doing, err)

@@ -103,6 +103,18 @@ func (s *Sink) Open(ctx context.Context) (change.Writer, change.State, error) {
 	return w, state, nil
 }
 
+// Peek implements change.Sink.
+func (s *Sink) Peek(ctx context.Context) (checkpoint []byte, err error) {
+	w, err := s.connect(ctx, func(w *writer) error {
+		checkpoint = w.recentCheckpoint()
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return checkpoint, w.Close()
+}
+
 // Drop implements change.Sink. It fences, so that no open transaction is left to hold back consumers, and does that
 // last, when a process that still runs can no longer reconnect.
 func (s *Sink) Drop(ctx context.Context) error {

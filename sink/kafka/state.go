@@ -1,7 +1,9 @@
 package kafka
 
 import (
+	"context"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -46,8 +48,7 @@ func (w *writer) readState() (change.State, error) {
 	if err := w.control.ProduceSync(w.life, end).FirstErr(); err != nil {
 		return nil, err
 	}
-	reader, err := w.sink.newClient(kgo.SeedBrokers(w.advertised...), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.DisableFetchSessions(),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{end.Topic: {statePartition: kgo.NewOffset().AtStart()}}))
+	reader, err := w.stateReader(kgo.NewOffset().AtStart(), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	if err != nil {
 		return nil, err
 	}
@@ -68,4 +69,35 @@ func (w *writer) readState() (change.State, error) {
 			}
 		}
 	}
+}
+
+// recentCheckpoint reads the state's last records, committed or not. It leaves a broker that fails for Open to report.
+func (w *writer) recentCheckpoint() (checkpoint []byte) {
+	const lookBack = 1000
+	name := w.sink.stateTopic()
+	ctx, cancel := context.WithTimeout(w.life, min(w.sink.config.Timeout/2, 2*time.Second))
+	defer cancel()
+	ends, _ := w.admin.ListEndOffsets(ctx, name)
+	end := ends[name][statePartition].Offset
+	if end <= 0 {
+		return nil
+	}
+	reader, err := w.stateReader(kgo.NewOffset().AtEnd().Relative(-lookBack), kgo.KeepControlRecords())
+	if err != nil {
+		return nil
+	}
+	defer reader.Close()
+	for next := int64(0); next < end && ctx.Err() == nil; {
+		for r := range reader.PollFetches(ctx).RecordsAll() {
+			if next = r.Offset + 1; string(r.Key) == change.CheckpointKey {
+				checkpoint = r.Value
+			}
+		}
+	}
+	return checkpoint
+}
+
+func (w *writer) stateReader(from kgo.Offset, option kgo.Opt) (*kgo.Client, error) {
+	return w.sink.newClient(option, kgo.SeedBrokers(w.advertised...), kgo.DisableFetchSessions(),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{w.sink.stateTopic(): {statePartition: from}}))
 }

@@ -23,10 +23,12 @@ const (
 // file, so that the two are saved in one step. Standard output's has no path: were it left out, a checkpoint cut short
 // would pass for one of those.
 type fileNote struct {
-	Version int    `json:"version"`
-	Path    string `json:"file"`
-	Length  int64  `json:"length"`
-	Tail    uint32 `json:"tail_crc32"`
+	Version int `json:"version"`
+	// FeedID is random, and stays with the feed wherever its state is moved.
+	FeedID string `json:"feed_id"`
+	Path   string `json:"file"`
+	Length int64  `json:"length"`
+	Tail   uint32 `json:"tail_crc32"`
 	// Closed says that nothing past Length was left in the file, so whatever is there now is somebody else's.
 	Closed   bool   `json:"closed"`
 	Checksum uint32 `json:"crc32"`
@@ -85,4 +87,14 @@ func (n fileNote) mark() change.Mark { return change.Mark{Offset: n.Length, Chec
 func (n fileNote) matches(file *os.File) bool {
 	mark, err := markAt(file, n.Length)
 	return err == nil && mark == n.mark()
+}
+
+// peek returns the checkpoint in a state folder without locking it. Open reports one that cannot be read.
+func peek(stateDir string) []byte {
+	data, err := os.ReadFile(filepath.Join(stateDir, change.CheckpointKey))
+	if stateDir == "" || err != nil {
+		return nil
+	}
+	checkpoint, _, _ := bytes.Cut(data, []byte("\n"))
+	return checkpoint
 }

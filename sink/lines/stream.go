@@ -52,6 +52,9 @@ func (s *Stream) Open(context.Context) (change.Writer, change.State, error) {
 	return w, state, nil
 }
 
+// Peek implements change.Sink.
+func (s *Stream) Peek(context.Context) ([]byte, error) { return peek(s.StateDir), nil }
+
 // Drop implements change.Sink.
 func (s *Stream) Drop(context.Context) error { return statedir.Remove(s.StateDir) }
 
@@ -93,12 +96,15 @@ func (w *streamWriter) Close() error {
 	return w.dir.Close()
 }
 
+// ErrNoReader is a closed pipe.
+var ErrNoReader = errors.New("the program that read standard output has ended: the feed goes on from its checkpoint when run again")
+
 func outputError(err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, syscall.EPIPE):
-		return errors.New("the program that read standard output has ended: a named feed goes on from its checkpoint when run again")
+		return ErrNoReader
 	}
 	return fmt.Errorf("%w: make room on that disk or repair it, and run again; nothing is lost", err)
 }

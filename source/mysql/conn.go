@@ -119,7 +119,7 @@ func (s *Source) explain(ctx context.Context, doing string, err error) error {
 		return context.Cause(ctx)
 	}
 	if certErr, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return change.Configf("%s: %w: check the host's name, and give the server's authority with ssl-ca=FILE in the URL", doing, certErr)
+		return change.Configf("%s: %w: give the server's authority with ssl-ca=FILE in the URL; if its certificate does not name the host, use ssl-mode=VERIFY_CA", doing, certErr)
 	}
 	myErr, fromServer := errors.AsType[*gomysql.MyError](err)
 	if !fromServer {

@@ -61,7 +61,7 @@ func (d *decoder) checkDDL(e *event, s statement) error {
 	if changed == nil {
 		return nil
 	}
-	return &schemaChangeError{changed, position{file: d.file, offset: e.offset}, d.log.without(changed...)}
+	return &schemaChangeError{changed, position{file: d.file, offset: e.offset}, d.log.config.Tables.Without(changed...)}
 }
 
 // changes reports whether DDL matters to the feed because of the table that it names in this place.
@@ -89,7 +89,7 @@ func (d *decoder) checkWrite(e *event, s statement, client session) error {
 	}
 	stop := func(what, condition string, name change.TableName) error {
 		return fmt.Errorf("the log has a statement at %s:%d that may change %s, and not its rows: have every client keep binlog_format=ROW, "+
-			"then%s leave the table out with %s, or %s", d.file, e.offset, what, condition, d.log.without(name), startAgain)
+			"then%s leave the table out with %s, or %s", d.file, e.offset, what, condition, d.log.config.Tables.Without(name), startAgain)
 	}
 	if i := slices.IndexFunc(s.tables, d.captures); i >= 0 {
 		return stop(s.tables[i].String(), "", s.tables[i])

@@ -12,7 +12,10 @@ import (
 	"strings"
 )
 
-const heldInMemory = 4 << 20
+const (
+	heldInMemory   = 4 << 20
+	heldSavepoints = 1 << 16
+)
 
 // heldEvents keeps a transaction's row events from its first savepoint until its commit. If it has written to a table
 // that cannot roll back, the log has the rows that a later ROLLBACK TO undid.
@@ -32,6 +35,10 @@ type heldSavepoint struct {
 func (h *heldEvents) active() bool { return len(h.savepoints) > 0 }
 
 func (h *heldEvents) savepoint(name string) {
+	// An ORM makes one for each row. Rolling back past this many is an error, since the savepoint is then unknown.
+	if len(h.savepoints) == 2*heldSavepoints {
+		h.savepoints = slices.Delete(h.savepoints, 0, heldSavepoints)
+	}
 	h.savepoints = append(h.savepoints, heldSavepoint{name, h.spilled + int64(len(h.memory))})
 }
 

@@ -1,9 +1,12 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -46,7 +49,7 @@ func (s *Source) Connect(ctx context.Context) (change.Log, error) {
 }
 
 func (l *log) Server() change.Server {
-	return change.Server{Kind: change.MySQL, Database: l.database, Identity: "MySQL server " + l.variables["server_uuid"]}
+	return change.Server{Kind: change.MySQL, Database: l.database, Identity: "MySQL server " + l.variables["server_uuid"] + ", database " + cmp.Or(l.database, "*")}
 }
 
 // Confirm has nothing to do: the server expires its log by age, whoever still needs it.
@@ -133,9 +136,9 @@ func (l *log) Create(ctx context.Context) (start change.Start, err error) {
 		}
 		start.Position, err = l.proveUnchanged(ctx, start.Position, known, l.selects)
 		if _, changed := errors.AsType[*schemaChangeError](err); !changed {
-			known.Selection = l.selectionKey()
+			known.Selection = l.config.Tables.String()
 			start.Dictionary = known.encode()
-			return start, err
+			return start, cmp.Or(err, l.tables.Review(slices.Collect(maps.Keys(known.index(l.fold))), nil))
 		}
 	}
 	return start, errors.New("the tables kept changing while their schemas were read: start the feed when no migration is running")
@@ -188,7 +191,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	if err != nil {
 		return err
 	}
-	reselected, widened := known.Selection != l.selectionKey(), false
+	reselected, widened := known.Selection != l.config.Tables.String(), false
 	if reselected {
 		if widened, err = l.reselect(ctx, from.Position, known); err != nil {
 			return err

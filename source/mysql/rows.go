@@ -112,7 +112,7 @@ func (d *decoder) parseTableMap(r *wire.Reader) (m *tableMap, err error) {
 	schema := d.schemas[d.log.fold(name)]
 	mismatch := func(what string) error {
 		return fmt.Errorf("the rows of %s at %s:%d do not fit its schema (%s): it was altered by DDL that is not in the log: leave it out with %s, or %s",
-			name, d.file, d.offset, what, d.log.without(name), startAgain)
+			name, d.file, d.offset, what, d.log.config.Tables.Without(name), startAgain)
 	}
 	if len(types) != len(schema.Columns) {
 		return nil, mismatch(fmt.Sprintf("they have %d columns, not %d", len(types), len(schema.Columns)))
@@ -177,7 +177,7 @@ func (d *decoder) rows(e *event, m *tableMap, r *wire.Reader) error {
 
 func (d *decoder) unsupported(e *event, table *change.Table, what string) error {
 	return fmt.Errorf("the change to %s at %s:%d %s, which is not supported yet: leave the table out with %s, or %s",
-		table.TableName, d.file, e.offset, what, d.log.without(table.TableName), startAgain)
+		table.TableName, d.file, e.offset, what, d.log.config.Tables.Without(table.TableName), startAgain)
 }
 
 // columnSet says which columns a rows event holds. With a minimal row image the others are absent, which is not NULL.

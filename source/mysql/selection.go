@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,8 +20,6 @@ func (l *log) selects(name change.TableName) bool {
 	return inScope && !slices.Contains(systemDatabases, name.Schema) && l.tables.Has(name)
 }
 
-func (l *log) selectionKey() string { return l.database + "/" + l.config.Tables.String() }
-
 // foldText gives a name the letter case in which the server compares it.
 func (l *log) foldText(name string) string {
 	if cmp.Or(l.variables["lower_case_table_names"], "0") == "0" {
@@ -33,17 +32,6 @@ func (l *log) fold(name change.TableName) change.TableName {
 	return change.TableName{Schema: l.foldText(name.Schema), Name: l.foldText(name.Name)}
 }
 
-// without returns the flag that selects the same tables but these, for messages that offer it as a fix.
-func (l *log) without(names ...change.TableName) string {
-	rest := l.config.Tables
-	for _, name := range names[1:] {
-		if wider, err := change.ParseSelection(rest.String() + ",!" + strings.ReplaceAll(name.String(), ",", "?")); err == nil {
-			rest = wider
-		}
-	}
-	return rest.Without(names[0])
-}
-
 func (l *log) noTablesError() error {
 	return change.Configf("--tables '%s' matches no table that user %s can see: write the globs as database.table, and GRANT SELECT on them",
 		l.config.Tables, l.user)
@@ -51,15 +39,19 @@ func (l *log) noTablesError() error {
 
 // reselect fits the dictionary to another choice of tables. Those that are added are captured from the checkpoint on.
 func (l *log) reselect(ctx context.Context, from change.Position, known *dictionary) (widened bool, err error) {
-	// A feed may leave out its only table, to get past a change. A mistyped name must not pass over the whole log.
-	leftOut := slices.ContainsFunc(known.Tables, func(t *tableSchema) bool { return l.tables.Excludes(l.fold(t.name())) })
-	known.Tables = slices.DeleteFunc(known.Tables, func(t *tableSchema) bool { return !l.selects(t.name()) })
+	var leaving []change.TableName
+	known.Tables = slices.DeleteFunc(known.Tables, func(t *tableSchema) bool {
+		if !l.selects(t.name()) {
+			leaving = append(leaving, l.fold(t.name()))
+		}
+		return !l.selects(t.name())
+	})
 	kept := known.index(l.fold)
 	widened, err = l.addTables(ctx, from, known, func(name change.TableName) bool { return l.selects(name) && kept[l.fold(name)] == nil })
-	if err == nil && len(known.Tables) == 0 && l.tables.NamesTables() && !leftOut {
-		err = l.noTablesError()
+	if err == nil {
+		err = l.tables.Review(slices.AppendSeq(leaving, maps.Keys(known.index(l.fold))), leaving)
 	}
-	known.Selection = l.selectionKey()
+	known.Selection = l.config.Tables.String()
 	return widened, err
 }
 
@@ -96,7 +88,7 @@ func (l *log) adopt(ctx context.Context, d *decoder, table change.TableName) err
 	}
 	if !added {
 		return change.Configf("the log has changes to table %s, which user %s cannot see, or which is gone: GRANT SELECT on it, or leave it out with %s",
-			table, l.user, l.without(table))
+			table, l.user, l.config.Tables.Without(table))
 	}
 	d.out.Remember(d.known.encode())
 	return change.Transientf("table %s is new to the feed, which has read its schema", table)

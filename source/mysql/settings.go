@@ -67,7 +67,7 @@ func (l *log) checkFilters(ctx context.Context, known *dictionary) error {
 		// Where there is a list of databases to log, the server does not look at the other.
 		if status.only != "" && !listed(status.only, database) || status.only == "" && listed(status.ignored, database) {
 			return change.Configf("the server does not log database %s: restart it without binlog-do-db and binlog-ignore-db, or leave the database out with %s",
-				database, l.without(change.TableName{Schema: database, Name: "*"}))
+				database, l.config.Tables.Without(change.TableName{Schema: database, Name: "*"}))
 		}
 	}
 	return nil

@@ -121,4 +121,4 @@ func (s *Source) verifyChain(state tls.ConnectionState) error {
 }
 
 // Drop implements change.Source. A feed keeps nothing on a MySQL server.
-func (*Source) Drop(context.Context) error { return nil }
+func (*Source) Drop(context.Context, bool) error { return nil }

@@ -63,7 +63,7 @@ func (l *log) tableOf(schema *tableSchema) (*change.Table, error) {
 		column, known := columnOf(c)
 		if !known {
 			return nil, change.Configf("column %s of table %s has type %s, which is not supported yet: leave the table out with %s",
-				c.Name, table.TableName, strings.TrimSpace(c.Type+" "+c.Charset), l.without(table.TableName))
+				c.Name, table.TableName, strings.TrimSpace(c.Type+" "+c.Charset), l.config.Tables.Without(table.TableName))
 		}
 		if table.Columns = append(table.Columns, column); c.InKey {
 			inKey = append(inKey, i)

@@ -23,6 +23,8 @@ type knownTable struct {
 	Key []string `json:"key,omitempty"`
 	// Ancestors keeps a partition selected with its parent once it is detached or dropped.
 	Ancestors []change.TableName `json:"ancestors,omitempty"`
+	// Left says that the table was not selected when the feed last started.
+	Left bool `json:"left,omitempty"`
 }
 
 func (d dictionary) encode() []byte {
@@ -49,7 +51,37 @@ func (l *log) learn(ctx context.Context, d dictionary, oids []uint32) (bool, err
 	}
 	tables, err := l.readTables(ctx, oids)
 	for _, table := range tables {
-		d.Tables[table.oid] = knownTable{table.key(), table.ancestors}
+		d.Tables[table.oid] = knownTable{Key: table.key(), Ancestors: table.ancestors}
 	}
 	return len(tables) > 0, err
+}
+
+// reviewSelection compares this run's choice of tables with the last one's, before the publication is made to follow it.
+func (l *log) reviewSelection(ctx context.Context, d dictionary, out change.Receiver) error {
+	s, err := l.selectTables(ctx)
+	if err != nil {
+		return err
+	}
+	var existing, leaving []change.TableName
+	for _, r := range s.all {
+		existing = append(existing, r.name())
+		// A partition that has been detached is not the user's choice.
+		if t, known := d.Tables[r.OID]; known && !t.Left && !s.selected[r.OID] && !l.selects(append(slices.Clone(t.Ancestors), r.name())) {
+			leaving = append(leaving, r.name())
+		}
+	}
+	if err := l.config.Tables.Review(existing, leaving); err != nil {
+		return err
+	}
+	changed := false
+	for oid, t := range d.Tables {
+		if t.Left == s.selected[oid] {
+			t.Left, changed = !t.Left, true
+			d.Tables[oid] = t
+		}
+	}
+	if changed {
+		out.Remember(d.encode())
+	}
+	return nil
 }

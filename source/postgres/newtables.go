@@ -137,13 +137,14 @@ func (l *log) refuseWritten(ctx context.Context, s *selection, tables []*relatio
 		return nil
 	}
 	written, err := query[struct{ Place int }](ctx, l, "look at the new tables",
-		`select place - 1 from unnest($1::oid[]) with ordinality t(oid, place) where pg_relation_size(oid) > 0`, oidsOf(tables))
+		`select place - 1 from unnest($1::oid[]) with ordinality t(oid, place) 
+		 where pg_relation_size(oid) > 0 or pg_stat_get_tuples_inserted(oid) > 0`, oidsOf(tables))
 	for _, w := range written {
 		switch r := tables[w.Place]; {
 		case s.wanted[r.OID] == "":
 			return l.noIdentityError(r)
 		case !l.config.AdoptNewTables:
-			return fmt.Errorf("table %s is new to the feed and already has rows that its log does not hold, and this version cannot copy them: "+
+			return fmt.Errorf("table %s is new to the feed and already has rows, or has had some, that its log does not hold, and this version cannot copy them: "+
 				"run once with --with new.tables=now to capture it from here on without them, or leave it out with %s", r.name(), l.config.Tables.Without(r.name()))
 		}
 	}

@@ -74,7 +74,8 @@ func (p *planner) plan(ctx context.Context, m relationMessage) (*tablePlan, erro
 	selected := p.log.selects(append([]change.TableName{m.name}, ancestors...))
 	// The feed's own publication can hold a table that the feed never saw only as a partition of a selected one.
 	formerPartition := !seen && ancestors == nil && p.log.config.Publication == "" && !p.log.config.Tables.Excludes(m.name)
-	if !selected && !formerPartition {
+	renamed := seen && !remembered.Left && !p.log.config.Tables.Excludes(m.name)
+	if !selected && !formerPartition && !renamed {
 		return &tablePlan{}, nil
 	}
 
@@ -106,7 +107,7 @@ func (p *planner) plan(ctx context.Context, m relationMessage) (*tablePlan, erro
 		key, column.Nullable = append(key, column.Name), column.Nullable && m.identity == fullIdentity
 	}
 	if selected && (!seen || !slices.Equal(key, remembered.Key) || !slices.Equal(ancestors, remembered.Ancestors)) {
-		p.known.Tables[m.oid] = knownTable{key, ancestors}
+		p.known.Tables[m.oid] = knownTable{Key: key, Ancestors: ancestors, Left: remembered.Left}
 		p.out.Remember(p.known.encode())
 	}
 	return plan, nil

@@ -41,10 +41,11 @@ func (l *log) awaitSlot(ctx context.Context, patience time.Duration) (*slotState
 	}
 }
 
-// madeByFeed tells the feed's slot from another program's by the publication beside it, since a slot bears no mark.
-func (l *log) madeByFeed(ctx context.Context, slot *slotState) (bool, error) {
+// madeByFeed tells the feed's slot from another program's, though a slot bears no mark: by the feed's publication
+// beside it or, where the publication is an administrator's, by the feed's checkpoint.
+func (l *log) madeByFeed(ctx context.Context, slot *slotState, hasCheckpoint bool) (bool, error) {
 	found, err := l.findOwnPublications(ctx)
-	return slot.Ours && (found || l.config.Publication != ""), err
+	return slot.Ours && (found || l.config.Publication != "" && hasCheckpoint), err
 }
 
 func (l *log) slotTakenError() error {
@@ -61,7 +62,7 @@ func (l *log) Create(ctx context.Context) (start change.Start, err error) {
 		if slot, err = l.setUp(ctx); err != nil {
 			return start, err
 		}
-	} else if ours, err := l.madeByFeed(ctx, slot); err != nil || !ours {
+	} else if ours, err := l.madeByFeed(ctx, slot, true); err != nil || !ours {
 		return start, cmp.Or(err, l.slotTakenError())
 	}
 	s, err := l.selectTables(ctx)
@@ -106,8 +107,8 @@ func (l *log) createSlot(ctx context.Context) (*slotState, error) {
 	return &slotState{Confirmed: string(row[1])}, nil
 }
 
-func (l *log) dropSlot(ctx context.Context, slot *slotState) error {
-	ours, err := l.madeByFeed(ctx, slot)
+func (l *log) dropSlot(ctx context.Context, slot *slotState, hasCheckpoint bool) error {
+	ours, err := l.madeByFeed(ctx, slot, hasCheckpoint)
 	switch {
 	case err != nil:
 		return err
@@ -117,9 +118,12 @@ func (l *log) dropSlot(ctx context.Context, slot *slotState) error {
 		return fmt.Errorf("replication slot %s is in use by server process %d: stop the feed first", l.slot, slot.ActivePID)
 	case !ours:
 		return change.Configf("replication slot %s has no publication of this feed's beside it, so it may be something else's: "+
-			"give the --name and publication.name that the feed had; or, if nothing needs the slot, run SELECT pg_drop_replication_slot('%[1]s') and drop the feed again", l.slot)
+			"give the --name, --to, --state and publication.name that the feed had; or, if nothing needs the slot, run SELECT pg_drop_replication_slot('%[1]s') and drop the feed again", l.slot)
 	}
-	return l.exec(ctx, "drop the replication slot", "select pg_drop_replication_slot($1)", l.slot)
+	if err = l.exec(ctx, "drop the replication slot", "select pg_drop_replication_slot($1)", l.slot); err == nil {
+		l.config.Logger.Info("removed the replication slot", "slot", l.slot)
+	}
+	return err
 }
 
 // checkSlot makes sure that the slot can give everything after from. The server would start later without a word.

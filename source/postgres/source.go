@@ -115,7 +115,7 @@ func (s *Source) Connect(ctx context.Context) (_ change.Log, err error) {
 }
 
 // Drop implements change.Source.
-func (s *Source) Drop(ctx context.Context) error {
+func (s *Source) Drop(ctx context.Context, hasCheckpoint bool) error {
 	l := &log{Source: s, slot: s.slotName()}
 	defer l.Close()
 	if err := l.connectCatalog(ctx); err != nil {
@@ -123,7 +123,7 @@ func (s *Source) Drop(ctx context.Context) error {
 	}
 	slot, err := l.awaitSlot(ctx, 2*time.Second)
 	if err == nil && slot != nil {
-		err = l.dropSlot(ctx, slot)
+		err = l.dropSlot(ctx, slot, hasCheckpoint)
 	}
 	if err != nil {
 		return err

@@ -24,6 +24,9 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	if err := l.checkSlot(ctx, at); err != nil {
 		return err
 	}
+	if err := l.reviewSelection(ctx, known, out); err != nil {
+		return err
+	}
 	publications, err := l.publications(ctx)
 	if err != nil {
 		return err
