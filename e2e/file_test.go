@@ -185,7 +185,7 @@ func TestFileDamagedStateStopsTheFeedAndARestoredOneGoesOn(t *testing.T) {
 	}
 
 	whole := fileContent(t, files[0])
-	for _, version := range []string{`{"version":1,"crc32"`, `{"version":1,"file"`} {
+	for _, version := range []string{`{"version":1,"crc32"`, `{"version":1,"feed_id"`} {
 		must(t, os.WriteFile(files[0], bytes.Replace(whole, []byte(version), []byte(strings.Replace(version, "1", "2", 1)), 1), 0o600))
 		f.attempt().exits(1, "version 2", "newer Tailrace")
 	}

@@ -93,7 +93,7 @@ func TestMySQLOnlyVerifyIdentityChecksTheHostsName(t *testing.T) {
 	db := myDatabase(t, myTable)
 	url := db.url() + "?ssl-ca=" + db.value("select @@datadir") + "ca.pem&ssl-mode="
 	myTry(db, url+"VERIFY_CA", 0)
-	myTry(db, url+"VERIFY_IDENTITY", 2, "check the host's name")
+	myTry(db, url+"VERIFY_IDENTITY", 2, "use ssl-mode=VERIFY_CA")
 }
 
 func TestMySQLServerWithoutTLS(t *testing.T) {
