@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -34,11 +35,12 @@ func warmUp(ctx context.Context, broker *testserver.Kafka) error {
 		return err
 	}
 	defer producer.Close()
-	value := []byte(strings.Repeat("warm-up ", 100))
-	for range 200 {
-		records := make([]*kgo.Record, 2000)
+	// Keys and values vary as real ones do: the JVM discards compiled code at the first record of a new shape.
+	value := []byte(strings.Repeat("warm-up ", 500))
+	for began := time.Now(); time.Since(began) < 20*time.Second; {
+		records := make([]*kgo.Record, 5000)
 		for i := range records {
-			records[i] = kgo.SliceRecord(value)
+			records[i] = kgo.KeySliceRecord(value[:5+rand.N(1+i%2*200)], value[:700+rand.N(1+i/4000*3000)])
 		}
 		if err := producer.BeginTransaction(); err != nil {
 			return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 	"strconv"
@@ -17,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
+	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
 
 const (
@@ -26,9 +26,9 @@ const (
 
 // prepareLimit notes the end of the log. The function that it returns times the server sending the next n changes to
 // a reader that throws them away.
-func prepareLimit(from source, n int) (func() (time.Duration, error), error) {
+func prepareLimit(from source, n, tries int) (func() (time.Duration, error), error) {
 	if from.Kind == testserver.Postgres {
-		return func() (time.Duration, error) { return bestOfThree(from, n) }, from.createSlot(limitSlot)
+		return func() (time.Duration, error) { return bestOf(tries, from, n) }, from.createSlot(limitSlot)
 	}
 	status, err := from.Query("", "show binary log status")
 	if err != nil {
@@ -76,10 +76,10 @@ func discardBinlog(from source, file string, offset uint32) (time.Duration, erro
 	}
 }
 
-// bestOfThree reads the slot three times, and returns the shortest.
-func bestOfThree(from source, n int) (time.Duration, error) {
+// bestOf reads the slot several times, and returns the shortest.
+func bestOf(tries int, from source, n int) (time.Duration, error) {
 	var times []time.Duration
-	for attempt := range 3 {
+	for attempt := range tries {
 		// A slot serves one reader at a time, and the last one's server process may still be ending.
 		slot := fmt.Sprintf("%s_%d", limitSlot, attempt)
 		if err := from.Exec(databaseName, fmt.Sprintf("select pg_copy_logical_replication_slot('%s', '%s')", limitSlot, slot)); err != nil {
@@ -94,48 +94,34 @@ func bestOfThree(from source, n int) (time.Duration, error) {
 	return slices.Min(times), nil
 }
 
-// pacedReader pauses whenever it has emptied the socket. PostgreSQL sends each message by itself, so a reader that
-// keeps up makes it pay for a packet each. Behind a small, full receive window they pile up in the server's send buffer
-// instead, and cross in a few large packets. A pause alone is erratic, as the kernel widens the window to cover it.
-type pacedReader struct {
-	socket  io.Reader
-	emptied bool
-}
-
-const (
-	receiveWindow = 64 << 10
-	pause         = 10 * time.Millisecond
-)
-
-func (r *pacedReader) Read(buffer []byte) (int, error) {
-	if r.emptied {
-		time.Sleep(pause)
-	}
-	n, err := r.socket.Read(buffer)
-	r.emptied = n < receiveWindow/4
-	return n, err
-}
-
+// discardSlot paces its reading as Tailrace does, without which the server is much slower.
 func discardSlot(from source, slot string, n int) (time.Duration, error) {
 	ctx := context.Background()
-	conn, err := pgconn.Connect(ctx, from.URL(databaseName)+"?sslmode=disable&replication=database&wal_sender_timeout=0")
+	config, err := pgconn.ParseConfig(from.URL(databaseName) + "?sslmode=disable&replication=database&wal_sender_timeout=0")
+	if err != nil {
+		return 0, err
+	}
+	var socket *wire.Conn
+	config.DialFunc = func(ctx context.Context, network, address string) (_ net.Conn, err error) {
+		socket, err = wire.Dial(ctx, network, address, 10*time.Minute)
+		return socket, err
+	}
+	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return 0, err
 	}
 	defer conn.Close(ctx)
-	if err := conn.Conn().(*net.TCPConn).SetReadBuffer(receiveWindow); err != nil {
-		return 0, err
-	}
+	socket.Pace()
+	defer socket.Stream(ctx, func() error { return nil })()
 	began := time.Now()
 	conn.Frontend().Send(&pgproto3.Query{
-		String: "START_REPLICATION SLOT " + slot + " LOGICAL 0/0 (proto_version '1', publication_names 'dbz_publication', binary 'true')",
+		String: "START_REPLICATION SLOT " + slot + " LOGICAL 0/0 (proto_version '1', publication_names 'dbz_publication')",
 	})
 	if err := conn.Frontend().Flush(); err != nil {
 		return 0, err
 	}
-	stream := pgproto3.NewFrontend(bufio.NewReaderSize(&pacedReader{socket: conn.Conn()}, readBuffer), io.Discard)
 	for n > 0 {
-		message, err := stream.Receive()
+		message, err := conn.Frontend().Receive()
 		if err != nil {
 			return 0, err
 		}

@@ -60,7 +60,7 @@ func (r *report) print(w io.Writer) {
 	printTable(w, "Draining a backlog. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", races,
 		"Case", "Changes", "Events a second", "CPU seconds", "Peak MB", "Speed", "Events a CPU second", "Less memory", "Server's limit, events a second")
 	printTable(w, "One large transaction. Pairs are Tailrace on it / on `bulk`.", large,
-		"Case", "Rows", "Events a second", "Peak MB")
+		"Case", "Rows", "Events a second", "Peak MB", "Server's limit, events a second")
 	printTable(w, "Commit to consumer at 1,000 transactions a second. Pairs are Tailrace / Debezium; the target is a p99 no worse.", latencies,
 		"Case", "Debezium's settings", "p50, ms", "p99, ms")
 }
@@ -92,6 +92,7 @@ func (t throughput) largeRow(yardstick throughput) []string {
 	return []string{
 		t.name(), figure(float64(t.workload.total()), 0),
 		pair(t.rate(large.Elapsed), yardstick.rate(usual.Elapsed), 0), pair(large.peakMB(), usual.peakMB(), 0),
+		pair(t.rate(t.limit), yardstick.rate(yardstick.limit), 0),
 	}
 }
 

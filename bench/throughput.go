@@ -20,7 +20,7 @@ type throughput struct {
 	workload workload
 	sink     sink
 	costs    map[engine]cost
-	limit    time.Duration // what the server alone needs to send the backlog; zero if not measured
+	limit    time.Duration // what the server alone needs to send the backlog
 }
 
 func caseName(kind testserver.Kind, parts ...string) string {
@@ -113,7 +113,11 @@ func (b *bench) write(ctx context.Context, pending *backlog, sinks []sink) (limi
 			return 0, err
 		}
 	}
-	timeServer, err := prepareLimit(pending.source, w.total())
+	tries := 3
+	if w.name == oneTransaction {
+		tries = 1
+	}
+	timeServer, err := prepareLimit(pending.source, w.total(), tries)
 	if err != nil {
 		return 0, err
 	}
@@ -122,7 +126,7 @@ func (b *bench) write(ctx context.Context, pending *backlog, sinks []sink) (limi
 		if err := pending.Exec(databaseName, w.sql); err != nil {
 			return err
 		}
-		if pending.table, err = pending.digest(w.inserts); err != nil || w.name == oneTransaction {
+		if pending.table, err = pending.digest(w.inserts); err != nil {
 			return err
 		}
 		settle()
@@ -135,8 +139,12 @@ func (b *bench) write(ctx context.Context, pending *backlog, sinks []sink) (limi
 	return sending, nil
 }
 
-// settle writes out what earlier steps left in the page cache, so that the next engine does not wait for it.
-func settle() { syscall.Sync() }
+// settle lets earlier steps end before the next is timed: their pages are written out, and the broker's compiler,
+// which they set going, has a moment to finish.
+func settle() {
+	syscall.Sync()
+	time.Sleep(2 * time.Second)
+}
 
 // race has each engine deliver the backlog to one kind of sink, and checks what arrived.
 func (b *bench) race(ctx context.Context, pending *backlog, to sink) (map[engine]cost, error) {
