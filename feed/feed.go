@@ -3,6 +3,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -56,21 +57,11 @@ type Feed struct {
 
 // New returns a feed that is ready to Run.
 func New(config Config) *Feed {
-	if config.BatchBytes == 0 {
-		config.BatchBytes = 512 << 10
-	}
-	if config.InFlightBytes == 0 {
-		config.InFlightBytes = 6 << 20
-	}
-	if config.Encoders == 0 {
-		config.Encoders = min(runtime.GOMAXPROCS(0), 4)
-	}
-	if config.StopTimeout == 0 {
-		config.StopTimeout = 10 * time.Second
-	}
-	if config.Logger == nil {
-		config.Logger = slog.Default()
-	}
+	config.BatchBytes = cmp.Or(config.BatchBytes, 512<<10)
+	config.InFlightBytes = cmp.Or(config.InFlightBytes, 6<<20)
+	config.Encoders = cmp.Or(config.Encoders, min(runtime.GOMAXPROCS(0), 4))
+	config.StopTimeout = cmp.Or(config.StopTimeout, 10*time.Second)
+	config.Logger = cmp.Or(config.Logger, slog.Default())
 	f := &Feed{config: config}
 	f.stopped.Store(new([]change.TableName))
 	return f

@@ -41,10 +41,11 @@ func (l *log) noTablesError() error {
 func (l *log) reselect(ctx context.Context, from change.Position, known *dictionary) (widened bool, err error) {
 	var leaving []change.TableName
 	known.Tables = slices.DeleteFunc(known.Tables, func(t *tableSchema) bool {
-		if !l.selects(t.name()) {
+		leaves := !l.selects(t.name())
+		if leaves {
 			leaving = append(leaving, l.fold(t.name()))
 		}
-		return !l.selects(t.name())
+		return leaves
 	})
 	kept := known.index(l.fold)
 	widened, err = l.addTables(ctx, from, known, func(name change.TableName) bool { return l.selects(name) && kept[l.fold(name)] == nil })
