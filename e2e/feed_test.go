@@ -159,6 +159,9 @@ func (db *database) insertRange(table string, first, last int, others ...string)
 	if db.isPostgres() {
 		return fmt.Sprintf("insert into %s select %s from generate_series(%d, %d) i", table, values, first, last)
 	}
+	if db.isMariaDB() {
+		return fmt.Sprintf("insert into %s select %s from (select cast(seq as signed) i from seq_%d_to_%d) s", table, values, first, last)
+	}
 	return fmt.Sprintf("insert into %s with recursive s(i) as (select %d union all select i + 1 from s where i < %d) "+
 		"select /*+ set_var(cte_max_recursion_depth = 1G) */ %s from s", table, first, last, values)
 }

@@ -24,7 +24,16 @@ var (
 	// sharedMySQL has stock settings, so no GTIDs.
 	sharedMySQL     = shared(func() (*testserver.Database, error) { return testserver.StartMySQL() })
 	sharedMySQLGTID = shared(func() (*testserver.Database, error) { return testserver.StartMySQL(testserver.MySQLWithGTIDs()...) })
+	sharedMariaDB   = shared(func() (*testserver.Database, error) { return testserver.StartMariaDB() })
 	sharedKafka     = shared(func() (*testserver.Kafka, error) { return testserver.StartKafka(testserver.KafkaOptions{}) })
+
+	// The other versions that Tailrace supports.
+	sharedPostgres14 = sharedVersion(testserver.StartPostgresVersion, "14")
+	sharedPostgres15 = sharedVersion(testserver.StartPostgresVersion, "15")
+	sharedPostgres16 = sharedVersion(testserver.StartPostgresVersion, "16")
+	sharedPostgres17 = sharedVersion(testserver.StartPostgresVersion, "17")
+	sharedMySQL80    = sharedVersion(testserver.StartMySQLVersion, "8.0")
+	sharedMySQL9     = sharedVersion(testserver.StartMySQLVersion, "9")
 
 	closersMu sync.Mutex
 	closers   []func() error
@@ -48,6 +57,10 @@ func shared[S closer](start func() (S, error)) func(*testing.T) S {
 		must(t, err)
 		return server
 	}
+}
+
+func sharedVersion(start func(string, ...string) (*testserver.Database, error), version string) func(*testing.T) *testserver.Database {
+	return shared(func() (*testserver.Database, error) { return start(version) })
 }
 
 // own closes a server at the end of the test: own(testserver.StartMySQL())(t).
@@ -136,6 +149,8 @@ func newDatabase(t *testing.T, server *testserver.Database) *database {
 }
 
 func (db *database) isPostgres() bool { return db.server.Kind == testserver.Postgres }
+
+func (db *database) isMariaDB() bool { return db.server.Kind == testserver.MariaDB }
 
 // schema is what qualifies a table's name in --tables and in topics.
 func (db *database) schema() string {

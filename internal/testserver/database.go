@@ -5,26 +5,29 @@ import (
 	"net/url"
 )
 
-// Kind is a family of database servers, and the scheme of their URLs.
+// Kind is a family of database servers.
 type Kind string
 
 // The kinds of Database.
 const (
 	Postgres Kind = "postgres"
 	MySQL    Kind = "mysql"
+	MariaDB  Kind = "mariadb"
 )
 
 // Null stands for SQL's NULL in a query's rows.
 const Null = `\N`
 
-// Database is a running PostgreSQL or MySQL server.
+// Database is a running PostgreSQL, MySQL or MariaDB server.
 type Database struct {
 	Server
 	Kind Kind
 	// User is the superuser, who needs no password.
 	User string
 
-	dial func(db string) (session, error)
+	version string    // as install-servers names it
+	primary *Database // of a standby or a replica
+	dial    func(db string) (session, error)
 }
 
 // session is a connection in one server's protocol.
@@ -35,8 +38,8 @@ type session interface {
 }
 
 // startDatabase starts the server that configure describes, and waits until it takes connections.
-func startDatabase(kind Kind, user string, configure func(*Database) error) (*Database, error) {
-	d := &Database{Kind: kind, User: user}
+func startDatabase(kind Kind, version, user string, configure func(*Database) error) (*Database, error) {
+	d := &Database{Kind: kind, User: user, version: version}
 	err := launch(string(kind), func(p *Process) error {
 		p.ready = func() error { return d.Exec("") }
 		if err := d.attach(p); err != nil {
@@ -53,6 +56,9 @@ func startDatabase(kind Kind, user string, configure func(*Database) error) (*Da
 // URL returns the superuser's URL for the database named db.
 func (d *Database) URL(db string) string {
 	u := url.URL{Scheme: string(d.Kind), User: url.User(d.User), Host: d.Addr(), Path: db}
+	if d.Kind == MariaDB {
+		u.Scheme = string(MySQL)
+	}
 	return u.String()
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 )
 
 // DebeziumOptions describe one connector. Whatever they leave unsaid is at Debezium's and Kafka Connect's defaults,
@@ -42,6 +41,13 @@ const (
 	historyFile   = "schema-history"
 )
 
+// connectors holds each connector's class, and what it logs once it is reading the log.
+var connectors = map[Kind]struct{ class, streaming string }{
+	Postgres: {"io.debezium.connector.postgresql.PostgresConnector", "Processing messages"},
+	MySQL:    {"io.debezium.connector.mysql.MySqlConnector", "Connected to binlog"},
+	MariaDB:  {"io.debezium.connector.mariadb.MariaDbConnector", "Connected to binlog"},
+}
+
 // StartDebezium starts a connector and waits until it is reading the log.
 func StartDebezium(options DebeziumOptions) (*Debezium, error) {
 	java, err := javaCommand("jars", "classes")
@@ -51,12 +57,11 @@ func StartDebezium(options DebeziumOptions) (*Debezium, error) {
 	d := &Debezium{}
 	err = launch("debezium", func(p *Process) error {
 		d.Process = p
-		streaming := map[Kind]string{Postgres: "Processing messages", MySQL: "Connected to binlog"}[options.Source.Kind]
 		p.ready = func() error {
 			if d.taskFailed() {
 				_ = p.child.Kill() // The worker would outlive its task, and keep Start waiting.
 			}
-			return p.logged(streaming)
+			return p.logged(connectors[options.Source.Kind].streaming)
 		}
 		if options.ResumeFrom != nil {
 			if err := d.copyPosition(options.ResumeFrom); err != nil {
@@ -92,7 +97,8 @@ func (d *Debezium) configure(options DebeziumOptions) ([]string, error) {
 
 func (d *Debezium) connectorProperties(options DebeziumOptions) Properties {
 	common := Properties{
-		"name": options.Name, "topic.prefix": options.Name, "snapshot.mode": "no_data",
+		"connector.class": connectors[options.Source.Kind].class,
+		"name":            options.Name, "topic.prefix": options.Name, "snapshot.mode": "no_data",
 		"database.hostname": loopback, "database.port": strconv.Itoa(options.Source.Port),
 		"database.user": options.Source.User, "database.password": "",
 		// Kafka Connect heeds a connector's converter settings only beside its converter.
@@ -100,27 +106,22 @@ func (d *Debezium) connectorProperties(options DebeziumOptions) Properties {
 	}
 	if options.Source.Kind == Postgres {
 		return common.With(Properties{
-			"connector.class": "io.debezium.connector.postgresql.PostgresConnector",
 			"database.dbname": options.DB, "plugin.name": "pgoutput", "slot.name": options.Name,
 		})
 	}
 	return common.With(Properties{
-		"connector.class":                       "io.debezium.connector.mysql.MySqlConnector",
 		"database.include.list":                 options.DB,
-		"database.server.id":                    strconv.Itoa(int(replicaIDs.Add(1)) + 5000),
+		"database.server.id":                    newServerID(),
 		"schema.history.internal":               "io.debezium.storage.file.history.FileSchemaHistory",
 		"schema.history.internal.file.filename": d.path(historyFile),
 	})
 }
 
-// replicaIDs keeps connectors apart: MySQL drops a replica when another arrives with its server id.
-var replicaIDs atomic.Int32
-
 func (d *Debezium) copyPosition(from *Debezium) error {
 	for _, name := range []string{offsetsFile, historyFile} {
 		content, err := os.ReadFile(from.path(name))
 		if name == historyFile && errors.Is(err, fs.ErrNotExist) {
-			continue // Only MySQL's connector keeps one.
+			continue // PostgreSQL's connector keeps none.
 		}
 		if err != nil {
 			return err

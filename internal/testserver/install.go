@@ -1,5 +1,5 @@
-// Package testserver runs real, throwaway servers for the tests and the benchmark: PostgreSQL, MySQL, Kafka and
-// Debezium, from the copies that scripts/install-servers makes. Each listens on a free loopback port, keeps its data
+// Package testserver runs real, throwaway servers for the tests and the benchmark: PostgreSQL, MySQL, MariaDB, Kafka
+// and Debezium, as scripts/install-servers installs them. Each listens on a free loopback port, keeps its data
 // in a temporary folder with durability off, and on Linux dies with the process that started it.
 package testserver
 
@@ -22,6 +22,16 @@ func installed(name string) (string, error) {
 		return "", fmt.Errorf("%s is not installed in %s: run scripts/install-servers", name, filepath.Dir(dir))
 	}
 	return dir, nil
+}
+
+// Tool returns the path of a program from the system's packages, such as "pt-online-schema-change".
+func Tool(name string) (string, error) {
+	for _, candidate := range []string{name, filepath.Join("/usr/sbin", name)} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not on PATH: run scripts/install-servers", name)
 }
 
 // Java returns the newest JVM installed, on which Kafka and Debezium run, and its major version.

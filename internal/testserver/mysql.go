@@ -10,22 +10,40 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 )
 
-// StartMySQL starts MySQL with its stock binlog settings, so without GTIDs, and a server_uuid of its own.
+// StartMySQL starts MySQL 8.4 with its stock binlog settings, so without GTIDs, and a server_uuid of its own.
 // Flags such as "--binlog-format=STATEMENT" override ours. The user root has no password.
-func StartMySQL(flags ...string) (*Database, error) {
-	home, err := installed("mysql")
+func StartMySQL(flags ...string) (*Database, error) { return StartMySQLVersion("8.4", flags...) }
+
+// StartMySQLVersion is StartMySQL for "8.0", "8.4" or "9".
+func StartMySQLVersion(version string, flags ...string) (*Database, error) {
+	name := "mysql-" + version
+	home, err := installed(name)
 	if err != nil {
 		return nil, err
 	}
-	template, err := installed("mysql-template")
+	return startMySQL(MySQL, version, filepath.Join(home, "bin", "mysqld"), name+"-template", append([]string{"--mysqlx=OFF"}, flags...))
+}
+
+// StartMariaDB starts the system's MariaDB with a binlog of rows, and otherwise as StartMySQL does.
+func StartMariaDB(flags ...string) (*Database, error) {
+	program, err := Tool("mariadbd")
 	if err != nil {
 		return nil, err
 	}
-	return startDatabase(MySQL, "root", func(d *Database) error {
+	return startMySQL(MariaDB, "", program, "mariadb-template", append([]string{"--log-bin=binlog", "--binlog-format=ROW"}, flags...))
+}
+
+// startMySQL runs program on a copy of an installed data folder.
+func startMySQL(kind Kind, version, program, template string, flags []string) (*Database, error) {
+	template, err := installed(template)
+	if err != nil {
+		return nil, err
+	}
+	return startDatabase(kind, version, "root", func(d *Database) error {
 		d.dial = d.dialMySQL
 		d.argv = []string{
-			filepath.Join(home, "bin", "mysqld"), "--no-defaults", "--datadir=" + d.path("data"), "--tmpdir=" + d.Dir,
-			"--bind-address=" + loopback, "--port=" + strconv.Itoa(d.Port), "--socket=socket", "--mysqlx=OFF",
+			program, "--no-defaults", "--datadir=" + d.path("data"), "--tmpdir=" + d.Dir,
+			"--bind-address=" + loopback, "--port=" + strconv.Itoa(d.Port), "--socket=socket",
 			"--default-time-zone=+00:00", "--innodb-flush-log-at-trx-commit=0", "--sync-binlog=0", "--innodb-doublewrite=OFF",
 		}
 		if os.Geteuid() == 0 {

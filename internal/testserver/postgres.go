@@ -15,21 +15,37 @@ const postgresAccess = `host all,replication postgres 127.0.0.1/32 trust
 host all,replication all 127.0.0.1/32 scram-sha-256
 `
 
-// StartPostgres starts PostgreSQL, ready for logical decoding. Settings such as "wal_level=replica" override ours.
-// The user postgres is trusted; every other role logs in with a SCRAM-SHA-256 password.
+// StartPostgres starts PostgreSQL 18, ready for logical decoding, with PostGIS and pgvector to hand. Settings such as
+// "wal_level=replica" override ours. The user postgres is trusted; every other role logs in with a SCRAM-SHA-256 password.
 func StartPostgres(settings ...string) (*Database, error) {
-	home, err := installed("postgres")
+	return StartPostgresVersion("18", settings...)
+}
+
+// StartPostgresVersion is StartPostgres for a major version from "14" to "18".
+func StartPostgresVersion(version string, settings ...string) (*Database, error) {
+	return startPostgres(version, settings, func(d *Database, bin, data string) error {
+		err := d.prepare(filepath.Join(bin, "initdb"), "--pgdata", data, "--username", d.User, "--encoding=UTF8", "--locale=C", "--no-sync")
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(data, "pg_hba.conf"), []byte(postgresAccess), 0o600)
+	})
+}
+
+// startPostgres starts a server on the data folder that fill makes with the programs in bin.
+func startPostgres(version string, settings []string, fill func(d *Database, bin, data string) error) (*Database, error) {
+	home, err := installed("postgres-" + version)
 	if err != nil {
 		return nil, err
 	}
-	return startDatabase(Postgres, "postgres", func(d *Database) (err error) {
+	return startDatabase(Postgres, version, "postgres", func(d *Database) (err error) {
 		d.dial = d.dialPostgres
 		d.stop, d.kill = syscall.SIGINT, syscall.SIGQUIT // Its fast and immediate shutdowns.
 		if d.user, err = giveAway(d.Dir); err != nil {
 			return err
 		}
-		data := d.path("data")
-		d.argv = []string{filepath.Join(home, "bin", "postgres"), "-D", data}
+		bin, data := filepath.Join(home, "bin"), d.path("data")
+		d.argv = []string{filepath.Join(bin, "postgres"), "-D", data}
 		ours := []string{
 			"listen_addresses=" + loopback, "port=" + strconv.Itoa(d.Port), "unix_socket_directories=",
 			"wal_level=logical", "max_replication_slots=64", "max_wal_senders=64", "fsync=off", "timezone=UTC",
@@ -37,12 +53,7 @@ func StartPostgres(settings ...string) (*Database, error) {
 		for _, setting := range append(ours, settings...) {
 			d.argv = append(d.argv, "-c", setting)
 		}
-		err = d.prepare(filepath.Join(home, "bin", "initdb"),
-			"--pgdata", data, "--username", d.User, "--encoding=UTF8", "--locale=C", "--no-sync")
-		if err != nil {
-			return err
-		}
-		return os.WriteFile(filepath.Join(data, "pg_hba.conf"), []byte(postgresAccess), 0o600)
+		return fill(d, bin, data)
 	})
 }
 
