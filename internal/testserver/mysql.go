@@ -21,7 +21,9 @@ func StartMySQLVersion(version string, flags ...string) (*Database, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startMySQL(MySQL, version, filepath.Join(home, "bin", "mysqld"), name+"-template", append([]string{"--mysqlx=OFF"}, flags...))
+	// These statistics would take a quarter of its memory.
+	ours := []string{"--mysqlx=OFF", "--performance-schema-digests-size=100", "--performance-schema-error-size=0"}
+	return startMySQL(MySQL, version, filepath.Join(home, "bin", "mysqld"), name+"-template", append(ours, flags...))
 }
 
 // StartMariaDB starts the system's MariaDB with a binlog of rows, and otherwise as StartMySQL does.
@@ -61,6 +63,12 @@ type mysqlSession struct{ conn *client.Conn }
 
 func (d *Database) dialMySQL(db string) (session, error) {
 	conn, err := client.Connect(d.Addr(), d.User, "", db, func(c *client.Conn) error {
+		// MariaDB does not know the client's default collation, and would fall back to latin1.
+		if d.Kind == MariaDB {
+			if err := c.SetCollation("utf8mb4_general_ci"); err != nil {
+				return err
+			}
+		}
 		return cmp.Or(c.SetCapability(mysql.CLIENT_MULTI_STATEMENTS), c.SetCapability(mysql.CLIENT_MULTI_RESULTS))
 	})
 	return mysqlSession{conn}, err
