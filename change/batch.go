@@ -56,8 +56,10 @@ const (
 	Truncate
 	// Read is a row copied from the table, not taken from the log.
 	Read
-	// DDL is a schema change: Row.Table is the new version, and Row.Text the statement.
+	// DDL is a schema change, which Row.Schema describes.
 	DDL
+	// Emit is a logical message: a row of MessageTable.
+	Emit
 )
 
 // Image is a row's state before or after a change: one Value for each column. The zero Image is absent.
@@ -70,7 +72,7 @@ type Row struct {
 	Table         *Table
 	Op            Op
 	Before, After Image
-	Text          Value
+	Schema        *SchemaChange
 	// Offset is where the source logged the change: an LSN, or a binlog event's offset in its file.
 	// Index tells apart the rows that share it.
 	Offset uint64
@@ -96,12 +98,12 @@ type Txn struct {
 	// Begins and Ends say whether the batch holds the transaction's start and end. The engine sets them.
 	Begins, Ends bool
 
-	// PostgreSQL only.
+	// PostgreSQL only. XID is 0 for a logical message that was sent outside any transaction.
 	XID       uint32
 	Origin    string
 	OriginLSN uint64
 
-	// MySQL only. Thread is 0 where it is not known.
+	// MySQL and MariaDB only. Thread is 0 where it is not known.
 	File     string
 	HasGTID  bool
 	ServerID uint32

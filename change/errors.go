@@ -30,3 +30,6 @@ func Transientf(format string, args ...any) error {
 func Configf(format string, args ...any) error {
 	return sortedError{fmt.Errorf(format, args...), ErrConfig}
 }
+
+// ErrOtherLog matches the failure of Log.Translate on a server that does not continue the log.
+var ErrOtherLog = errors.New("its saved position means nothing there")

@@ -23,7 +23,7 @@ type Source interface {
 
 // Server says whose log a connection reads.
 type Server struct {
-	// Kind is Postgres or MySQL.
+	// Kind is Postgres, MySQL or MariaDB.
 	Kind     string
 	Database string
 	// Identity differs between any two logs whose positions cannot be exchanged.
@@ -34,14 +34,21 @@ type Server struct {
 const (
 	Postgres = "postgresql"
 	MySQL    = "mysql"
+	MariaDB  = "mariadb"
 )
 
 // Start is what a source needs to go on reading.
 type Start struct {
-	Position Position
-	// Dictionary is what the source must remember about its tables, in a form of its own.
-	Dictionary []byte
+	Position   Position
+	Dictionary Dictionary
 }
+
+// Dictionary is what a source must remember beside its position, in entries of its own making, which are stored only
+// when they change. A value is never empty, and never changes once it is handed over.
+type Dictionary map[string][]byte
+
+// WholeDictionary is the key of the one entry that a dictionary had in format version 1.
+const WholeDictionary = ""
 
 // Log is one connection to a source. Only Confirm may be called while another method runs.
 type Log interface {
@@ -50,6 +57,9 @@ type Log interface {
 	Check(ctx context.Context) error
 	// Create makes the server keep its log for a new feed, from now on. After a crash it may be called again.
 	Create(ctx context.Context) (Start, error)
+	// Translate returns the place in this log of a position in another server's, as after a failover. It fails with
+	// ErrOtherLog unless this log can be shown to continue that one. It changes nothing.
+	Translate(ctx context.Context, identity string, at Position) (Position, error)
 	// End returns a position past every transaction committed so far.
 	End(ctx context.Context) (Position, error)
 	// Stream gives out the transactions after from, in commit order, until ctx ends, out fails or the log does.
@@ -59,6 +69,13 @@ type Log interface {
 	Confirm(Position)
 	// Close passes on the last confirmation and disconnects.
 	Close()
+}
+
+// RowReader is a Log that can read a table as it is now. The Receiver may call it while the Log streams.
+type RowReader interface {
+	// LookUp fills in an image's unlogged columns from the row that has its key, and marks them LookedUp. It leaves
+	// those that it cannot have: the row or the column may be gone, or the key not logged.
+	LookUp(ctx context.Context, b *Batch, table *Table, image []Value) error
 }
 
 // Cursor is a source's place in its log: after the last transaction that ended, and before any that is open.
@@ -84,6 +101,6 @@ type Receiver interface {
 	Commit() error
 	// Flush says that the source is about to wait for its server.
 	Flush() error
-	// Remember replaces the dictionary, from the cursor on.
-	Remember(dictionary []byte)
+	// Remember sets an entry of the dictionary, or with nil removes it, as of the next Attach or Commit.
+	Remember(key string, value []byte)
 }

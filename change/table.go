@@ -25,6 +25,12 @@ const (
 	TimeTZ                      // Scalar: microseconds since midnight in UTC
 	Timestamp                   // Scalar: microseconds since 1970, in no time zone; or Span, as for Date
 	TimestampTZ                 // Scalar: microseconds since 1970 in UTC; or Span, as for Date
+	Set                         // Span: the chosen labels, joined by commas
+	BitString                   // Span: the digits 0 and 1, the most significant first
+	Interval                    // Span: ISO 8601 as PostgreSQL writes it, such as P1Y2M-3DT4.5S; or infinity
+	Geometry                    // Span: the SRID in four little-endian bytes, 0 for none, and then the shape's WKB
+	Vector                      // Span: little-endian float32s
+	Array                       // Span: PostgreSQL's text, such as {1,NULL}, whose elements Column.Element describes
 )
 
 // Column describes one column of one version of a table.
@@ -45,6 +51,26 @@ type Column struct {
 	Default *string
 	// DefaultIsCall says that a function, such as now(), gives the default.
 	DefaultIsCall bool
+	// Length is the most bits of a BitString; 0 is any number.
+	Length  int
+	Element *Column
+	// Virtual marks a generated column that is not stored, or that the log never holds.
+	Virtual  bool
+	Declared Declaration
+}
+
+// Declaration is a column as its author wrote it, for messages that describe a table. No value depends on it.
+type Declaration struct {
+	// Type is the name without its lengths: INTEGER UNSIGNED or BOOL in MySQL, int4 or _text in PostgreSQL.
+	Type    string `json:"type,omitempty"`
+	TypeOID uint32 `json:"-"`
+	Length  *int   `json:"length,omitempty"`
+	Scale   *int   `json:"scale,omitempty"`
+	Charset string `json:"charset,omitempty"`
+	// Default is the default's expression, a string's without its quotes.
+	Default *string `json:"default,omitempty"`
+	// Automatic says that the server fills the column in, as for AUTO_INCREMENT and ON UPDATE.
+	Automatic bool `json:"automatic,omitempty"`
 }
 
 // TableName is a PostgreSQL schema or MySQL database, and a table in it.
@@ -63,7 +89,33 @@ type Table struct {
 	Key []int
 	// UniqueKeys lists the table's unique indexes over plain columns.
 	UniqueKeys [][]int
+	// Charset is a MySQL table's default character set.
+	Charset string
 }
+
+// MessageTable is the table of every logical message: a Row whose Op is Emit has these columns in its new image.
+var MessageTable = &Table{Columns: []Column{{Name: "prefix", Type: Text}, {Name: "content", Type: Bytes}}, Key: []int{0}}
+
+// SchemaChange describes a Row whose Op is DDL. That row's Table is the new version. It has no columns once the table
+// is dropped, and only a Schema for a statement about a whole database.
+type SchemaChange struct {
+	Kind SchemaChangeKind
+	// Statement is empty for PostgreSQL, which logs none.
+	Statement string
+	// Previous is the name that a renamed table had.
+	Previous TableName
+}
+
+// SchemaChangeKind says what became of a table.
+type SchemaChangeKind uint8
+
+// The kinds of schema change.
+const (
+	OtherStatement SchemaChangeKind = iota
+	CreateTable
+	AlterTable
+	DropTable
+)
 
 // Indexes returns the places of the named columns, or nil unless the table has them all.
 func (t *Table) Indexes(names []string) (indexes []int) {

@@ -27,6 +27,9 @@ type batcher struct {
 	// rowStart is the batch's extent before the row being built, to which a dropped row cuts it back.
 	rowStart struct{ values, data int }
 
+	// remembered holds the changes to the dictionary that the cursor has yet to pass.
+	remembered change.Dictionary
+
 	// handedOn counts the rows of all batches so far.
 	handedOn int
 
@@ -117,6 +120,10 @@ func (b *batcher) Commit() error {
 }
 
 func (b *batcher) advance() error {
+	// Behind a stopped table the next run reads the log again, and needs the dictionary as it was there.
+	if b.remembered != nil && b.progress.rewind == nil {
+		b.unit.dictionary, b.remembered, b.moved = overlay(b.unit.dictionary, b.remembered), nil, true
+	}
 	if err := b.progress.commit(b.txn.Clock); err != nil {
 		return err
 	}
@@ -134,8 +141,11 @@ func (b *batcher) caughtUp() bool {
 	return end != "" && b.progress.cursor.Reached(end)
 }
 
-func (b *batcher) Remember(dictionary []byte) {
-	b.unit.dictionary, b.moved = dictionary, true
+func (b *batcher) Remember(key string, value []byte) {
+	if b.remembered == nil {
+		b.remembered = change.Dictionary{}
+	}
+	b.remembered[key] = value
 }
 
 func (b *batcher) Flush() error {

@@ -1,24 +1,18 @@
 package feed
 
 import (
-	"bytes"
-	"compress/gzip"
-	"crypto/sha256"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
 // stateVersion is the format version of the checkpoint and of the dictionary's parts.
-const stateVersion = 1
-
-// dictionaryPart keeps each stored value below Kafka's default record limit.
-const dictionaryPart = 512 << 10
+const stateVersion = 2
 
 // place is how far changes have been delivered.
 type place struct {
@@ -38,8 +32,8 @@ type checkpoint struct {
 	// Stopped holds the place of each table that is behind the rest, and Rewind a place at or before all of those.
 	Stopped map[string]place `json:"stopped,omitempty"`
 	Rewind  *place           `json:"rewind,omitempty"`
-	// Dictionary lists the keys under which the parts of the source's dictionary are stored.
-	Dictionary []string `json:"dictionary,omitempty"`
+	// Layers lists, for each layer of the source's dictionary, the keys under which its parts are stored.
+	Layers [][]string `json:"layers,omitempty"`
 }
 
 // resume is where reading goes on, and so the earliest log that the source must keep.
@@ -73,95 +67,80 @@ func openCheckpoint(sealed []byte) (*checkpoint, error) {
 	if e.Version < 1 || e.Checksum != crc32.ChecksumIEEE(e.Checkpoint) {
 		return nil, damaged("the checkpoint", errors.New("its checksum is wrong"))
 	}
-	c := new(checkpoint)
-	if err := json.Unmarshal(e.Checkpoint, c); err != nil {
+	var c struct {
+		checkpoint
+		// OnlyLayer is version 1's dictionary.
+		OnlyLayer []string `json:"dictionary"`
+	}
+	if err := json.Unmarshal(e.Checkpoint, &c); err != nil {
 		return nil, damaged("the checkpoint", err)
 	}
-	return c, nil
+	if c.OnlyLayer != nil {
+		c.Layers = [][]string{c.OnlyLayer}
+	}
+	return &c.checkpoint, nil
 }
 
-func (c *checkpoint) checkSource(server change.Server) error {
-	if c.Position == "" || c.Source == server.Identity {
+// translate moves the checkpoint to another server's log, if the source is now one that continues the feed's.
+func (c *checkpoint) translate(ctx context.Context, log change.Log) (err error) {
+	identity := log.Server().Identity
+	if c.Position == "" || c.Source == identity {
 		return nil
 	}
-	return fmt.Errorf("the source is a different server or database (%s) from the one this feed has read (%s), so its saved position means "+
-		"nothing there: point --from at the original, or use another --name, or run `tailrace drop` and start again", server.Identity, c.Source)
+	move := func(at *place) {
+		if at != nil && err == nil {
+			at.Position, err = log.Translate(ctx, c.Source, at.Position)
+		}
+	}
+	move(&c.place)
+	move(c.Rewind)
+	for table, at := range c.Stopped {
+		move(&at)
+		c.Stopped[table] = at
+	}
+	if errors.Is(err, change.ErrOtherLog) {
+		return fmt.Errorf("the source is a different server or database (%s) from the one this feed has read (%s), and %w: "+
+			"point --from at the original, or use another --name, or run `tailrace drop` and start again", identity, c.Source, err)
+	}
+	c.Source = identity
+	return err
 }
 
-// loadState returns the checkpoint, or nil for a new feed, and the dictionary that it points at.
-func loadState(state change.State) (*checkpoint, []byte, error) {
+// stored is a feed's state as it was last committed.
+type stored struct {
+	checkpoint *checkpoint
+	layers     layers
+}
+
+// loadState returns a state without a checkpoint for a new feed.
+func loadState(state change.State) (s stored, err error) {
 	sealed, found := state[change.CheckpointKey]
 	if !found {
-		return nil, nil, nil
+		return s, nil
 	}
-	c, err := openCheckpoint(sealed)
-	if err != nil {
-		return nil, nil, err
+	if s.checkpoint, err = openCheckpoint(sealed); err != nil {
+		return s, err
 	}
-	dictionary, err := joinDictionary(state, c.Dictionary)
-	if err != nil {
-		return nil, nil, damaged("the schema dictionary", err)
+	if s.layers, err = loadLayers(state, s.checkpoint.Layers); err != nil {
+		return s, damaged("the schema dictionary", err)
 	}
-	return c, dictionary, nil
+	return s, nil
+}
+
+// next returns the state with another checkpoint and with changes to the dictionary, and the entries that store it.
+func (s stored) next(c *checkpoint, changes change.Dictionary) (stored, []change.Entry) {
+	layers, parts := s.layers.with(changes)
+	c.Layers = layers.keys()
+	entries, kept := append(parts, c.entry()), slices.Concat(c.Layers...)
+	for _, key := range slices.Concat(s.layers.keys()...) {
+		if !slices.Contains(kept, key) {
+			entries = append(entries, change.Entry{Key: key})
+		}
+	}
+	return stored{c, layers}, entries
 }
 
 func damaged(what string, cause error) error {
 	return fmt.Errorf("the feed's state is damaged: %s cannot be read (%w): restore the state from a backup, "+
 		"or run `tailrace drop` and start again, which skips the changes not yet delivered", what, cause)
-}
-
-func dictionaryKey(part []byte) string {
-	sum := sha256.Sum256(part)
-	return fmt.Sprintf("%s%x", change.DictionaryPrefix, sum[:12])
-}
-
-// splitDictionary stores each part under its own hash, so that a new version never overwrites the one in use.
-func splitDictionary(dictionary []byte) (parts []change.Entry) {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, _ = w.Write(dictionary) // a bytes.Buffer cannot fail
-	_ = w.Close()
-	for part := range slices.Chunk(packed.Bytes(), dictionaryPart) {
-		parts = append(parts, change.Entry{Key: dictionaryKey(part), Value: part})
-	}
-	return parts
-}
-
-func joinDictionary(state change.State, keys []string) ([]byte, error) {
-	if len(keys) == 0 {
-		return nil, nil
-	}
-	var packed bytes.Buffer
-	for _, key := range keys {
-		if dictionaryKey(state[key]) != key {
-			return nil, fmt.Errorf("%s is missing or altered", key)
-		}
-		packed.Write(state[key])
-	}
-	r, err := gzip.NewReader(&packed)
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(r)
-}
-
-// commitEntries returns what to store in order to go from the saved checkpoint to next, with a new dictionary
-// unless that is nil. It sets next.Dictionary.
-func commitEntries(saved, next *checkpoint, dictionary []byte) []change.Entry {
-	if dictionary == nil {
-		next.Dictionary = saved.Dictionary
-		return []change.Entry{next.entry()}
-	}
-	entries := splitDictionary(dictionary)
-	next.Dictionary = nil
-	for _, part := range entries {
-		next.Dictionary = append(next.Dictionary, part.Key)
-	}
-	entries = append(entries, next.entry())
-	for _, key := range saved.Dictionary {
-		if !slices.Contains(next.Dictionary, key) {
-			entries = append(entries, change.Entry{Key: key})
-		}
-	}
-	return entries
 }

@@ -26,7 +26,7 @@ type committer struct {
 	acks   *ledger
 
 	mu    sync.Mutex // held during a commit
-	saved *checkpoint
+	saved stored
 	last  time.Time
 
 	// For a transactional sink, which is committed by the goroutine that writes to it.
@@ -100,14 +100,14 @@ func (c *committer) commit(ctx context.Context, evenIfEmpty bool) error {
 	if !ok {
 		return nil
 	}
-	entries := commitEntries(c.saved, run.checkpoint, run.dictionary)
-	if run.empty && bytes.Equal(entries[0].Value, c.saved.entry().Value) {
+	next, entries := c.saved.next(run.checkpoint, run.dictionary)
+	if run.empty && bytes.Equal(entries[0].Value, c.saved.checkpoint.entry().Value) {
 		return nil
 	}
 	if err := c.writer.Commit(ctx, run.mark, entries); err != nil {
 		return err
 	}
-	c.saved, c.last = run.checkpoint, time.Now()
-	c.log.Confirm(c.saved.resume().Position)
+	c.saved, c.last = next, time.Now()
+	c.log.Confirm(next.checkpoint.resume().Position)
 	return nil
 }

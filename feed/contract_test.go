@@ -1,10 +1,8 @@
 package feed
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -27,11 +25,11 @@ func savedIn(t *testing.T, sink *fakeSink) *checkpoint {
 	t.Helper()
 	sink.mu.Lock()
 	defer sink.mu.Unlock()
-	c, _, err := loadState(sink.state)
+	s, err := loadState(sink.state)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c
+	return s.checkpoint
 }
 
 func wantError(t *testing.T, err error, fragment string) {
@@ -300,25 +298,5 @@ func TestIdleProgressDoesNotPileUpBehindAStalledBatch(t *testing.T) {
 	l.ack(stalled, change.Mark{})
 	if run, _ := l.take(true); run.checkpoint != last {
 		t.Error("the run does not reach the last position")
-	}
-}
-
-func TestTheDictionaryMovesWithTheCheckpoint(t *testing.T) {
-	large := make([]byte, 3*dictionaryPart)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(large)
-	log, sink := plainLog(2, 1), &fakeSink{}
-	log.beforeRow = func(row loggedRow, out change.Receiver) error {
-		if row.id == 1 {
-			out.Remember(large)
-		}
-		return nil
-	}
-	for _, want := range [][]byte{[]byte("first"), large} {
-		if err := New(testConfig(log, sink)).Run(t.Context()); err != nil || !bytes.Equal(log.dictionary, want) {
-			t.Fatalf("the source got a dictionary of %d bytes, want %d: %v", len(log.dictionary), len(want), err)
-		}
-	}
-	if parts := savedIn(t, sink).Dictionary; len(parts) != 4 || len(sink.state) != 5 {
-		t.Errorf("the state has %d keys for a checkpoint and the parts %v", len(sink.state), parts)
 	}
 }

@@ -38,7 +38,7 @@ type fakeLog struct {
 	onConfirm func(txn int)
 
 	at         int
-	dictionary []byte
+	dictionary change.Dictionary
 }
 
 func randomLog(random *rand.Rand, txns int) *fakeLog {
@@ -66,7 +66,11 @@ func (l *fakeLog) Position() change.Position                   { return change.P
 func (l *fakeLog) Reached(p change.Position) bool              { return l.at >= count(p) }
 
 func (l *fakeLog) Create(context.Context) (change.Start, error) {
-	return change.Start{Position: "0", Dictionary: []byte("first")}, nil
+	return change.Start{Position: "0", Dictionary: change.Dictionary{"first": []byte("1")}}, nil
+}
+
+func (l *fakeLog) Translate(context.Context, string, change.Position) (change.Position, error) {
+	return "", change.ErrOtherLog
 }
 
 func (l *fakeLog) End(context.Context) (change.Position, error) {
@@ -113,7 +117,8 @@ func (l *fakeLog) send(ctx context.Context, out change.Receiver) error {
 			err = l.beforeRow(row, out)
 		}
 		if err == nil {
-			err = out.Append(change.Row{Table: tables[row.table], Op: change.Insert, Offset: uint64(row.id), Text: out.Batch().Add(make([]byte, l.rowBytes))})
+			out.Batch().Add(make([]byte, l.rowBytes))
+			err = out.Append(change.Row{Table: tables[row.table], Op: change.Insert, Offset: uint64(row.id)})
 		}
 		if err != nil {
 			return err

@@ -69,8 +69,8 @@ func runWithFaults(t *testing.T, traits change.Traits, seed uint64) {
 	}
 	saved := 0
 	sink.afterCommit = func() {
-		c, _, _ := loadState(sink.state)
-		saved = count(c.resume().Position)
+		c, _ := loadState(sink.state)
+		saved = count(c.checkpoint.resume().Position)
 		holdsAllBefore("the checkpoint", saved)
 		if n := len(sink.visible); traits.WholeTransactions && n > 0 && n < len(rows) && rows[n-1].txn == rows[n].txn {
 			t.Errorf("part of transaction %d is visible", rows[n].txn)

@@ -128,7 +128,7 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 	if !f.streamed {
 		sealed, err := f.config.Sink.Peek(ctx)
 		if recent, unreadable := openCheckpoint(sealed); err == nil && unreadable == nil {
-			err = recent.checkSource(log.Server())
+			err = recent.translate(ctx, log)
 		}
 		if err != nil {
 			return err
@@ -144,19 +144,19 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 		}
 	}()
 
-	saved, dictionary, err := loadState(state)
+	saved, err := loadState(state)
 	if err != nil {
 		return err
 	}
-	if saved == nil && f.streamed {
+	if saved.checkpoint == nil && f.streamed {
 		return errors.New("the feed's state was removed while it ran: restore it, or run the feed again to start anew")
 	}
-	if saved == nil || saved.Position == "" {
-		if saved, dictionary, err = f.begin(ctx, log, writer, saved); err != nil {
+	if saved.checkpoint == nil || saved.checkpoint.Position == "" {
+		if saved, err = f.begin(ctx, log, writer, saved.checkpoint); err != nil {
 			return err
 		}
 	}
-	if err := saved.checkSource(log.Server()); err != nil {
+	if err := saved.checkpoint.translate(ctx, log); err != nil {
 		return err
 	}
 	if f.config.UntilCaughtUp && f.end == "" {
@@ -164,30 +164,30 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return newPipeline(f, log, writer, saved).run(ctx, change.Start{Position: saved.resume().Position, Dictionary: dictionary})
+	return newPipeline(f, log, writer, saved).run(ctx)
 }
 
 // begin sets up a new feed. It saves a checkpoint without a position before it touches the source: after a crash,
 // that tells a slot made by this feed from one that belongs to something else.
-func (f *Feed) begin(ctx context.Context, log change.Log, writer change.Writer, unfinished *checkpoint) (*checkpoint, []byte, error) {
+func (f *Feed) begin(ctx context.Context, log change.Log, writer change.Writer, unfinished *checkpoint) (stored, error) {
 	if f.config.Start != StartNow {
-		return nil, nil, change.Configf("the feed has no checkpoint, and --start %s is not available yet: this version cannot copy existing rows "+
+		return stored{}, change.Configf("the feed has no checkpoint, and --start %s is not available yet: this version cannot copy existing rows "+
 			"or begin in the past; use --start now to stream changes from this moment on, or, to resume a feed, give the --name, --to and --state that it had", f.config.Start)
 	}
 	intent := &checkpoint{Source: log.Server().Identity}
 	if unfinished == nil || unfinished.Source != intent.Source {
 		if err := log.Check(ctx); err != nil {
-			return nil, nil, err
+			return stored{}, err
 		}
 		if err := writer.Commit(ctx, change.Mark{}, []change.Entry{intent.entry()}); err != nil {
-			return nil, nil, err
+			return stored{}, err
 		}
 	}
 	start, err := log.Create(ctx)
 	if err != nil {
-		return nil, nil, err
+		return stored{}, err
 	}
 	f.config.Logger.Info("starting a new feed: earlier changes and existing rows are not delivered")
-	first := &checkpoint{Source: intent.Source, place: place{Position: start.Position}}
-	return first, start.Dictionary, writer.Commit(ctx, change.Mark{}, commitEntries(intent, first, start.Dictionary))
+	first, entries := stored{}.next(&checkpoint{Source: intent.Source, place: place{Position: start.Position}}, start.Dictionary)
+	return first, writer.Commit(ctx, change.Mark{}, entries)
 }

@@ -10,7 +10,7 @@ import (
 // receipt is what remains to be known of a batch after its memory is reused.
 type receipt struct {
 	checkpoint     *checkpoint
-	dictionary     []byte
+	dictionary     change.Dictionary
 	mark           change.Mark
 	midTransaction bool
 	// empty batches only move the position, and never reach the sink.
@@ -58,9 +58,7 @@ func (l *ledger) ack(r *receipt, mark change.Mark) bool {
 		first := l.pending[0]
 		l.pending = l.pending[1:]
 		l.run.checkpoint, l.run.midTransaction = first.checkpoint, first.midTransaction
-		if first.dictionary != nil {
-			l.run.dictionary = first.dictionary
-		}
+		l.run.dictionary = overlay(l.run.dictionary, first.dictionary)
 		if !first.empty {
 			l.run.mark, l.run.empty = first.mark, false
 		}

@@ -21,8 +21,9 @@ type unit struct {
 	// encoded receives the encoder's result.
 	encoded chan error
 
-	checkpoint     *checkpoint
-	dictionary     []byte
+	checkpoint *checkpoint
+	// dictionary holds the entries that changed with the batch.
+	dictionary     change.Dictionary
 	midTransaction bool
 }
 
@@ -56,7 +57,7 @@ type pipeline struct {
 // firstGrowth is high, so that the first batches are small whatever the format makes of them.
 const firstGrowth = 16 * 64
 
-func newPipeline(f *Feed, log change.Log, writer change.Writer, saved *checkpoint) *pipeline {
+func newPipeline(f *Feed, log change.Log, writer change.Writer, saved stored) *pipeline {
 	p := &pipeline{
 		feed: f, log: log, writer: writer, traits: f.config.Sink.Traits(),
 		toEncode:      make(chan *unit, f.config.Encoders),
@@ -71,7 +72,8 @@ func newPipeline(f *Feed, log change.Log, writer change.Writer, saved *checkpoin
 	return p
 }
 
-func (p *pipeline) run(stop context.Context, from change.Start) error {
+func (p *pipeline) run(stop context.Context) error {
+	from := change.Start{Position: p.committer.saved.checkpoint.resume().Position, Dictionary: p.committer.saved.layers.dictionary()}
 	p.ctx, p.fail = context.WithCancelCause(p.writer.Life())
 	defer p.fail(nil)
 	reading, stopReading := context.WithCancel(p.ctx)
@@ -94,7 +96,7 @@ func (p *pipeline) run(stop context.Context, from change.Start) error {
 		workers.Go(func() { p.fail(p.committer.follow(p.ctx)) })
 	}
 
-	b := &batcher{pipeline: p, progress: newProgress(p.committer.saved), unit: p.newUnit(), limit: p.batchLimit()}
+	b := &batcher{pipeline: p, progress: newProgress(p.committer.saved.checkpoint), unit: p.newUnit(), limit: p.batchLimit()}
 	p.log.Confirm(from.Position)
 	sourceErr := p.log.Stream(reading, from, b)
 	_ = b.Flush() // it fails only with p.ctx, whose cause is read below
@@ -107,10 +109,10 @@ func (p *pipeline) run(stop context.Context, from change.Start) error {
 	}
 	switch {
 	case errors.Is(sourceErr, errCaughtUp):
-		p.feed.config.Logger.Info("caught up", "changes", b.handedOn, "checkpoint", p.committer.saved.Position.Brief())
+		p.feed.config.Logger.Info("caught up", "changes", b.handedOn, "checkpoint", p.committer.saved.checkpoint.Position.Brief())
 		return nil
 	case errors.Is(sourceErr, context.Canceled):
-		p.feed.config.Logger.Info("stopped", "changes", b.handedOn, "checkpoint", p.committer.saved.Position.Brief())
+		p.feed.config.Logger.Info("stopped", "changes", b.handedOn, "checkpoint", p.committer.saved.checkpoint.Position.Brief())
 	}
 	return sourceErr
 }

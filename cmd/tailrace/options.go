@@ -2,10 +2,8 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -46,12 +44,7 @@ type value struct {
 }
 
 func (s *settings) options() []option {
-	return []option{
-		{"schemas.enable", "", boolean(&s.format.Schemas)},
-		{"tombstones.on.delete", "", boolean(&s.format.Tombstones)},
-		{"skipped.operations", "", operations(&s.format.Skipped)},
-		{"decimal.handling.mode", "", oneOf(&s.format.Decimals, debezium.DecimalPrecise, debezium.DecimalString, debezium.DecimalDouble)},
-		{"bigint.unsigned.handling.mode", "", either(&s.format.PreciseUnsigned, "long", "precise")},
+	return slices.Concat(s.messageOptions(), s.valueOptions(), []option{
 		{"lines", "- file", oneOf(&s.lines, lines.Values, lines.Records)},
 		{"timeout", "", duration(&s.timeout)},
 
@@ -70,7 +63,7 @@ func (s *settings) options() []option {
 		{"ssl.ca.location", "kafka", text(&s.kafka.CAFile, "FILE")},
 		{"ssl.certificate.location", "kafka", text(&s.kafka.CertFile, "FILE")},
 		{"ssl.key.location", "kafka", text(&s.kafka.KeyFile, "FILE")},
-	}
+	})
 }
 
 // apply sets the options of a feed with this source, sink and format. A key alone means KEY=true.
@@ -124,79 +117,4 @@ func optionsHelp() string {
 		help += fmt.Sprintf("\n    %s=%s", o.key, o.value.form)
 	}
 	return help
-}
-
-var errBadValue = errors.New("bad value")
-
-func text(target *string, form string) value {
-	return value{form, func(text string) error {
-		if *target = text; text == "" {
-			return errBadValue
-		}
-		return nil
-	}}
-}
-
-func oneOf[T ~string](target *T, choices ...T) value {
-	names := make([]string, len(choices))
-	for i, choice := range choices {
-		names[i] = string(choice)
-	}
-	return value{strings.Join(names, "|"), func(text string) error {
-		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, text) })
-		if i < 0 {
-			return errBadValue
-		}
-		*target = choices[i]
-		return nil
-	}}
-}
-
-func either(target *bool, off, on string) value {
-	var chosen string
-	choice := oneOf(&chosen, off, on)
-	return value{choice.form, func(text string) error {
-		err := choice.set(text)
-		*target = chosen == on
-		return err
-	}}
-}
-
-func boolean(target *bool) value {
-	return value{"true|false", either(target, "false", "true").set}
-}
-
-// count takes Kafka's -1 for the broker's default.
-func count(target *int) value {
-	return value{"NUMBER", func(text string) error {
-		n, err := strconv.ParseInt(text, 10, 16)
-		if *target = int(n); n == 0 || n < -1 {
-			return errBadValue
-		}
-		return err
-	}}
-}
-
-func duration(target *time.Duration) value {
-	return value{"DURATION (1s to 5m)", func(text string) (err error) {
-		if *target, err = time.ParseDuration(text); *target < time.Second || *target > 5*time.Minute {
-			return errBadValue
-		}
-		return err
-	}}
-}
-
-func operations(target *[]change.Op) value {
-	letters := map[string]change.Op{"c": change.Insert, "u": change.Update, "d": change.Delete, "t": change.Truncate}
-	return value{"none|c,u,d,t", func(text string) error {
-		*target = nil
-		for letter := range strings.SplitSeq(text, ",") {
-			if op, known := letters[strings.TrimSpace(letter)]; known {
-				*target = append(*target, op)
-			} else if text != "none" {
-				return errBadValue
-			}
-		}
-		return nil
-	}}
 }

@@ -8,25 +8,13 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
-// DecimalMode is Debezium's decimal.handling.mode.
-type DecimalMode string
-
-// The ways to write a decimal.
-const (
-	DecimalPrecise DecimalMode = "precise"
-	DecimalString  DecimalMode = "string"
-	DecimalDouble  DecimalMode = "double"
-)
-
 // Config is a format. Start from Debezium or JSON.
 type Config struct {
 	// Prefix begins every topic's name, and is the source block's name.
 	Prefix     string
 	Schemas    bool
 	Tombstones bool
-	Decimals   DecimalMode
-	// PreciseUnsigned writes a BIGINT UNSIGNED as a decimal, which holds all its values, instead of as an int64.
-	PreciseUnsigned bool
+	Modes
 	// Skipped lists the operations that give no message.
 	Skipped []change.Op
 	// Readable gives ISO 8601 times, embedded JSON, no padding for unlogged columns, and an id on each event.
@@ -39,12 +27,12 @@ type Config struct {
 
 // Debezium returns Debezium's defaults, except that truncates are not skipped.
 func Debezium(prefix string) Config {
-	return Config{Prefix: prefix, Schemas: true, Tombstones: true, Decimals: DecimalPrecise, topics: new(sync.Map)}
+	return Config{Prefix: prefix, Schemas: true, Tombstones: true, Modes: Modes{Decimals: DecimalPrecise}, topics: new(sync.Map)}
 }
 
 // JSON returns the readable preset.
 func JSON(prefix string) Config {
-	return Config{Prefix: prefix, Tombstones: true, Decimals: DecimalString, Readable: true, topics: new(sync.Map)}
+	return Config{Prefix: prefix, Tombstones: true, Modes: Modes{Decimals: DecimalString}, Readable: true, topics: new(sync.Map)}
 }
 
 // NewEncoder implements change.Format.

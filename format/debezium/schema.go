@@ -9,12 +9,14 @@ import (
 
 // schema is a Kafka Connect schema.
 type schema struct {
-	Type     string
-	Fields   []schema
-	Optional bool
-	Name     string
-	Version  int
-	Doc      string
+	Type   string
+	Fields []schema
+	// Items describes an array's elements, and Keys and Values a map's.
+	Items, Keys, Values *schema
+	Optional            bool
+	Name                string
+	Version             int
+	Doc                 string
 	// Parameters holds names and values in turn.
 	Parameters []string
 	// Default is JSON.
@@ -41,6 +43,12 @@ func (s schema) append(dst []byte) []byte {
 			dst = field.append(comma(dst, i))
 		}
 		dst = append(dst, ']')
+	}
+	if s.Items != nil {
+		dst = s.Items.append(append(dst, `,"items":`...))
+	}
+	if s.Keys != nil {
+		dst = s.Values.append(append(s.Keys.append(append(dst, `,"keys":`...)), `,"values":`...))
 	}
 	dst = strconv.AppendBool(append(dst, `,"optional":`...), s.Optional)
 	dst = member(dst, `,"name":`, s.Name)

@@ -3,6 +3,7 @@ package mysql
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -105,7 +106,7 @@ func (d *decoder) truncate(e *event, name change.TableName) error {
 	if err := d.checkSpelling(e, name); err != nil || d.onlyDDL || !d.selects(name) {
 		return err
 	}
-	table, err := d.tableNamed(name)
+	captured, err := d.capturedTable(name)
 	if err == nil {
 		err = d.begin()
 	}
@@ -113,5 +114,24 @@ func (d *decoder) truncate(e *event, name change.TableName) error {
 		return err
 	}
 	d.out.Batch()
-	return d.out.Append(change.Row{Table: table, Op: change.Truncate, Offset: e.offset})
+	return d.out.Append(change.Row{Table: captured.table, Op: change.Truncate, Offset: e.offset})
+}
+
+// opensTransaction ends CREATE TABLE … SELECT, which is logged as a statement and then its rows.
+const opensTransaction = " START TRANSACTION"
+
+// follow takes any statement but those that begin, end or mark a transaction.
+func (d *decoder) follow(e *event, raw []byte, database string, client session) error {
+	sql := client.text(raw)
+	switch s := classify(sql, database, client.mode); s.kind {
+	case harmless:
+		return nil
+	case write:
+		return d.checkWrite(e, s, client)
+	case truncate:
+		return d.truncate(e, s.tables[0])
+	default:
+		d.txn.opened = d.txn.opened || (s.kind == createTable || s.kind == createTableIfMissing) && strings.HasSuffix(sql, opensTransaction)
+		return d.checkDDL(e, s)
+	}
 }

@@ -65,14 +65,10 @@ func (e *event) body() wire.Reader { return wire.Reader{Rest: e.whole[headerSize
 
 // decoder turns binlog events into transactions. It is also the source's cursor.
 type decoder struct {
-	ctx     context.Context
-	log     *log
-	out     change.Receiver
-	known   *dictionary
-	schemas map[change.TableName]*tableSchema
-	selects func(change.TableName) bool
-	// onlyDDL passes over all rows, and only looks for DDL on the selected tables.
-	onlyDDL bool
+	ctx context.Context
+	log *log
+	out change.Receiver
+	*follower
 
 	// at and gtids are the cursor: the end of the last whole transaction.
 	at          position
@@ -104,7 +100,7 @@ func (l *log) newDecoder(ctx context.Context, from change.Position, known *dicti
 	}
 	gtids, err := parseGTIDSet(text)
 	return &decoder{
-		ctx: ctx, log: l, out: out, known: known, schemas: known.index(l.fold), selects: l.selects,
+		ctx: ctx, log: l, out: out, follower: l.newFollower(known),
 		at: at, atOrder: at.order(), gtids: gtids, tables: newTableMaps(),
 	}, err
 }

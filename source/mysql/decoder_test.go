@@ -22,7 +22,7 @@ func (*counter) Attach(change.Cursor) error     { return nil }
 func (*counter) Begin(change.Txn, []byte) error { return nil }
 func (*counter) Commit() error                  { return nil }
 func (*counter) Flush() error                   { return nil }
-func (*counter) Remember([]byte)                {}
+func (*counter) Remember(string, []byte)        {}
 
 func (c *counter) Batch() *change.Batch {
 	c.batch.Reset()

@@ -91,6 +91,6 @@ func (l *log) adopt(ctx context.Context, d *decoder, table change.TableName) err
 		return change.Configf("the log has changes to table %s, which user %s cannot see, or which is gone: GRANT SELECT on it, or leave it out with %s",
 			table, l.user, l.config.Tables.Without(table))
 	}
-	d.out.Remember(d.known.encode())
+	d.out.Remember(change.WholeDictionary, d.known.encode())
 	return change.Transientf("table %s is new to the feed, which has read its schema", table)
 }

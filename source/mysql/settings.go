@@ -21,7 +21,7 @@ func (c *conn) readVariables(ctx context.Context) (map[string]string, error) {
 
 func (l *log) checkSettings() error {
 	switch v := l.variables; {
-	case strings.Contains(v["version"], "MariaDB") || strings.HasPrefix(v["version"], "5."):
+	case l.isMariaDB() || strings.HasPrefix(v["version"], "5."):
 		return change.Configf("the server is version %s, which is not supported yet: use MySQL 8.0 or later", v["version"])
 	case v["log_bin"] != "ON":
 		return change.Configf("the server keeps no binary log: start it with log_bin on (on RDS: turn on automated backups)")

@@ -56,30 +56,6 @@ func typeOf(spelling string) (t sqlType, first, second int, known bool) {
 	return t, first, second, known
 }
 
-func (l *log) tableOf(schema *tableSchema) (*change.Table, error) {
-	table := &change.Table{TableName: schema.name()}
-	var inKey []int
-	for i, c := range schema.Columns {
-		column, known := columnOf(c)
-		if !known {
-			return nil, change.Configf("column %s of table %s has type %s, which is not supported yet: leave the table out with %s",
-				c.Name, table.TableName, strings.TrimSpace(c.Type+" "+c.Charset), l.config.Tables.Without(table.TableName))
-		}
-		if table.Columns = append(table.Columns, column); c.InKey {
-			inKey = append(inKey, i)
-		}
-	}
-	// Where there is no primary key, the server flags the first unique index that has no nullable column.
-	for _, names := range schema.UniqueKeys {
-		key := table.Indexes(names)
-		table.UniqueKeys = append(table.UniqueKeys, key)
-		if table.Key == nil && slices.Equal(slices.Sorted(slices.Values(key)), inKey) {
-			table.Key = key
-		}
-	}
-	return table, nil
-}
-
 func columnOf(c columnSchema) (change.Column, bool) {
 	t, first, second, known := typeOf(c.Type)
 	column := change.Column{Name: c.Name, Type: t.kind, SQLType: c.Type, Nullable: c.Nullable, Bits: t.bits}

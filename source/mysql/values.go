@@ -132,3 +132,14 @@ func appendLatin1(dst, text []byte) []byte {
 	}
 	return dst
 }
+
+// enumReader gives the label. The invalid value 0 shows as an empty one, as it does on the server.
+func enumReader(label labeller, size int) valueReader {
+	return func(b *change.Batch, r *wire.Reader) (_ change.Value, err error) {
+		var text string
+		if number := int(r.Little(size)); number > 0 {
+			text, err = label(number - 1)
+		}
+		return b.Extend(append(b.Data, text...)), err
+	}
+}

@@ -81,7 +81,7 @@ func (l *log) reviewSelection(ctx context.Context, d dictionary, out change.Rece
 		}
 	}
 	if changed {
-		out.Remember(d.encode())
+		out.Remember(change.WholeDictionary, d.encode())
 	}
 	return nil
 }

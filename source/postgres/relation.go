@@ -52,7 +52,7 @@ func (p *planner) learnSelected(ctx context.Context) error {
 	}
 	changed, err := p.log.learn(ctx, p.known, *oids)
 	if changed {
-		p.out.Remember(p.known.encode())
+		p.out.Remember(change.WholeDictionary, p.known.encode())
 	}
 	return err
 }
@@ -108,7 +108,7 @@ func (p *planner) plan(ctx context.Context, m relationMessage) (*tablePlan, erro
 	}
 	if selected && (!seen || !slices.Equal(key, remembered.Key) || !slices.Equal(ancestors, remembered.Ancestors)) {
 		p.known.Tables[m.oid] = knownTable{Key: key, Ancestors: ancestors, Left: remembered.Left}
-		p.out.Remember(p.known.encode())
+		p.out.Remember(change.WholeDictionary, p.known.encode())
 	}
 	return plan, nil
 }

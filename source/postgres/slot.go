@@ -71,7 +71,7 @@ func (l *log) Create(ctx context.Context) (start change.Start, err error) {
 	}
 	known := dictionary{Tables: map[uint32]knownTable{}}
 	_, err = l.learn(ctx, known, oidsOf(s.leaves))
-	return change.Start{Position: change.Position(slot.Confirmed), Dictionary: known.encode()}, err
+	return change.Start{Position: change.Position(slot.Confirmed), Dictionary: change.Dictionary{change.WholeDictionary: known.encode()}}, err
 }
 
 // setUp makes the publication first: decoding looks it up as of each change, so it must be older than the slot.

@@ -16,7 +16,7 @@ import (
 )
 
 func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver) error {
-	known, err := decodeDictionary(from.Dictionary)
+	known, err := decodeDictionary(from.Dictionary[change.WholeDictionary])
 	if err != nil {
 		return err
 	}

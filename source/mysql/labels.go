@@ -8,37 +8,31 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
 
-// enumReader gives the label. The invalid value 0 shows as an empty one, as it does on the server.
-func (d *decoder) enumReader(table change.TableName, c *columnSchema, shown []string, size int) valueReader {
-	labels := append([]string{""}, shown...)
-	doubtful := make([]bool, len(labels))
-	for i, label := range labels {
-		if exact, found := c.Labels[i]; found {
-			labels[i] = exact
-		} else {
-			doubtful[i] = strings.Contains(label, "?") && c.Charset != "latin1" && c.Charset != "ascii" && c.Charset != "utf8mb3"
-		}
-	}
-	return func(b *change.Batch, r *wire.Reader) (_ change.Value, err error) {
-		i := int(r.Little(size))
-		if i >= len(labels) {
-			return change.Value{}, fmt.Errorf("%w: the enum has no label %d", errMalformed, i)
-		}
-		if doubtful[i] {
-			if labels[i], err = d.lookUpLabel(table, c.Name, i, labels[i]); err != nil {
-				return change.Value{}, err
+// labeller returns the label in a place, counted from 0, of an enum or set.
+type labeller func(place int) (string, error)
+
+func (d *decoder) labelsOf(t *capturedTable, column int) labeller {
+	c, labels := &t.schema.Columns[column], t.table.Columns[column].Labels
+	return func(place int) (_ string, err error) {
+		switch {
+		case place >= len(labels):
+			return "", fmt.Errorf("%w: the column has no label %d", errMalformed, place+1)
+		case !strings.Contains(labels[place], "?") || c.Charset == "latin1" || c.Charset == "ascii" || c.Charset == "utf8mb3":
+			return labels[place], nil
+		case c.Labels[place+1] == "":
+			exact, err := d.lookUpLabel(t.table.TableName, c.Name, place+1, labels[place])
+			if err != nil {
+				return "", err
 			}
-			// The next run may find no row that has it.
-			if doubtful[i] = false; c.Labels == nil {
+			if c.Labels == nil {
 				c.Labels = map[int]string{}
 			}
-			c.Labels[i] = labels[i]
-			d.out.Remember(d.known.encode())
+			c.Labels[place+1] = exact
+			d.out.Remember(change.WholeDictionary, d.known.encode())
 		}
-		return b.Extend(append(b.Data, labels[i]...)), nil
+		return c.Labels[place+1], nil
 	}
 }
 

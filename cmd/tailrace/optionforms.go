@@ -1,0 +1,69 @@
+package main
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var errBadValue = errors.New("bad value")
+
+func text(target *string, form string) value {
+	return value{form, func(text string) error {
+		if *target = text; text == "" {
+			return errBadValue
+		}
+		return nil
+	}}
+}
+
+func oneOf[T ~string](target *T, choices ...T) value {
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	return value{strings.Join(names, "|"), func(text string) error {
+		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, text) })
+		if i < 0 {
+			return errBadValue
+		}
+		*target = choices[i]
+		return nil
+	}}
+}
+
+func either(target *bool, off, on string) value {
+	var chosen string
+	choice := oneOf(&chosen, off, on)
+	return value{choice.form, func(text string) error {
+		err := choice.set(text)
+		*target = chosen == on
+		return err
+	}}
+}
+
+func boolean(target *bool) value {
+	return value{"true|false", either(target, "false", "true").set}
+}
+
+// count takes Kafka's -1 for the broker's default.
+func count(target *int) value {
+	return value{"NUMBER", func(text string) error {
+		n, err := strconv.ParseInt(text, 10, 16)
+		if *target = int(n); n == 0 || n < -1 {
+			return errBadValue
+		}
+		return err
+	}}
+}
+
+func duration(target *time.Duration) value {
+	return value{"DURATION (1s to 5m)", func(text string) (err error) {
+		if *target, err = time.ParseDuration(text); *target < time.Second || *target > 5*time.Minute {
+			return errBadValue
+		}
+		return err
+	}}
+}
