@@ -2,8 +2,6 @@ package postgres
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -48,9 +46,7 @@ func (l *log) checkAdministered(ctx context.Context, s *selection) error {
 			"under publish_via_partition_root, select the root instead of a partition",
 			l.config.Publication, l.config.Tables, identifier(l.config.Publication), missing[0])
 	}
-	return l.checkTypes(ctx, slices.Sorted(maps.Keys(columns)), func(table uint32, c catalogColumn) bool {
-		return columns[table] == nil || slices.Contains(columns[table], c.Name)
-	})
+	return nil
 }
 
 // reportAdministered warns of the changes that were asked for and that the administrator's publication leaves out.

@@ -25,10 +25,7 @@ func (l *log) Check(ctx context.Context) error {
 	if l.config.Publication != "" {
 		return l.checkAdministered(ctx, s)
 	}
-	if err := l.checkPublishing(ctx, s); err != nil {
-		return err
-	}
-	return l.checkTypes(ctx, oidsOf(s.leaves), func(uint32, catalogColumn) bool { return true })
+	return l.checkPublishing(ctx, s)
 }
 
 // checkPublishing reports why the feed could not keep a publication of its own.
@@ -71,17 +68,4 @@ func (l *log) noIdentityError(r *relation) error {
 		"add a primary key that is neither deferrable nor generated and set REPLICA IDENTITY DEFAULT, "+
 		"or run ALTER TABLE %s REPLICA IDENTITY FULL (which rules out virtual columns), or leave it out with %s, "+
 		"or capture only its inserts with --with keyless.tables=inserts", r.name(), r.sql(), l.config.Tables.Without(r.name()))
-}
-
-// checkTypes refuses a column that would be logged and whose type is not supported.
-func (l *log) checkTypes(ctx context.Context, oids []uint32, published func(table uint32, c catalogColumn) bool) error {
-	tables, err := l.readTables(ctx, oids)
-	for _, table := range tables {
-		for _, c := range table.columns {
-			if _, known := columnOf(c); !known && !c.NeverLogged && published(table.oid, c) {
-				return l.unsupportedError(table.TableName, c.Name, c.TypeName)
-			}
-		}
-	}
-	return err
 }

@@ -91,7 +91,7 @@ func (p *planner) plan(ctx context.Context, m relationMessage) (*tablePlan, erro
 		}
 		column, known := columnOf(logged)
 		if !known {
-			return nil, p.log.unsupportedError(m.name, logged.Name, logged.TypeName)
+			column.Type = change.Text
 		}
 		plan.table.Columns, plan.parsers = append(plan.table.Columns, column), append(plan.parsers, column.Parser())
 	}

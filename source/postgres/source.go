@@ -47,6 +47,7 @@ type Source struct {
 // and undo those that would end a wait, hide a warning of a gap, or compile a catalogue query.
 var sessionSettings = map[string]string{
 	"client_encoding": "UTF8", "datestyle": "ISO", "timezone": "UTC", "extra_float_digits": "3", "bytea_output": "hex",
+	"intervalstyle": "iso_8601", "lc_monetary": "C",
 	"standard_conforming_strings": "on", "search_path": "pg_catalog", "quote_all_identifiers": "off",
 	"statement_timeout": "0", "lock_timeout": "0", "idle_session_timeout": "0", "idle_in_transaction_session_timeout": "0",
 	"client_min_messages": "warning", "jit": "off",
