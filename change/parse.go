@@ -43,6 +43,8 @@ func (c *Column) Parser() Parser {
 		}
 	case Decimal:
 		return decimalParser(c.Precision, c.Scale)
+	case BitString:
+		return bitParser(c.Length, c.Declared.TypeOID == 0)
 	case Bytes:
 		return parseHex
 	case Date, Timestamp, TimestampTZ:
@@ -77,6 +79,17 @@ func parseHex(b *Batch, text []byte) (Value, bool) {
 	digits, ok := bytes.CutPrefix(text, []byte(`\x`))
 	data, err := hex.AppendDecode(b.Data, digits)
 	return b.Extend(data), ok && err == nil
+}
+
+// bitParser fills a short value up with leading zeros if told to, as MySQL does.
+func bitParser(length int, fill bool) Parser {
+	return func(b *Batch, text []byte) (Value, bool) {
+		data := b.Data
+		for i := len(text); fill && i < length; i++ {
+			data = append(data, '0')
+		}
+		return b.Extend(append(data, text...)), len(bytes.Trim(text, "01")) == 0
+	}
 }
 
 func decimalParser(precision, scale int) Parser {

@@ -19,7 +19,7 @@ func (f *field) name() []byte { return f.label[1 : len(f.label)-1] }
 
 func (e *encoder) planColumn(c *change.Column) (field, schema) {
 	m := e.mapColumn(c)
-	m.schema.Optional, m.schema.Field, m.schema.Default = c.Nullable, c.Name, e.defaultOf(c, m)
+	m.schema.Optional, m.schema.Field, m.schema.Default = m.schema.Optional || c.Nullable, c.Name, e.defaultOf(c, m)
 	f := field{label: append(jsonw.Name([]byte(","), c.Name), ':'), write: m.write}
 	switch {
 	case c.Nullable:

@@ -55,7 +55,7 @@ func (e *encoder) mapTemporal(c *change.Column) mapping {
 			return t.write(dst, v.Int()), nil
 		case e.config.Readable:
 			return writeText(dst, b, v)
-		case e.server.Kind == change.MySQL:
+		case e.server.Kind != change.Postgres:
 			return dst, errZeroDate
 		case string(b.Bytes(v)) == "-infinity":
 			return append(dst, t.earliest...), nil

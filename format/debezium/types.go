@@ -3,7 +3,6 @@ package debezium
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -28,9 +27,10 @@ var (
 	errZeroDate = errors.New("the date has a zero part")
 	errJSONNull = errors.New("the document is JSON's null")
 
-	errNotUTF8   = errors.New("the text is not valid UTF-8: correct the row and leave the table out with --tables until the feed is past it")
-	errNonFinite = errors.New("a precise decimal cannot carry NaN or infinity: use --with decimal.handling.mode=string")
-	errUnsigned  = errors.New("the value is above the largest int64: use --with bigint.unsigned.handling.mode=precise")
+	errNotBoolean = errors.New("the column is declared BOOLEAN and holds a number other than 0 and 1: use --format json")
+	errNotUTF8    = errors.New("the text is not valid UTF-8: correct the row and leave the table out with --tables until the feed is past it")
+	errNonFinite  = errors.New("a precise decimal cannot carry NaN or infinity: use --with decimal.handling.mode=string")
+	errUnsigned   = errors.New("the value is above the largest int64: use --with bigint.unsigned.handling.mode=precise")
 )
 
 func (e *encoder) mapColumn(c *change.Column) mapping {
@@ -38,6 +38,9 @@ func (e *encoder) mapColumn(c *change.Column) mapping {
 	case change.Bool:
 		return mapping{schema{Type: "boolean"}, writeBool, "false"}
 	case change.Int:
+		if isDeclaredBoolean(c) && !e.config.Readable {
+			return mapping{schema{Type: "boolean"}, writeDeclaredBoolean, "false"}
+		}
 		return mapping{intSchema(c.Bits), writeInt, "0"}
 	case change.Uint:
 		return e.mapUnsigned(c)
@@ -57,7 +60,15 @@ func (e *encoder) mapColumn(c *change.Column) mapping {
 	case change.UUID:
 		return mapping{named("string", "io.debezium.data.Uuid"), writeText, `""`}
 	case change.Enum:
-		return mapping{e.enumSchema(c.Labels), writeText, `""`}
+		return mapping{e.labelSchema("io.debezium.data.Enum", c.Labels), writeText, `""`}
+	case change.Set:
+		return mapping{e.labelSchema("io.debezium.data.EnumSet", c.Labels), writeText, `""`}
+	case change.BitString:
+		return e.mapBits(c)
+	case change.Geometry:
+		return e.mapGeometry(c)
+	case change.Vector:
+		return e.mapVector(c)
 	case change.Date, change.Time, change.TimeTZ, change.Timestamp, change.TimestampTZ:
 		return e.mapTemporal(c)
 	}
@@ -72,18 +83,32 @@ func intSchema(bits int) schema {
 	return schema{Type: "int" + strconv.Itoa(width)}
 }
 
-func (e *encoder) enumSchema(labels []string) schema {
+var labelEscaper = strings.NewReplacer(`\`, `\\`, ",", `\,`)
+
+func (e *encoder) labelSchema(name string, labels []string) schema {
 	allowed := make([]string, len(labels))
 	for i, label := range labels {
-		if allowed[i] = label; e.server.Kind == change.MySQL {
-			allowed[i] = strings.ReplaceAll(label, ",", `\,`)
+		if allowed[i] = label; e.server.Kind != change.Postgres {
+			allowed[i] = labelEscaper.Replace(label)
 		}
 	}
-	return named("string", "io.debezium.data.Enum", "allowed", strings.Join(allowed, ","))
+	return named("string", name, "allowed", strings.Join(allowed, ","))
 }
 
 func writeBool(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
 	return strconv.AppendBool(dst, v.Int() != 0), nil
+}
+
+// isDeclaredBoolean reports whether a MySQL TINYINT was spelled BOOLEAN.
+func isDeclaredBoolean(c *change.Column) bool {
+	return c.Declared.Type == "BOOLEAN" || c.Declared.Type == "BOOL"
+}
+
+func writeDeclaredBoolean(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+	if v.Uint() > 1 {
+		return dst, errNotBoolean
+	}
+	return writeBool(dst, b, v)
 }
 
 func writeInt(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
@@ -128,72 +153,15 @@ func (e *encoder) mapUnsigned(c *change.Column) mapping {
 
 func (e *encoder) mapFloat(c *change.Column) mapping {
 	kind, bits := "float", c.Bits
-	// Debezium takes MySQL's FLOAT(M,D) for a double.
-	if bits == 64 || c.Precision > 0 && !e.config.Readable {
+	spelling, _, _ := strings.Cut(c.Declared.Type, " ")
+	switch {
+	case e.config.Readable:
+	case spelling == "REAL": // a double, which Debezium declares as a float; we keep all its digits
+	case bits == 64, c.Declared.Scale != nil && e.server.Kind != change.Postgres, spelling == "" && c.Precision > 0, spelling == "FLOAT4":
+		// Debezium takes MySQL's FLOAT(M,D) and FLOAT4 for doubles.
 		kind, bits = "double", 64
 	}
 	return mapping{schema{Type: kind}, func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
 		return jsonw.Float(dst, v.Float(), bits), nil
 	}, "0.0"}
-}
-
-func decimalSchema(precision, scale int) schema {
-	s := named("bytes", "org.apache.kafka.connect.data.Decimal", "scale", strconv.Itoa(scale))
-	if precision > 0 {
-		s.Parameters = append(s.Parameters, "connect.decimal.precision", strconv.Itoa(precision))
-	}
-	return s
-}
-
-func (e *encoder) mapDecimal(c *change.Column) mapping {
-	scale := c.Scale
-	literal := func(dst []byte, b *change.Batch, v change.Value) []byte {
-		if v.Kind == change.Scalar {
-			return jsonw.Decimal(dst, v.Int(), scale)
-		}
-		return append(dst, b.Bytes(v)...)
-	}
-	switch {
-	case e.config.Decimals == DecimalString:
-		return mapping{schema{Type: "string"}, func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-			return append(literal(append(dst, '"'), b, v), '"'), nil
-		}, `"0"`}
-	case e.config.Decimals == DecimalDouble:
-		return mapping{schema{Type: "double"}, func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-			f, err := strconv.ParseFloat(string(literal(dst, b, v)[len(dst):]), 64)
-			if err != nil {
-				return dst, errors.New("the value is too large for a double: use --with decimal.handling.mode=string")
-			}
-			return jsonw.Float(dst, f, 64), nil
-		}, "0.0"}
-	case c.Precision == 0:
-		s := named("struct", "io.debezium.data.VariableScaleDecimal")
-		s.Doc, s.Fields = "Variable scaled decimal", []schema{{Type: "int32", Field: "scale"}, {Type: "bytes", Field: "value"}}
-		return mapping{s, e.writeVariableScale, `{"scale":0,"value":"AA=="}`}
-	}
-	return mapping{decimalSchema(c.Precision, scale), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-		if v.Kind == change.Scalar {
-			return jsonw.TwosComplement(dst, v.Int()), nil
-		}
-		return e.writeUnscaled(dst, b.Bytes(v), scale)
-	}, `"AA=="`}
-}
-
-func (e *encoder) writeVariableScale(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-	_, fraction, _ := bytes.Cut(b.Bytes(v), []byte("."))
-	scale := len(bytes.TrimRight(fraction, "0"))
-	dst = append(jsonw.Int(append(dst, `{"scale":`...), int64(scale)), `,"value":`...)
-	dst, err := e.writeUnscaled(dst, b.Bytes(v), scale)
-	return append(dst, '}'), err
-}
-
-func (e *encoder) writeUnscaled(dst, literal []byte, scale int) ([]byte, error) {
-	if change.IsNonFinite(literal) {
-		return dst, errNonFinite
-	}
-	dst, exact := e.unscaler.Append(dst, literal, scale)
-	if !exact {
-		return dst, fmt.Errorf("the value has more than %d decimal places: use --with decimal.handling.mode=string", scale)
-	}
-	return dst, nil
 }
