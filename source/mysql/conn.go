@@ -131,7 +131,7 @@ func (s *Source) explain(ctx context.Context, doing string, err error) error {
 			"an account that requires TLS also needs ssl-mode or ssl-cert to match", doing, myErr)
 	case gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, gomysql.ER_DBACCESS_DENIED_ERROR, gomysql.ER_TABLEACCESS_DENIED_ERROR, gomysql.ER_COLUMNACCESS_DENIED_ERROR:
 		return change.Configf("%s: %w: run GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %s", doing, myErr, quoteName(s.user))
-	case errAccountLocked:
+	case errAccountLocked, errMariaDBAccountLocked:
 		return change.Configf("%s: %w: run ALTER USER %s ACCOUNT UNLOCK", doing, myErr, quoteName(s.user))
 	case gomysql.ER_MUST_CHANGE_PASSWORD, errPasswordExpired:
 		return change.Configf("%s: %w: give the user a new one with ALTER USER %s IDENTIFIED BY", doing, myErr, quoteName(s.user))
@@ -143,7 +143,7 @@ func (s *Source) explain(ctx context.Context, doing string, err error) error {
 		return change.Configf("%s: %w: use ssl-mode=REQUIRED or stricter in the URL", doing, myErr)
 	case gomysql.ER_CON_COUNT_ERROR, gomysql.ER_TOO_MANY_USER_CONNECTIONS, gomysql.ER_USER_LIMIT_REACHED, gomysql.ER_SERVER_SHUTDOWN,
 		gomysql.ER_QUERY_INTERRUPTED, gomysql.ER_LOCK_WAIT_TIMEOUT, gomysql.ER_NET_READ_INTERRUPTED, gomysql.ER_NET_WRITE_INTERRUPTED, gomysql.ER_NET_ERROR_ON_WRITE,
-		errOfflineMode, errSessionKilled, errIdleTooLong:
+		errOfflineMode, errSessionKilled, errIdleTooLong, errMariaDBKilled:
 		return change.Transientf("%s: %w", doing, myErr)
 	}
 	return fmt.Errorf("%s: %w", doing, myErr)
@@ -157,4 +157,7 @@ const (
 	errInsecureTransport = 3159
 	errSessionKilled     = 3169
 	errIdleTooLong       = 4031
+
+	errMariaDBKilled        = 1927
+	errMariaDBAccountLocked = 4151
 )

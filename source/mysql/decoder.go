@@ -16,32 +16,43 @@ import (
 
 // The event types that have a case.
 const (
-	queryEvent          = 2
-	stopEvent           = 3
-	rotateEvent         = 4
-	intvarEvent         = 5
-	randEvent           = 13
-	userVarEvent        = 14
-	descriptionEvent    = 15
-	xidEvent            = 16
-	loadDataEvent       = 17
-	tableMapEvent       = 19
-	incidentEvent       = 26
-	heartbeatEvent      = 27
-	rowsQueryEvent      = 29
-	writeRowsEvent      = 30
-	updateRowsEvent     = 31
-	deleteRowsEvent     = 32
-	gtidEvent           = 33
-	anonymousEvent      = 34
-	previousGTIDsEvent  = 35
-	contextEvent        = 36
-	viewChangeEvent     = 37
-	xaPrepareEvent      = 38
-	partialUpdateEvent  = 39
-	compressedEvent     = 40
-	heartbeatV2Event    = 41
-	taggedGTIDEvent     = 42
+	queryEvent         = 2
+	stopEvent          = 3
+	rotateEvent        = 4
+	intvarEvent        = 5
+	randEvent          = 13
+	userVarEvent       = 14
+	descriptionEvent   = 15
+	xidEvent           = 16
+	loadDataEvent      = 17
+	tableMapEvent      = 19
+	incidentEvent      = 26
+	writeRowsV1Event   = 23
+	updateRowsV1Event  = 24
+	deleteRowsV1Event  = 25
+	heartbeatEvent     = 27
+	rowsQueryEvent     = 29
+	writeRowsEvent     = 30
+	updateRowsEvent    = 31
+	deleteRowsEvent    = 32
+	gtidEvent          = 33
+	anonymousEvent     = 34
+	previousGTIDsEvent = 35
+	contextEvent       = 36
+	viewChangeEvent    = 37
+	xaPrepareEvent     = 38
+	partialUpdateEvent = 39
+	compressedEvent    = 40
+	heartbeatV2Event   = 41
+	taggedGTIDEvent    = 42
+
+	// MariaDB's own.
+	annotateRowsEvent    = 160
+	checkpointEvent      = 161
+	mariaDBGTIDEvent     = 162
+	gtidListEvent        = 163
+	startEncryptionEvent = 164
+
 	headerSize, sumSize = 19, 4
 	ignorableFlag       = 0x80
 )
@@ -73,7 +84,7 @@ type decoder struct {
 	// at and gtids are the cursor: the end of the last whole transaction.
 	at          position
 	atOrder     uint64
-	gtids       *gtidSet
+	gtids       gtidSet
 	target      change.Position
 	targetOrder uint64
 	// attached is set once the log has proved to be the one that the cursor points into.
@@ -98,14 +109,14 @@ func (l *log) newDecoder(ctx context.Context, from change.Position, known *dicti
 	if err != nil {
 		return nil, err
 	}
-	gtids, err := parseGTIDSet(text)
+	gtids, err := l.parseGTIDs(text)
 	return &decoder{
 		ctx: ctx, log: l, out: out, follower: l.newFollower(known),
 		at: at, atOrder: at.order(), gtids: gtids, tables: newTableMaps(),
 	}, err
 }
 
-func (d *decoder) Position() change.Position { return d.at.encode(d.gtids.merged().String()) }
+func (d *decoder) Position() change.Position { return d.at.encode(d.gtids.String()) }
 
 func (d *decoder) Reached(p change.Position) bool {
 	if p != d.target {
@@ -153,7 +164,7 @@ func (d *decoder) parse(raw []byte, e *event) error {
 		}
 	}
 	end := binary.LittleEndian.Uint32(raw[13:])
-	if end == 0 && uint32(d.offset)+uint32(len(raw)) != 0 || e.kind == heartbeatEvent || e.kind == heartbeatV2Event {
+	if end == 0 && uint32(d.offset)+uint32(len(raw)) != 0 || e.kind == heartbeatEvent || e.kind == heartbeatV2Event || e.kind == startEncryptionEvent {
 		e.offset = 0
 		return nil
 	}
@@ -195,7 +206,7 @@ func (d *decoder) beforeCursor(e *event) error {
 
 func (d *decoder) dispatch(e *event) error {
 	switch e.kind {
-	case tableMapEvent, writeRowsEvent, updateRowsEvent, deleteRowsEvent, partialUpdateEvent:
+	case tableMapEvent, writeRowsEvent, updateRowsEvent, deleteRowsEvent, partialUpdateEvent, writeRowsV1Event, updateRowsV1Event, deleteRowsV1Event:
 		switch {
 		case d.onlyDDL:
 			return nil
@@ -203,7 +214,7 @@ func (d *decoder) dispatch(e *event) error {
 			return d.held.add(e)
 		}
 		return d.rowData(e)
-	case gtidEvent, anonymousEvent, taggedGTIDEvent:
+	case gtidEvent, anonymousEvent, taggedGTIDEvent, mariaDBGTIDEvent:
 		return d.announce(e)
 	case queryEvent:
 		return d.query(e)
@@ -223,13 +234,14 @@ func (d *decoder) dispatch(e *event) error {
 		// A first position is taken a moment ahead of its GTID set. This closes the holes that that leaves.
 		body := e.body()
 		previous, err := gomysql.DecodeMysqlGTIDSet(body.Rest)
-		if err != nil || d.gtids.merged().Update(previous.String()) != nil {
+		if set, isMySQL := d.gtids.(*intervalSet); err != nil || !isMySQL || set.merged().Update(previous.String()) != nil {
 			return errMalformed
 		}
 		return d.passOver(e)
-	case stopEvent:
+	case stopEvent, checkpointEvent, gtidListEvent:
 		return d.passOver(e)
-	case heartbeatEvent, heartbeatV2Event, rowsQueryEvent, intvarEvent, randEvent, userVarEvent, contextEvent, viewChangeEvent:
+	case heartbeatEvent, heartbeatV2Event, rowsQueryEvent, intvarEvent, randEvent, userVarEvent, contextEvent, viewChangeEvent,
+		annotateRowsEvent, startEncryptionEvent:
 		return nil
 	case incidentEvent:
 		return fmt.Errorf("the server has logged an incident at %s:%d, which means that changes are missing from its log: %s", d.file, e.offset, startAgain)

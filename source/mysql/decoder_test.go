@@ -172,7 +172,7 @@ func TestTableMapsAreForgottenWhole(t *testing.T) {
 func TestLogThatCannotBeTrustedStopsTheDecoder(t *testing.T) {
 	for want, events := range map[string][]string{
 		"incident":               {eventOf(incidentEvent)},
-		"unknown type 160":       {eventOf(160)},
+		"unknown type 200":       {eventOf(200)},
 		"has no end":             {gtidOf(1), gtidOf(2)},
 		"ends no transaction":    {xid},
 		"has not been described": {gtidOf(1), insertOf(1, 1)},
@@ -192,7 +192,7 @@ func TestLogThatCannotBeTrustedStopsTheDecoder(t *testing.T) {
 }
 
 func TestUnsupportedServersAreRefused(t *testing.T) {
-	for _, version := range []string{"10.11.6-MariaDB-log", "5.7.44-log"} {
+	for _, version := range []string{"5.7.44-log"} {
 		l := &log{variables: map[string]string{"version": version, "log_bin": "ON", "binlog_format": "ROW"}}
 		if err := l.checkSettings(); !errors.Is(err, change.ErrConfig) || !strings.Contains(err.Error(), version) {
 			t.Errorf("%s gives %v", version, err)

@@ -31,16 +31,16 @@ func (l *log) dump(ctx context.Context, d *decoder, replicaID uint32) error {
 	l.conn = nil
 	defer c.close()
 	// NONE says that we read checksums, and asks for none on the event that the server makes up before the first file's
-	// description. The write timeout lets a slow sink hold up the stream for an hour.
+	// description. The write timeout lets a slow sink hold up the stream for an hour. The capability gets MariaDB's own events.
 	heartbeat := min(time.Second, l.config.Timeout/4).Nanoseconds()
 	if _, err := c.query(ctx, "prepare to read the binary log", fmt.Sprintf("set @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', "+
-		"@master_heartbeat_period = %d, @source_heartbeat_period = %[1]d, net_write_timeout = 3600", heartbeat)); err != nil {
+		"@master_heartbeat_period = %d, @source_heartbeat_period = %[1]d, @mariadb_slave_capability = 4, net_write_timeout = 3600", heartbeat)); err != nil {
 		return err
 	}
 
 	request := fileRequest(d.at, replicaID)
 	if byGTID {
-		request = gtidRequest(d.gtids.merged().Encode(), replicaID)
+		request = gtidRequest(d.gtids.(*intervalSet).merged().Encode(), replicaID)
 	}
 	c.client.ResetSequence()
 	if err := c.client.WritePacket(request); err != nil {
@@ -78,7 +78,7 @@ func (l *log) dumpError(ctx context.Context, err error, at position) error {
 }
 
 // checkPosition makes sure that the server still has everything after a position, and says how to ask for it.
-func (l *log) checkPosition(ctx context.Context, at position, have *gtidSet) (byGTID bool, err error) {
+func (l *log) checkPosition(ctx context.Context, at position, read gtidSet) (byGTID bool, err error) {
 	files, err := l.query(ctx, "list the binary logs", "show binary logs")
 	if err != nil {
 		return false, err
@@ -89,12 +89,16 @@ func (l *log) checkPosition(ctx context.Context, at position, have *gtidSet) (by
 		}
 		return false, nil
 	}
+	have, isMySQL := read.(*intervalSet)
+	if !isMySQL {
+		return false, replacedError(at)
+	}
 	sets, err := l.query(ctx, "read the purged GTIDs", "select @@global.gtid_purged")
 	if err != nil {
 		return false, err
 	}
 	// All that the feed has read was in the files that are gone, so in the same log it is all purged.
-	purged, err := parseGTIDSet(sets[0][0])
+	purged, err := parseIntervals(sets[0][0])
 	switch {
 	case err != nil:
 		return false, err

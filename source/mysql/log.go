@@ -3,6 +3,8 @@ package mysql
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -46,8 +48,15 @@ func (s *Source) Connect(ctx context.Context) (change.Log, error) {
 
 func (l *log) isMariaDB() bool { return strings.Contains(l.variables["version"], "MariaDB") }
 
+func (l *log) hasGTIDs() bool { return l.isMariaDB() || l.variables["gtid_mode"] == "ON" }
+
 func (l *log) Server() change.Server {
-	return change.Server{Kind: change.MySQL, Database: l.database, Identity: "MySQL server " + l.variables["server_uuid"] + ", database " + cmp.Or(l.database, "*")}
+	kind, server := change.MySQL, "MySQL server "+l.variables["server_uuid"]
+	if l.isMariaDB() {
+		// Two servers may share this id. The position tells their logs apart, as it does a log that was reset.
+		kind, server = change.MariaDB, "MariaDB server "+l.variables["server_id"]
+	}
+	return change.Server{Kind: kind, Database: l.database, Identity: server + ", database " + cmp.Or(l.database, "*")}
 }
 
 // Confirm has nothing to do: the server expires its log by age, whoever still needs it.
@@ -68,6 +77,8 @@ func (l *log) query(ctx context.Context, doing, sql string) (_ [][]string, err e
 	return l.conn.query(ctx, doing, sql)
 }
 
+var identifying = []string{"server_uuid", "server_id", "server_uid"}
+
 // redial makes another connection to the same server.
 func (l *log) redial(ctx context.Context) (*conn, error) {
 	c, err := l.dial(ctx, "")
@@ -75,7 +86,7 @@ func (l *log) redial(ctx context.Context) (*conn, error) {
 		return nil, err
 	}
 	variables, err := c.readVariables(ctx)
-	if err == nil && variables["server_uuid"] != l.variables["server_uuid"] {
+	if err == nil && slices.ContainsFunc(identifying, func(name string) bool { return variables[name] != l.variables[name] }) {
 		err = change.Transientf("two connections to %s reached two servers: give --from the address of one", l.address)
 	}
 	if err != nil {
@@ -99,10 +110,11 @@ func (l *log) readStatus(ctx context.Context) (logStatus, error) {
 	if err != nil {
 		return logStatus{}, err
 	}
-	if len(rows) != 1 || len(rows[0]) < 5 {
+	if len(rows) != 1 || len(rows[0]) < 4 {
 		return logStatus{}, change.Configf("%s: the server gave no position: start it with log_bin on", doing)
 	}
-	return logStatus{rows[0][0], rows[0][1], rows[0][2], rows[0][3], rows[0][4]}, nil
+	row := append(rows[0], "") // MariaDB gives no GTIDs here
+	return logStatus{row[0], row[1], row[2], row[3], row[4]}, nil
 }
 
 func (l *log) End(ctx context.Context) (change.Position, error) {
@@ -110,7 +122,29 @@ func (l *log) End(ctx context.Context) (change.Position, error) {
 	if err != nil {
 		return "", err
 	}
-	end := position{file: status.file, byGTID: l.variables["gtid_mode"] == "ON"}
+	if l.isMariaDB() {
+		if status.gtids, err = l.domainsAt(ctx, status); err != nil {
+			return "", err
+		}
+	}
+	end := position{file: status.file, byGTID: l.hasGTIDs()}
 	end.offset, err = strconv.ParseUint(status.offset, 10, 64)
 	return end.encode(strings.ReplaceAll(status.gtids, "\n", "")), err
+}
+
+// domainsAt returns MariaDB's GTID position at what was just now the end of its log.
+func (l *log) domainsAt(ctx context.Context, end logStatus) (string, error) {
+	const doing = "read the GTID position"
+	rows, err := l.query(ctx, doing, "select @@global.gtid_binlog_pos")
+	if err != nil {
+		return "", err
+	}
+	// If the log has grown meanwhile, the server must work the position out from the start of the file.
+	if now, err := l.readStatus(ctx); err != nil || now == end {
+		return rows[0][0], err
+	}
+	if rows, err = l.query(ctx, doing, fmt.Sprintf("select binlog_gtid_pos(x'%x', %s)", end.file, end.offset)); err != nil {
+		return "", err
+	}
+	return rows[0][0], nil
 }

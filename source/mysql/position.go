@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	gomysql "github.com/go-mysql-org/go-mysql/mysql"
-
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
@@ -54,47 +52,4 @@ func decodePosition(text change.Position) (p position, gtids string, err error) 
 	p.file, p.prepared = m[1], m[7]
 	_, err = fmt.Sscan(strings.Join(m[2:7], " "), &p.offset, &p.born, &p.anchor, &p.anchorSum, &p.byGTID)
 	return p, m[8], err
-}
-
-// gtid names a transaction.
-type gtid struct {
-	source [16]byte
-	tag    string
-	number int64
-}
-
-// gtidSet is an exact set of GTIDs. The latest run of consecutive ones is kept apart, so that adding one is an increment.
-type gtidSet struct {
-	set gomysql.GTIDSet
-	// The run goes from first to last.number.
-	first int64
-	last  gtid
-}
-
-func parseGTIDSet(text string) (*gtidSet, error) {
-	set, err := gomysql.ParseMysqlGTIDSet(strings.ReplaceAll(text, "\n", ""))
-	if err != nil {
-		return nil, fmt.Errorf("read the GTID set %q: %w", text, err)
-	}
-	return &gtidSet{set: set}, nil
-}
-
-func (s *gtidSet) add(id gtid) {
-	if s.first == 0 || id.number != s.last.number+1 || id.source != s.last.source || id.tag != s.last.tag {
-		s.merged()
-		s.first = id.number
-	}
-	s.last = id
-}
-
-// merged returns the whole set.
-func (s *gtidSet) merged() gomysql.GTIDSet {
-	if s.first > 0 {
-		set, tag := s.set.(*gomysql.MysqlGTIDSet), gomysql.NewTag(s.last.tag)
-		set.AddGTIDWithTag(s.last.source, tag, s.first)
-		intervals := (*set)[s.last.source]
-		intervals[tag] = append(intervals[tag], gomysql.Interval{Start: s.first, Stop: s.last.number + 1}).Normalize()
-		s.first = 0
-	}
-	return s.set
 }

@@ -47,19 +47,21 @@ func (d *decoder) rows(e *event, m *tableMap, r *wire.Reader) error {
 		return fmt.Errorf("%w: its table has not been described", errMalformed)
 	case m.table == nil:
 		return nil
-	case d.txn.xid != "":
+	case d.txn.isXA:
 		return d.unsupported(e, m.table, "is in an XA transaction")
 	case e.kind == partialUpdateEvent:
 		return d.unsupported(e, m.table, "is a partial JSON update (binlog_row_value_options)")
 	}
-	r.Take(int(r.Little(2)) - 2) // extra data, whose size counts itself
+	if e.kind >= writeRowsEvent {
+		r.Take(int(r.Little(2)) - 2) // extra data, whose size counts itself
+	}
 	fits := packedInt(r) == uint64(len(m.readers))
 	first := readColumnSet(r, len(m.readers))
 	second, op := first, change.Insert
 	switch e.kind {
-	case updateRowsEvent:
+	case updateRowsEvent, updateRowsV1Event:
 		second, op = readColumnSet(r, len(m.readers)), change.Update
-	case deleteRowsEvent:
+	case deleteRowsEvent, deleteRowsV1Event:
 		op = change.Delete
 	}
 	if r.Failed || !fits {

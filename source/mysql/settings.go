@@ -10,8 +10,7 @@ import (
 
 func (c *conn) readVariables(ctx context.Context) (map[string]string, error) {
 	rows, err := c.query(ctx, "read the server's settings", `show global variables where variable_name in ('version', 'server_uuid',
-		'log_bin', 'binlog_format', 'binlog_transaction_compression', 'binlog_row_value_options', 'gtid_mode', 'lower_case_table_names',
-		'log_replica_updates')`)
+		'server_id', 'server_uid', 'log_bin', 'binlog_format', 'gtid_mode', 'lower_case_table_names', 'log_slave_updates', 'log_replica_updates')`)
 	variables := map[string]string{}
 	for _, row := range rows {
 		variables[row[0]] = row[1]
@@ -21,16 +20,15 @@ func (c *conn) readVariables(ctx context.Context) (map[string]string, error) {
 
 func (l *log) checkSettings() error {
 	switch v := l.variables; {
-	case l.isMariaDB() || strings.HasPrefix(v["version"], "5."):
-		return change.Configf("the server is version %s, which is not supported yet: use MySQL 8.0 or later", v["version"])
+	case strings.HasPrefix(v["version"], "5."):
+		return change.Configf("the server is version %s, which is not supported: use MySQL 8.0 or later, or MariaDB 10.11", v["version"])
 	case v["log_bin"] != "ON":
 		return change.Configf("the server keeps no binary log: start it with log_bin on (on RDS: turn on automated backups)")
+	case v["binlog_format"] != "ROW" && l.isMariaDB():
+		return change.Configf("the server's binlog_format is %s, which does not log rows: run SET GLOBAL binlog_format = 'ROW', "+
+			"and put binlog_format=ROW in its configuration file", v["binlog_format"])
 	case v["binlog_format"] != "ROW":
 		return change.Configf("the server's binlog_format is %s, which does not log rows: run SET PERSIST binlog_format = 'ROW'", v["binlog_format"])
-	case v["binlog_transaction_compression"] == "ON":
-		return change.Configf("the server compresses its log, which is not supported yet: run SET PERSIST binlog_transaction_compression = OFF")
-	case v["binlog_row_value_options"] != "":
-		return change.Configf("the server logs partial JSON updates, which are not supported yet: run SET PERSIST binlog_row_value_options = ''")
 	}
 	return nil
 }

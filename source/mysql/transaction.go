@@ -1,12 +1,11 @@
 package mysql
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"math/bits"
 	"strconv"
-	"strings"
-
-	"github.com/google/uuid"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
@@ -18,12 +17,13 @@ type transaction struct {
 	gtid gtid
 	// announced is set by the GTID event, opened by BEGIN, and begun once the receiver has been told.
 	announced, opened, begun bool
-	// xid names an XA transaction.
-	xid string
+	// isXA marks the group that prepares an XA transaction, and xid names that.
+	isXA bool
+	xid  string
 
 	id []byte
-	// idSource is the GTID whose text, up to the number, is the first idPrefix bytes of id.
-	idSource gtid
+	// idOrigin is the origin whose text is the first idPrefix bytes of id.
+	idOrigin origin
 	idPrefix int
 }
 
@@ -32,27 +32,40 @@ func (d *decoder) announce(e *event) error {
 	if t.announced {
 		return fmt.Errorf("%w: the transaction before it has no end", errMalformed)
 	}
-	r, micros := e.body(), uint64(0)
-	if e.kind == taggedGTIDEvent {
-		t.gtid, micros = readTaggedGTID(&r)
-	} else {
-		r.Byte()
-		copy(t.gtid.source[:], r.Take(16))
-		t.gtid.tag, t.gtid.number = "", int64(r.Little(8))
-		r.Take(17) // the logical clock
-		micros = r.Little(7) &^ (1 << 55)
+	t.Txn = change.Txn{Order: d.fileOrder | e.offset, File: d.file, HasGTID: e.kind != anonymousEvent, ServerID: e.serverID}
+	t.opened, t.begun, t.isXA = false, false, false
+	r := e.body()
+	switch e.kind {
+	case mariaDBGTIDEvent:
+		t.readMariaDBGTID(e, &r)
+	case taggedGTIDEvent:
+		t.gtid, t.CommitTime = readTaggedGTID(&r)
+	default:
+		t.gtid, t.CommitTime = readGTID(&r)
 	}
-	if r.Failed || e.kind != anonymousEvent && t.gtid.number <= 0 {
+	if r.Failed || t.HasGTID && !t.gtid.mariaDB && t.gtid.number-1 >= math.MaxInt64-1 {
 		return errMalformed
 	}
-	t.Txn = change.Txn{Order: d.fileOrder | e.offset, CommitTime: int64(micros), File: d.file, HasGTID: e.kind != anonymousEvent, ServerID: e.serverID}
-	t.announced, t.opened, t.begun, t.xid = true, false, false, ""
+	t.announced = true
 	return nil
+}
+
+// readGTID also returns the time of the commit on the server where the transaction began.
+func readGTID(r *wire.Reader) (id gtid, commitMicros int64) {
+	r.Byte()
+	copy(id.source[:], r.Take(16))
+	id.number = r.Little(8)
+	r.Take(17) // the logical clock
+	micros := r.Little(7)
+	if replicated := micros>>55 != 0; replicated {
+		micros = cmp.Or(r.Little(7), micros&^(1<<55))
+	}
+	return id, int64(micros)
 }
 
 // readTaggedGTID reads the numbered fields of MySQL's serialization format, in which a number's low one bits count its
 // further bytes.
-func readTaggedGTID(r *wire.Reader) (id gtid, commitMicros uint64) {
+func readTaggedGTID(r *wire.Reader) (id gtid, commitMicros int64) {
 	number := func() uint64 {
 		first := r.Byte()
 		more := bits.TrailingZeros8(^first)
@@ -64,18 +77,20 @@ func readTaggedGTID(r *wire.Reader) (id gtid, commitMicros uint64) {
 	for range 3 { // the format's version, the size, and the last field that must be understood
 		number()
 	}
-	for field := uint64(0); field != 6 && !r.Failed; {
+	for field := uint64(0); field < 7 && len(r.Rest) > 0; {
 		switch field = number(); field {
 		case 1:
 			for i := range id.source {
 				id.source[i] = byte(number())
 			}
 		case 2:
-			id.number = int64(number() >> 1)
+			id.number = number() >> 1
 		case 3:
 			id.tag = string(r.Take(int(number())))
+		case 6, 7: // on this server and, if that differs, on the first
+			commitMicros = cmp.Or(int64(number()), commitMicros)
 		default:
-			commitMicros = number()
+			number()
 		}
 	}
 	return id, commitMicros
@@ -92,11 +107,11 @@ func (d *decoder) begin() error {
 	case !t.HasGTID:
 		t.id, t.idPrefix = strconv.AppendUint(append(append(t.id[:0], d.file...), ':'), t.Order-d.fileOrder, 10), 0
 	default:
-		if source := (gtid{source: t.gtid.source, tag: t.gtid.tag}); t.idPrefix == 0 || source != t.idSource {
-			t.id = append(t.id[:0], strings.TrimSuffix(uuid.UUID(source.source).String()+":"+source.tag, ":")+":"...)
-			t.idSource, t.idPrefix = source, len(t.id)
+		if t.idPrefix == 0 || t.gtid.origin != t.idOrigin {
+			t.id = append(t.id[:0], t.gtid.prefix()...)
+			t.idOrigin, t.idPrefix = t.gtid.origin, len(t.id)
 		}
-		t.id = strconv.AppendInt(t.id[:t.idPrefix], t.gtid.number, 10)
+		t.id = strconv.AppendUint(t.id[:t.idPrefix], t.gtid.number, 10)
 	}
 	t.begun = true
 	return d.out.Begin(t.Txn, t.id)

@@ -21,13 +21,13 @@ func (d *decoder) prepareXA(e *event) error {
 	return d.finish(e)
 }
 
-func (d *decoder) settleXA(e *event, s statement) error {
-	before, after, seen := strings.Cut(";"+d.at.prepared, ";"+s.name+";")
+func (d *decoder) settleXA(e *event, xid string, commits bool) error {
+	before, after, seen := strings.Cut(";"+d.at.prepared, ";"+xid+";")
 	if seen {
 		d.at.prepared = (before + ";" + after)[1:]
-	} else if s.kind == commitXA && !d.onlyDDL {
+	} else if commits && !d.onlyDDL {
 		return fmt.Errorf("XA transaction %s commits at %s:%d, but was prepared before the feed began to read its tables, "+
-			"so its changes are not known, and XA is not supported yet: %s", s.name, d.file, e.offset, startAgain)
+			"so its changes are not known, and XA is not supported yet: %s", xid, d.file, e.offset, startAgain)
 	}
 	return nil
 }
