@@ -32,15 +32,16 @@ const (
 	maxJSONDepth = 100
 )
 
+var errDamagedJSON = fmt.Errorf("%w: its JSON document is damaged", errMalformed)
+
 // appendJSON appends a binary JSON document as compact text.
 func appendJSON(dst, document []byte) ([]byte, error) {
 	if len(document) == 0 { // what the server stores when NULL is forced into a column that cannot hold it
 		return append(dst, "null"...), nil
 	}
-	// Offsets could point at one value many times, so the text is held to what the bytes can honestly give.
-	w := jsonWriter{dst: dst, limit: len(dst) + 8*len(document) + 64}
+	w := newJSONWriter(dst, len(document))
 	if !w.value(document[0], document[1:], 0) {
-		return dst, fmt.Errorf("%w: its JSON document is damaged", errMalformed)
+		return dst, errDamagedJSON
 	}
 	return w.dst, nil
 }
@@ -50,13 +51,16 @@ type jsonWriter struct {
 	limit int
 }
 
+// newJSONWriter holds the text to what size bytes can honestly give, since offsets could point at one value many times.
+func newJSONWriter(dst []byte, size int) jsonWriter {
+	return jsonWriter{dst: dst, limit: len(dst) + 8*size + 64}
+}
+
 func (w *jsonWriter) value(kind byte, data []byte, depth int) (ok bool) {
 	r := wire.Reader{Rest: data}
 	switch ok = len(w.dst) <= w.limit; kind {
-	case jsonSmallObject, jsonSmallArray:
-		return ok && depth <= maxJSONDepth && w.container(data, 2, kind == jsonSmallObject, depth)
-	case jsonLargeObject, jsonLargeArray:
-		return ok && depth <= maxJSONDepth && w.container(data, 4, kind == jsonLargeObject, depth)
+	case jsonSmallObject, jsonLargeObject, jsonSmallArray, jsonLargeArray:
+		return ok && w.container(kind, data, depth)
 	case jsonLiteral:
 		literal := r.Byte()
 		w.dst, ok = append(w.dst, [...]string{"null", "true", "false"}[literal%3]...), ok && literal < 3
@@ -85,6 +89,12 @@ func (w *jsonWriter) text(text []byte) (valid bool) {
 	return valid
 }
 
+func (w *jsonWriter) key(name []byte) bool {
+	valid := w.text(name)
+	w.dst = append(w.dst, ':')
+	return valid
+}
+
 func sized(r *wire.Reader) []byte {
 	size, n := binary.Uvarint(r.Rest)
 	if r.Failed = r.Failed || n <= 0; r.Failed {
@@ -94,41 +104,88 @@ func sized(r *wire.Reader) []byte {
 	return r.Take(int(size))
 }
 
-// container writes an object or array: a count, a size, the keys' entries, the values' entries, and what they point at.
-func (w *jsonWriter) container(data []byte, width int, object bool, depth int) bool {
-	r := wire.Reader{Rest: data}
-	count, size := int(r.Little(width)), int(r.Little(width))
-	if size > len(data) {
+// jsonContainer is an object or array: a count, a size, the keys' entries, the values' entries, and what they point at.
+type jsonContainer struct {
+	data  []byte
+	count int
+	// width is the bytes in a count or an offset.
+	width int
+	// keys and values are where the entries start. An array has no keys.
+	keys, values int
+}
+
+func isJSONObject(kind byte) bool { return kind == jsonSmallObject || kind == jsonLargeObject }
+
+func (c *jsonContainer) open(kind byte, data []byte) bool {
+	c.data, c.width = data, 2<<(kind&1)
+	if len(data) < 2*c.width {
 		return false
 	}
-	from := func(offset uint64) []byte { return data[min(int(offset), size):size] }
-	brackets, keys := "[]", wire.Reader{}
-	if object {
-		brackets, keys.Rest = "{}", r.Take(count*(width+2))
+	c.count, c.keys, c.values = c.number(0), 0, 2*c.width
+	if isJSONObject(kind) {
+		c.keys, c.values = c.values, c.values+c.count*(c.width+2)
 	}
+	size := c.number(c.width)
+	c.data = data[:min(size, len(data))]
+	return size <= len(data) && c.values+c.count*(1+c.width) <= size
+}
+
+func (c *jsonContainer) number(at int) int {
+	if c.width == 2 {
+		return int(binary.LittleEndian.Uint16(c.data[at:]))
+	}
+	return int(binary.LittleEndian.Uint32(c.data[at:]))
+}
+
+func (c *jsonContainer) key(i int) (key []byte, ok bool) {
+	entry := c.keys + i*(c.width+2)
+	start := c.number(entry)
+	end := start + int(binary.LittleEndian.Uint16(c.data[entry+c.width:]))
+	if end > len(c.data) {
+		return nil, false
+	}
+	return c.data[start:end], true
+}
+
+// value returns the bytes from a member's start on.
+func (c *jsonContainer) value(i int) (kind byte, data []byte) {
+	entry := c.values + i*(1+c.width)
+	// A value that fits in its entry stands in place of the offset.
+	if kind = c.data[entry]; kind >= jsonLiteral && kind <= jsonUint16 || c.width == 4 && (kind == jsonInt32 || kind == jsonUint32) {
+		return kind, c.data[entry+1:]
+	}
+	return kind, c.data[min(c.number(entry+1), len(c.data)):]
+}
+
+func (w *jsonWriter) container(kind byte, data []byte, depth int) bool {
+	var c jsonContainer
+	if depth > maxJSONDepth || !c.open(kind, data) {
+		return false
+	}
+	brackets := jsonBrackets(kind)
 	w.dst = append(w.dst, brackets[0])
-	for i := 0; i < count && !r.Failed; i++ {
+	for i := range c.count {
 		if i > 0 {
 			w.dst = append(w.dst, ',')
 		}
-		if object {
-			key := wire.Reader{Rest: from(keys.Little(width))}
-			if !w.text(key.Take(int(keys.Little(2)))) || key.Failed {
+		if c.keys > 0 {
+			if key, ok := c.key(i); !ok || !w.key(key) {
 				return false
 			}
-			w.dst = append(w.dst, ':')
 		}
-		kind, value := r.Byte(), wire.Reader{Rest: r.Take(width)}
-		// A value that fits in its entry stands in place of the offset.
-		if inline := kind >= jsonLiteral && kind <= jsonUint16 || width == 4 && (kind == jsonInt32 || kind == jsonUint32); !inline {
-			value.Rest = from(value.Little(width))
-		}
-		if !w.value(kind, value.Rest, depth+1) {
+		if kind, data := c.value(i); !w.value(kind, data, depth+1) {
 			return false
 		}
 	}
 	w.dst = append(w.dst, brackets[1])
-	return !r.Failed
+	return true
+}
+
+func jsonBrackets(kind byte) string {
+	if isJSONObject(kind) {
+		return "{}"
+	}
+	return "[]"
 }
 
 // opaque writes a value of an SQL type: decimals as numbers, times as text, and anything else in base 64.
