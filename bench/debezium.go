@@ -13,7 +13,7 @@ import (
 // connector returns a Debezium at its default settings, except that it sends the same messages as a feed.
 func connector(name string, from source, to output, schemas bool) testserver.DebeziumOptions {
 	options := testserver.DebeziumOptions{
-		Name: name, Source: from.Database, DB: databaseName,
+		Name: name, Source: from.Database, DB: databaseName, Patience: patience,
 		Connector: testserver.Properties{
 			"include.schema.changes": "false", "tombstones.on.delete": "false", "extended.headers.enabled": "false",
 			"key.converter.schemas.enable": strconv.FormatBool(schemas), "value.converter.schemas.enable": strconv.FormatBool(schemas),
@@ -44,7 +44,7 @@ func tuned(options testserver.DebeziumOptions) testserver.DebeziumOptions {
 // bookmark is a place in the log from which several connectors of one name can each start.
 type bookmark struct {
 	name   string
-	primer *testserver.Debezium // for MySQL, a stopped connector; PostgreSQL has a slot for each sink
+	primer *testserver.Debezium // for MySQL and MariaDB, a stopped connector; PostgreSQL has a slot for each sink
 }
 
 // markEnd bookmarks the end of the log.
@@ -75,9 +75,10 @@ func (m bookmark) close() {
 	}
 }
 
-// drain runs a tuned connector from the bookmark until it has delivered n events, and counts from the first of them.
-func (m bookmark) drain(ctx context.Context, from source, to sink, out output, n int) (cost, error) {
+// drain runs a tuned connector from the bookmark until it has delivered the workload, and counts from its first event.
+func (m bookmark) drain(ctx context.Context, from source, to sink, out output, w workload) (cost, error) {
 	options := tuned(connector(m.name, from, out, to.schemas))
+	options.Connector = options.Connector.With(w.tuning)
 	if options.ResumeFrom = m.primer; m.primer == nil {
 		options.Connector["slot.name"] = m.slot(to)
 	}
@@ -104,6 +105,6 @@ func (m bookmark) drain(ctx context.Context, from source, to sink, out output, n
 	if err != nil {
 		return cost{}, err
 	}
-	last, err := costAt(n, 100*time.Millisecond)
+	last, err := costAt(w.total(), 100*time.Millisecond)
 	return cost{last.Elapsed - first.Elapsed, last.CPU - first.CPU, last.PeakKB}, err
 }

@@ -50,6 +50,9 @@ func (d delays) percentile(p int) time.Duration {
 }
 
 func (b *bench) latencies(ctx context.Context, kind testserver.Kind) error {
+	if kind == testserver.MariaDB {
+		return nil
+	}
 	for _, m := range matchups {
 		result := latency{caseName(kind, "latency", m.name), m, map[engine]delays{}}
 		if !b.selection.MatchString(result.name) {
@@ -71,7 +74,7 @@ func (b *bench) latencies(ctx context.Context, kind testserver.Kind) error {
 }
 
 func (b *bench) latency(ctx context.Context, kind testserver.Kind, m matchup, e engine) (sampled delays, err error) {
-	from, err := startSource(kind)
+	from, err := startSource(ctx, kind, orders(kind))
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,11 @@ func prepareLimit(from source, n, tries int) (func() (time.Duration, error), err
 	if from.Kind == testserver.Postgres {
 		return func() (time.Duration, error) { return bestOf(tries, from, n) }, from.createSlot(limitSlot)
 	}
-	status, err := from.Query("", "show binary log status")
+	show := "show binary log status"
+	if from.Kind == testserver.MariaDB {
+		show = "show master status"
+	}
+	status, err := from.Query("", show)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +48,8 @@ func discardBinlog(from source, file string, offset uint32) (time.Duration, erro
 		return 0, err
 	}
 	defer conn.Close()
-	if _, err := conn.Execute("set @source_binlog_checksum = 'CRC32'"); err != nil {
+	// The first is for MySQL and the others for MariaDB, which would rewrite its events for an older replica.
+	if _, err := conn.Execute("set @source_binlog_checksum = 'CRC32', @master_binlog_checksum = 'CRC32', @mariadb_slave_capability = 4"); err != nil {
 		return 0, err
 	}
 	const replicaID = 99

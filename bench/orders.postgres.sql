@@ -11,11 +11,8 @@ create table orders (
   note        text,
   ship_by     date,
   placed_at   timestamp(6) not null
-) with (autovacuum_enabled = false); -- A vacuum would take a core from whichever engine it happened to meet.
+);
 alter table orders replica identity full;
-
--- For Debezium, which looks for this name, and for the reader that measures the server's limit.
-create publication dbz_publication for table orders;
 
 -- The values as an event should carry them.
 create view expected as

@@ -30,6 +30,8 @@ func (b *bench) newOutput(ctx context.Context, to sink, from source, name string
 	return &lineFile{path: filepath.Join(b.dir, name+".jsonl")}, nil
 }
 
+const longestLine = 4 << 20
+
 type lineFile struct {
 	path  string
 	tail  *os.File // open at the end of the lines counted so far
@@ -64,7 +66,7 @@ func (f *lineFile) read(ctx context.Context, visit func([]byte) error) error {
 	defer file.Close()
 	defer context.AfterFunc(ctx, func() { file.Close() })()
 	lines := bufio.NewScanner(file)
-	lines.Buffer(f.block[:], len(f.block))
+	lines.Buffer(f.block[:], longestLine)
 	for lines.Scan() {
 		if err := visit(lines.Bytes()); err != nil {
 			return err

@@ -14,8 +14,14 @@ import (
 // report holds the results so far.
 type report struct {
 	throughputs []throughput
+	startUps    []startUp
 	latencies   []latency
 }
+
+const (
+	demandingTarget = 5 // times Debezium's events a CPU second
+	startUpTarget   = 5 * time.Second
+)
 
 // ratios say how many times better than Debezium Tailrace is.
 type ratios struct{ speed, cpu, memory float64 }
@@ -32,7 +38,7 @@ func (t throughput) target() ratios {
 	return target
 }
 
-func (r *report) empty() bool { return len(r.throughputs)+len(r.latencies) == 0 }
+func (r *report) empty() bool { return len(r.throughputs)+len(r.startUps)+len(r.latencies) == 0 }
 
 func (r *report) print(w io.Writer) {
 	if r.empty() {
@@ -42,23 +48,33 @@ func (r *report) print(w io.Writer) {
 	fmt.Fprintf(w, "%d cores (%s), shared by the database, the engine and the broker; %s; Java %d.\n",
 		runtime.NumCPU(), runtime.GOARCH, runtime.Version(), java)
 
-	var races, large, latencies [][]string
+	var races, demanding, large, startUps, latencies [][]string
 	var yardstick throughput
 	for _, t := range r.throughputs {
-		if t.workload.name == oneTransaction {
+		switch {
+		case t.workload.name == oneTransaction:
 			large = append(large, t.largeRow(yardstick))
-			continue
+		case t.workload.everyday():
+			races = append(races, t.raceRow())
+		default:
+			demanding = append(demanding, t.demandingRow())
 		}
-		races = append(races, t.raceRow())
 		if t.workload.name == bulk && t.sink == fileSink {
 			yardstick = t
 		}
+	}
+	for _, s := range r.startUps {
+		startUps = append(startUps, s.row())
 	}
 	for _, l := range r.latencies {
 		latencies = append(latencies, l.row())
 	}
 	printTable(w, "Draining a backlog. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", races,
 		"Case", "Changes", "Events a second", "CPU seconds", "Peak MB", "Speed", "Events a CPU second", "Less memory", "Server's limit, events a second")
+	printTable(w, "Demanding tables. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", demanding,
+		"Case", "Changes", "Events a second", "Events a CPU second", "Ratio", "Peak MB", "Server's limit, events a second")
+	printTable(w, fmt.Sprintf("Tailrace's start-up. Pairs are the first run / a restart; the target is under %v.", startUpTarget), startUps,
+		"Case", "Tables", "Seconds", "Peak MB")
 	printTable(w, "One large transaction. Pairs are Tailrace on it / on `bulk`.", large,
 		"Case", "Rows", "Events a second", "Peak MB", "Server's limit, events a second")
 	printTable(w, "Commit to consumer at 1,000 transactions a second. Pairs are Tailrace / Debezium; the target is a p99 no worse.", latencies,
@@ -85,6 +101,24 @@ func (t throughput) raceRow() []string {
 		against(theirs.peakMB()/ours.peakMB(), target.memory),
 		figure(t.rate(t.limit), 0),
 	}
+}
+
+func (t throughput) demandingRow() []string {
+	ours, theirs := t.costs[tailrace], t.costs[debezium]
+	return []string{
+		t.name(), figure(float64(t.workload.total()), 0),
+		pair(t.rate(ours.Elapsed), t.rate(theirs.Elapsed), 0), pair(t.rate(ours.CPU), t.rate(theirs.CPU), 0),
+		against(theirs.CPU.Seconds()/ours.CPU.Seconds(), demandingTarget),
+		pair(ours.peakMB(), theirs.peakMB(), 0), figure(t.rate(t.limit), 0),
+	}
+}
+
+func (s startUp) row() []string {
+	seconds := pair(s.first.Elapsed.Seconds(), s.restart.Elapsed.Seconds(), 2)
+	if max(s.first.Elapsed, s.restart.Elapsed) >= startUpTarget {
+		seconds += ", " + missed
+	}
+	return []string{s.name, figure(float64(s.tables), 0), seconds, pair(s.first.peakMB(), s.restart.peakMB(), 0)}
 }
 
 func (t throughput) largeRow(yardstick throughput) []string {

@@ -1,47 +1,56 @@
 package main
 
 import (
-	"embed"
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
-//go:embed orders.*.sql
-var schemas embed.FS
-
 const databaseName = "shop"
 
-// source is a database server of its own that holds the table of orders.
+// source is a database server of its own that holds a schema.
 type source struct {
 	*testserver.Database
 	table string // qualified, as topics and --tables have it
 }
 
-func startSource(kind testserver.Kind) (s source, err error) {
-	schema, err := schemas.ReadFile("orders." + string(kind) + ".sql")
-	if err != nil {
-		return s, err
-	}
-	if kind == testserver.Postgres {
-		s.table = "public.orders"
-		s.Database, err = testserver.StartPostgres("shared_buffers=1GB", "max_wal_size=16GB")
-	} else {
-		s.table = databaseName + ".orders"
+func startSource(ctx context.Context, kind testserver.Kind, holding schema) (s source, err error) {
+	s.table = bySyntax(kind, "public", databaseName) + "." + holding.captured
+	switch kind {
+	case testserver.Postgres:
+		// A vacuum would take a core from whichever engine it happened to meet.
+		s.Database, err = testserver.StartPostgres("shared_buffers=1GB", "max_wal_size=16GB", "autovacuum=off")
+	case testserver.MySQL:
 		s.Database, err = testserver.StartMySQL(append(testserver.MySQLWithGTIDs(),
 			"--innodb-buffer-pool-size=1G", "--innodb-redo-log-capacity=1G")...)
+	case testserver.MariaDB:
+		s.Database, err = testserver.StartMariaDB("--innodb-buffer-pool-size=1G", "--innodb-log-file-size=1G", "--character-set-server=utf8mb4")
 	}
 	if err != nil {
 		return s, err
 	}
-	if err = s.Exec("", "create database "+databaseName); err == nil {
-		err = s.Exec(databaseName, string(schema))
-	}
-	if err != nil {
+	if err = interruptibly(ctx, func() error { return s.create(holding) }); err != nil {
 		return s, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func (s source) create(holding schema) error {
+	if err := s.Exec("", "create database "+databaseName); err != nil {
+		return err
+	}
+	if err := s.Exec(databaseName, holding.statements...); err != nil || s.Kind != testserver.Postgres {
+		return err
+	}
+	tables := "table " + holding.captured
+	if holding.captured == everyTable {
+		tables = "all tables"
+	}
+	// The publication is for Debezium, which looks for this name, and for the reader that measures the server's limit.
+	// The catalog's statistics would otherwise be those of an empty database.
+	return s.Exec(databaseName, "create publication dbz_publication for "+tables, "analyze pg_class, pg_attribute, pg_index, pg_type, pg_constraint")
 }
 
 // createSlot makes a PostgreSQL slot at the end of the log.

@@ -9,7 +9,8 @@ import (
 
 // tally sums up the events that an engine delivered. Two engines that delivered the same rows have equal tallies.
 type tally struct {
-	schemas bool // whether each message must carry its schema
+	schemas   bool // whether each message must carry its schema
+	countOnly bool // leaves the digests zero, for they know only the table of orders
 	operations
 	before, after digest
 }
@@ -42,6 +43,9 @@ func (t *tally) count(message []byte) error {
 		t.deletes++
 	default:
 		return errors.New("not an insert, update or delete")
+	}
+	if t.countOnly {
+		return nil
 	}
 	was, beforeErr := digestImage(before)
 	is, afterErr := digestImage(after)

@@ -31,6 +31,13 @@ func TestTallyNoticesDamage(t *testing.T) {
 	if check(insert) == nil || check(insert, update, update) == nil {
 		t.Error("a lost or repeated event passed")
 	}
+	counted := tally{countOnly: true}
+	if err := counted.add([]byte(`{"before":null,"after":{"c0":"{\"op\":\"d\"}"},"source":{},"op":"c"}`)); err != nil {
+		t.Fatalf("an event of another table: %v", err)
+	}
+	if counted.check(operations{inserts: 1}, 0) != nil || counted.check(operations{inserts: 2}, 0) == nil {
+		t.Error("another table's events were miscounted")
+	}
 	if check(`{"schema":{},"payload":`+insert+`}`, update) == nil {
 		t.Error("an unwanted schema passed")
 	}

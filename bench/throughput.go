@@ -49,7 +49,7 @@ type backlog struct {
 	workload workload
 	feeds    map[sink]primedFeed // empty if Tailrace does not run
 	bookmark *bookmark           // nil if Debezium does not
-	table    digest
+	table    digest              // zero but for the table of orders
 }
 
 type primedFeed struct {
@@ -60,16 +60,31 @@ type primedFeed struct {
 // throughput runs the selected cases of one workload on one kind of server.
 func (b *bench) throughput(ctx context.Context, kind testserver.Kind, w workload) error {
 	sinks := b.selectedSinks(kind, w)
+	startUpName, timesStartUp := b.startUpCase(kind, w)
+	if len(sinks) == 0 && !timesStartUp {
+		return nil
+	}
+	log.Printf("%s: creating tables", caseName(kind, w.name))
+	from, err := startSource(ctx, kind, w.schema)
+	if err != nil {
+		return fmt.Errorf("%s: %w", caseName(kind, w.name), err)
+	}
+	defer from.Close()
+	if timesStartUp {
+		if err := b.timeStartUp(ctx, startUpName, from); err != nil {
+			return fmt.Errorf("%s: %w", startUpName, err)
+		}
+	}
 	if len(sinks) == 0 {
 		return nil
 	}
-	name := caseName(kind, w.name)
+	return b.raceToSinks(ctx, from, w, sinks)
+}
+
+// raceToSinks writes the backlog, and has both engines deliver it to each sink.
+func (b *bench) raceToSinks(ctx context.Context, from source, w workload, sinks []sink) error {
+	kind, name := from.Kind, caseName(from.Kind, w.name)
 	log.Printf("%s: writing %d changes", name, w.total())
-	from, err := startSource(kind)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
 	pending := &backlog{source: from, workload: w, feeds: map[sink]primedFeed{}}
 	if b.runs(debezium) && w.name != oneTransaction {
 		mark, err := markEnd(ctx, identifier(string(debezium), name), from, sinks)
@@ -114,7 +129,7 @@ func (b *bench) write(ctx context.Context, pending *backlog, sinks []sink) (limi
 		}
 	}
 	tries := 3
-	if w.name == oneTransaction {
+	if w.name == oneTransaction || !w.everyday() {
 		tries = 1
 	}
 	timeServer, err := prepareLimit(pending.source, w.total(), tries)
@@ -123,11 +138,13 @@ func (b *bench) write(ctx context.Context, pending *backlog, sinks []sink) (limi
 	}
 	var sending time.Duration
 	err = interruptibly(ctx, func() (err error) {
-		if err := pending.Exec(databaseName, w.sql); err != nil {
+		if err := pending.Exec(databaseName, w.statements...); err != nil {
 			return err
 		}
-		if pending.table, err = pending.digest(w.inserts); err != nil {
-			return err
+		if w.everyday() {
+			if pending.table, err = pending.digest(w.inserts); err != nil {
+				return err
+			}
 		}
 		settle()
 		sending, err = timeServer()
@@ -151,7 +168,7 @@ func (b *bench) race(ctx context.Context, pending *backlog, to sink) (map[engine
 	costs, tallies := map[engine]cost{}, map[engine]tally{}
 	run := func(e engine, out output, deliver func() (cost, error)) (err error) {
 		settle()
-		events := tally{schemas: to.schemas}
+		events := tally{schemas: to.schemas, countOnly: !pending.workload.everyday()}
 		if costs[e], err = deliver(); err == nil {
 			err = out.read(ctx, events.add)
 		}
@@ -178,7 +195,7 @@ func (b *bench) race(ctx context.Context, pending *backlog, to sink) (map[engine
 		if err != nil {
 			return nil, err
 		}
-		err = run(debezium, out, func() (cost, error) { return mark.drain(ctx, pending.source, to, out, pending.workload.total()) })
+		err = run(debezium, out, func() (cost, error) { return mark.drain(ctx, pending.source, to, out, pending.workload) })
 		if err != nil {
 			return nil, err
 		}

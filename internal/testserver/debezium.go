@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // DebeziumOptions describe one connector. Whatever they leave unsaid is at Debezium's and Kafka Connect's defaults,
@@ -30,6 +31,8 @@ type DebeziumOptions struct {
 	Connector, Worker Properties
 	// JVM holds more flags for java.
 	JVM []string
+	// Patience is how long it may take to start, if the usual two minutes are too few.
+	Patience time.Duration
 }
 
 // Debezium is a running connector of the real Debezium.
@@ -56,7 +59,7 @@ func StartDebezium(options DebeziumOptions) (*Debezium, error) {
 	}
 	d := &Debezium{}
 	err = launch("debezium", func(p *Process) error {
-		d.Process = p
+		d.Process, p.patience = p, max(p.patience, options.Patience)
 		p.ready = func() error {
 			if d.taskFailed() {
 				_ = p.child.Kill() // The worker would outlive its task, and keep Start waiting.

@@ -24,13 +24,14 @@ type Process struct {
 	// Dir is the folder, removed by Close.
 	Dir string
 
-	name  string
-	argv  []string
-	user  *syscall.Credential // nil for the current one
-	ready func() error        // nil once the program is fit for use
-	stop  syscall.Signal      // ends it cleanly
-	kill  syscall.Signal      // ends it, and its children, at once
-	owned []io.Closer         // closed with it
+	name     string
+	argv     []string
+	user     *syscall.Credential // nil for the current one
+	ready    func() error        // nil once the program is fit for use
+	patience time.Duration       // how long it may take to be ready
+	stop     syscall.Signal      // ends it cleanly
+	kill     syscall.Signal      // ends it, and its children, at once
+	owned    []io.Closer         // closed with it
 
 	child  *os.Process // nil while stopped
 	exited chan struct{}
@@ -42,7 +43,7 @@ func launch(name string, configure func(*Process) error) error {
 	if err != nil {
 		return err
 	}
-	p := &Process{Dir: dir, name: name, stop: syscall.SIGTERM, kill: syscall.SIGKILL}
+	p := &Process{Dir: dir, name: name, patience: startTimeout, stop: syscall.SIGTERM, kill: syscall.SIGKILL}
 	if err = configure(p); err == nil {
 		err = p.Start()
 	}
@@ -78,7 +79,7 @@ func (p *Process) Start() error {
 	if err := p.spawn(); err != nil {
 		return fmt.Errorf("start %s: %w", p.name, err)
 	}
-	for deadline := time.Now().Add(startTimeout); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(p.patience); ; time.Sleep(20 * time.Millisecond) {
 		err := p.ready()
 		if err == nil {
 			return nil
