@@ -69,8 +69,12 @@ type Image struct {
 
 // Row is one change.
 type Row struct {
-	Table         *Table
-	Op            Op
+	Table *Table
+	// View is nil unless column options have altered the table.
+	View *View
+	Op   Op
+	// LookedUp says that some value of the new image is.
+	LookedUp      bool
 	Before, After Image
 	Schema        *SchemaChange
 	// Offset is where the source logged the change: an LSN, or a binlog event's offset in its file.
@@ -80,9 +84,17 @@ type Row struct {
 
 	// Txn indexes the batch's Txns. The engine sets it.
 	Txn uint32
-	// Ordinal counts, from 1, the changes to this table in this transaction. The engine sets it.
-	// With the transaction's ID and the table's name it identifies the change across restarts.
+	// Ordinal counts, from 1, the changes to this table in this transaction; schema changes have a count of their own.
+	// The engine sets it. With the transaction's ID and the table's name it identifies the change across restarts.
 	Ordinal uint64
+}
+
+// Gone returns the name of a table that a schema change drops or renames.
+func (r *Row) Gone() (TableName, bool) {
+	if r.Schema.Kind == DropTable {
+		return r.Table.TableName, true
+	}
+	return r.Schema.Previous, r.Schema.Previous.Name != "" && r.Schema.Previous != r.Table.TableName
 }
 
 // Txn describes a source transaction. One that spans batches appears in each of them.
@@ -97,6 +109,10 @@ type Txn struct {
 	Clock int64
 	// Begins and Ends say whether the batch holds the transaction's start and end. The engine sets them.
 	Begins, Ends bool
+	// For a Counter, the engine sets these at the end of a transaction that has members: its part of the batch's
+	// Totals, and a Span of the Brief position after it.
+	Totals Range
+	End    Value
 
 	// PostgreSQL only. XID is 0 for a logical message that was sent outside any transaction.
 	XID       uint32
@@ -108,6 +124,8 @@ type Txn struct {
 	HasGTID  bool
 	ServerID uint32
 	Thread   uint32
+	// BeginOffset is that of the event in File that says BEGIN.
+	BeginOffset uint64
 }
 
 // Batch is a run of changes in log order, with the memory that they refer to.
@@ -118,6 +136,11 @@ type Batch struct {
 	Data   []byte
 	// Watermark is a reading of the commit clock that no later batch has a change at or below.
 	Watermark int64
+	// Heartbeat marks a batch that only says that the feed is running.
+	Heartbeat bool
+	// For a Counter, Counts has an entry for each row.
+	Counts []Count
+	Totals []Total
 }
 
 // NewImage adds an image whose values are all NotLogged. The slice is good until the next NewImage.
@@ -176,7 +199,12 @@ func (b *Batch) Size() int {
 		len(b.Rows)*int(unsafe.Sizeof(Row{})) + len(b.Txns)*int(unsafe.Sizeof(Txn{}))
 }
 
+// Capacity is the number of bytes held, but for the few that describe transactions.
+func (b *Batch) Capacity() int {
+	return cap(b.Data) + cap(b.Values)*int(unsafe.Sizeof(Value{})) + cap(b.Rows)*int(unsafe.Sizeof(Row{}))
+}
+
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
-	*b = Batch{Rows: b.Rows[:0], Txns: b.Txns[:0], Values: b.Values[:0], Data: b.Data[:0]}
+	*b = Batch{Rows: b.Rows[:0], Txns: b.Txns[:0], Values: b.Values[:0], Data: b.Data[:0], Counts: b.Counts[:0], Totals: b.Totals[:0]}
 }

@@ -13,8 +13,44 @@ type Format interface {
 
 // Encoder turns changes into messages.
 type Encoder interface {
-	// Encode appends the batch's messages to out, in order.
+	// Encode appends the batch's messages to out, in order. After a RowError, out has those of the rows before it.
 	Encode(b *Batch, out *Messages) error
+}
+
+// RowError says which of a batch's Rows cannot be encoded.
+type RowError struct {
+	Row int
+	Err error
+}
+
+func (e *RowError) Error() string { return e.Err.Error() }
+func (e *RowError) Unwrap() error { return e.Err }
+
+// CountingFormat is a Format whose events may say where they stand in their transaction. An encoder cannot know that:
+// it sees only some batches, and none that an earlier run delivered. So the engine counts.
+type CountingFormat interface {
+	// NewCounter returns nil if no counts are needed.
+	NewCounter(server Server) Counter
+}
+
+// Counter tells the engine what a format makes of a row.
+type Counter interface {
+	// Count returns the number of the row's events, and whether the format takes it for a member of its transaction.
+	Count(b *Batch, txn *Txn, row *Row) (events int, member bool)
+}
+
+// Count is a member's place in its transaction. Any other row has the zero Count.
+type Count struct {
+	// Rows counts the members up to and with this one.
+	Rows uint64
+	// Events counts the events before it, and TableEvents those of its table.
+	Events, TableEvents uint64
+}
+
+// Total is the number of one table's events in a transaction. Table is empty for logical messages.
+type Total struct {
+	Table  string
+	Events uint64
 }
 
 // Range is a run of a slice. An empty key or value is null.
@@ -32,6 +68,8 @@ type Header struct {
 type Message struct {
 	Topic               string
 	Key, Value, Headers Range
+	// Ordered asks for the topic's first partition, whatever the key.
+	Ordered bool
 }
 
 // Messages is an encoded batch.
@@ -58,6 +96,9 @@ func (r Range) of(data []byte) []byte {
 
 // Size is the number of encoded bytes.
 func (m *Messages) Size() int { return len(m.Values) + len(m.Keys) }
+
+// Capacity is the number of bytes held for keys and values.
+func (m *Messages) Capacity() int { return cap(m.Values) + cap(m.Keys) }
 
 // Reset empties m and keeps its memory.
 func (m *Messages) Reset() {

@@ -62,6 +62,9 @@ func (b *batcher) Begin(txn change.Txn, id []byte) error {
 	}
 	txn.Clock = max(b.progress.clock+1, txn.CommitTime)
 	b.txn, b.listed, b.delivering = txn, false, false
+	if b.tally != nil && b.tally.gone {
+		b.table = nil
+	}
 	return b.progress.begin(id)
 }
 
@@ -79,7 +82,7 @@ func (b *batcher) Append(row change.Row) error {
 		b.table, b.tally = row.Table, b.progress.tallyOf(row.Table.TableName)
 	}
 	batch := &b.unit.batch
-	if !b.progress.admit(b.tally) {
+	if !b.progress.admit(b.tally, &row) {
 		batch.Values, batch.Data = batch.Values[:b.rowStart.values], batch.Data[:b.rowStart.data]
 		return nil
 	}
@@ -87,9 +90,12 @@ func (b *batcher) Append(row change.Row) error {
 		batch.Complete(&row)
 	}
 	b.listTxn()
-	row.Txn, row.Ordinal = uint32(len(batch.Txns)-1), b.tally.rows
+	row.Txn = uint32(len(batch.Txns) - 1)
 	batch.Rows = append(batch.Rows, row)
 	b.moved = true
+	if row.Op == change.DDL { // the events of one statement refer to each other
+		return nil
+	}
 	// Past the limit a small transaction is still let finish, since a cut between two costs the sink less.
 	if b.Batch().Size() >= b.limit+b.limit/4 {
 		return b.cut()

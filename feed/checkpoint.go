@@ -23,6 +23,8 @@ type place struct {
 	// changes to each table. One total would go wrong when the choice of tables changes between two runs.
 	Txn  string            `json:"txn,omitempty"`
 	Rows map[string]uint64 `json:"rows,omitempty"`
+	// DDL counts that part's schema changes in the same way.
+	DDL map[string]uint64 `json:"ddl,omitempty"`
 }
 
 // checkpoint is a feed's saved progress. One without a position marks a first run that has not finished setting up.

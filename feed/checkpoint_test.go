@@ -16,7 +16,7 @@ const versionOne = `{"version":1,"crc32":3793096174,"checkpoint":{"source":"one"
 func TestVersionOneOpens(t *testing.T) {
 	got, err := loadState(change.State{change.CheckpointKey: []byte(versionOne)})
 	want := &checkpoint{
-		Source: "one", place: place{"9", 5, "t", map[string]uint64{"s.a": 2}},
+		Source: "one", place: place{Position: "9", Clock: 5, Txn: "t", Rows: map[string]uint64{"s.a": 2}},
 		Stopped: map[string]place{"s.b": {Position: "4", Clock: 2}}, Rewind: &place{Position: "3", Clock: 1},
 	}
 	if err != nil || !reflect.DeepEqual(got.checkpoint, want) {

@@ -174,6 +174,10 @@ func (p *pipeline) encode() {
 			expected := min(u.batch.Size()*int(p.growth.Load())/16, 2*p.feed.config.BatchBytes)
 			u.messages.Values = slices.Grow(u.messages.Values, expected+expected/8)
 			err = encoder.Encode(&u.batch, &u.messages)
+			if bad, ok := errors.AsType[*change.RowError](err); ok {
+				row := &u.batch.Rows[bad.Row]
+				err = fmt.Errorf("encode a change to %s in transaction %s: %w", row.Table.TableName, u.batch.Bytes(u.batch.Txns[row.Txn].ID), err)
+			}
 		}
 		if len(u.batch.Rows) > 0 {
 			p.growth.Store(int64(u.messages.Size() * 16 / u.batch.Size()))

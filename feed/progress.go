@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/recent"
 )
 
 // progress follows the source through its log. It decides which rows were delivered by an earlier run or belong to
@@ -20,7 +21,7 @@ type progress struct {
 	serial  uint64
 	counted []*tally
 
-	tallies map[change.TableName]*tally
+	tallies recent.Map[change.TableName, tally]
 	// main is the gate of every table without one of its own in behind.
 	main   *gate
 	behind map[string]*gate
@@ -39,19 +40,36 @@ type gate struct {
 
 // tally counts one table's rows in the open transaction.
 type tally struct {
-	table      string
-	gate       *gate
-	serial     uint64
-	rows, skip uint64
+	name   change.TableName
+	table  string
+	gate   *gate
+	serial uint64
+	// Schema changes are counted apart, so that a row's ordinal does not depend on which of them a source reports.
+	rows, ddl counter
+	// events and member are what a change.Counter made of the rows.
+	events uint64
+	member bool
+	// gone says that the table is dropped or renamed.
+	gone bool
+}
+
+type counter struct {
+	seen, skip uint64
+}
+
+func (t *tally) counterOf(op change.Op) *counter {
+	if op == change.DDL {
+		return &t.ddl
+	}
+	return &t.rows
 }
 
 func newProgress(saved *checkpoint) *progress {
 	p := &progress{
-		source:  saved.Source,
-		clock:   saved.resume().Clock,
-		tallies: map[change.TableName]*tally{},
-		main:    &gate{place: saved.place},
-		behind:  map[string]*gate{},
+		source: saved.Source,
+		clock:  saved.resume().Clock,
+		main:   &gate{place: saved.place},
+		behind: map[string]*gate{},
 	}
 	for table, at := range saved.Stopped {
 		p.behind[table] = &gate{place: at}
@@ -94,6 +112,11 @@ func (p *progress) moveGate(g *gate) error {
 }
 
 func (p *progress) begin(id []byte) error {
+	for _, t := range p.counted {
+		if t.gone {
+			p.tallies.Delete(t.name)
+		}
+	}
 	p.open, p.txnID, p.counted = true, append(p.txnID[:0], id...), p.counted[:0]
 	p.serial++
 	return p.move()
@@ -112,32 +135,50 @@ func (p *progress) commit(clock int64) error {
 }
 
 func (g *gate) finishTxn() {
-	if g.reached && !g.stopped {
-		g.Txn, g.Rows, g.passed = "", nil, true
+	if g.open() {
+		g.Txn, g.Rows, g.DDL, g.passed = "", nil, nil, true
 	}
 }
 
 func (p *progress) tallyOf(name change.TableName) *tally {
-	t := p.tallies[name]
+	t := p.tallies.Get(name)
 	if t == nil {
-		t = &tally{table: name.String(), gate: p.behind[name.String()]}
+		t = &tally{name: name, table: name.String(), gate: p.behind[name.String()]}
 		if t.gate == nil {
 			t.gate = p.main
 		}
-		p.tallies[name] = t
+		p.tallies.Put(name, t)
 	}
 	return t
 }
 
-// admit counts a row, and reports whether it is still to be delivered.
-func (p *progress) admit(t *tally) bool {
+// enter makes a tally part of the open transaction.
+func (p *progress) enter(t *tally) {
 	if t.serial != p.serial {
-		t.serial, t.rows, t.skip = p.serial, 0, t.gate.Rows[t.table]
+		t.serial, t.events, t.member = p.serial, 0, false
+		t.rows, t.ddl = counter{skip: t.gate.Rows[t.table]}, counter{skip: t.gate.DDL[t.table]}
 		p.counted = append(p.counted, t)
 	}
-	t.rows++
-	return t.gate.reached && !t.gate.stopped && t.rows > t.skip
 }
+
+// admit counts a row, and reports whether it is still to be delivered.
+func (p *progress) admit(t *tally, row *change.Row) bool {
+	p.enter(t)
+	c := t.counterOf(row.Op)
+	c.seen++
+	row.Ordinal, t.gone = c.seen, false
+	if row.Op == change.DDL {
+		if name, ok := row.Gone(); ok {
+			gone := p.tallyOf(name)
+			p.enter(gone)
+			gone.gone = true
+		}
+	}
+	return t.gate.open() && c.seen > c.skip
+}
+
+// open reports whether the open transaction is being delivered, though it may be in part already.
+func (g *gate) open() bool { return g.reached && !g.stopped }
 
 // stop freezes a table's place. Every row admitted so far must be in a sealed batch.
 func (p *progress) stop(name change.TableName) {
@@ -158,11 +199,17 @@ func (p *progress) placeOf(g *gate) place {
 		return g.place
 	}
 	at := place{Position: p.cursor.Position(), Clock: p.clock}
-	if p.open && len(p.counted)+len(g.Rows) > 0 {
-		at.Txn, at.Rows = string(p.txnID), map[string]uint64{}
+	if p.open && len(p.counted)+len(g.Rows)+len(g.DDL) > 0 {
+		at.Txn, at.Rows, at.DDL = string(p.txnID), map[string]uint64{}, map[string]uint64{}
 		maps.Copy(at.Rows, g.Rows)
+		maps.Copy(at.DDL, g.DDL)
 		for _, t := range p.counted {
-			at.Rows[t.table] = max(t.rows, at.Rows[t.table])
+			if t.rows.seen > at.Rows[t.table] {
+				at.Rows[t.table] = t.rows.seen
+			}
+			if t.ddl.seen > at.DDL[t.table] {
+				at.DDL[t.table] = t.ddl.seen
+			}
 		}
 	}
 	return at

@@ -12,6 +12,7 @@ func (s *settings) messageOptions() []option {
 		{"schemas.enable", "", boolean(&s.format.Schemas)},
 		{"tombstones.on.delete", "", boolean(&s.format.Tombstones)},
 		{"skipped.operations", "", operations(&s.format.Skipped)},
+		{"include.schema.changes", "", boolean(&s.format.SchemaChanges)},
 	}
 }
 

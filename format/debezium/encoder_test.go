@@ -108,11 +108,11 @@ func TestMessages(t *testing.T) {
 			`{"id":1} {"before":{"id":1,"note":"","total":1.5,"doc":null,` + at + `},"after":null,"op":"d"}`},
 		"a truncate has no key": {plain, change.Truncate, nil, nil, ` {"before":null,"after":null,"op":"t"}`},
 		"a skipped operation":   {with(func(c *Config) { c.Skipped = []change.Op{change.Truncate} }), change.Truncate, nil, nil, ""},
-		"NaN names the option": {plain, change.Insert, nil, row("1", "", "NaN", null), "encode a change to shop.or ders in transaction 0/10: " +
+		"NaN names the option": {plain, change.Insert, nil, row("1", "", "NaN", null),
 			"column total: a precise decimal cannot carry NaN or infinity: use --with decimal.handling.mode=string"},
-		"a key is never invented": {plain, change.Insert, nil, row(unlogged, "", "0.00", null), "encode a change to shop.or ders in transaction 0/10: " +
+		"a key is never invented": {plain, change.Insert, nil, row(unlogged, "", "0.00", null),
 			"column id: it is part of the key, and the log leaves it out: set binlog_row_image=FULL or REPLICA IDENTITY FULL, " +
-			"and leave the table out with --tables until the feed is past this change"},
+				"and until the feed is past this change, leave the table out of message.key.columns or of --tables"},
 	} {
 		var b change.Batch
 		addRow(t, &b, orders, c.op, c.before, c.after)

@@ -21,21 +21,49 @@ type Config struct {
 	// It cannot go with Schemas.
 	Readable bool
 
+	SchemaNames, FieldNames Adjustment
+	// A column's schema names its SQL type if TypedColumns matches schema.table.column, or TypedTypes schema.table.type.
+	TypedColumns, TypedTypes change.Patterns
+
+	SchemaChanges bool
+	// MessagePrefixes chooses among logical messages.
+	MessagePrefixes change.Filter
+	// Transactions gives each transaction a BEGIN and an END, and each event its place between them.
+	Transactions bool
+	// TransactionTopic follows Prefix in a topic's name, and HeartbeatPrefix comes before it.
+	TransactionTopic, HeartbeatPrefix string
+
 	// topics maps each topic in use to its table, for all encoders.
 	topics *sync.Map
 }
 
 // Debezium returns Debezium's defaults, except that truncates are not skipped.
 func Debezium(prefix string) Config {
-	return Config{Prefix: prefix, Schemas: true, Tombstones: true, Modes: Modes{Decimals: DecimalPrecise}, topics: new(sync.Map)}
+	return Config{
+		Prefix: prefix, Schemas: true, Tombstones: true, Modes: Modes{Decimals: DecimalPrecise}, SchemaChanges: true,
+		TransactionTopic: "transaction", HeartbeatPrefix: "__debezium-heartbeat", topics: new(sync.Map),
+	}
 }
 
 // JSON returns the readable preset.
 func JSON(prefix string) Config {
-	return Config{Prefix: prefix, Tombstones: true, Modes: Modes{Decimals: DecimalString}, Readable: true, topics: new(sync.Map)}
+	c := Debezium(prefix)
+	c.Schemas, c.Decimals, c.Readable = false, DecimalString, true
+	return c
 }
 
 // NewEncoder implements change.Format.
 func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder {
-	return &encoder{config: c, server: server, valuesOnly: valuesOnly, plans: map[change.TableName]*plan{}}
+	e := &encoder{config: c, server: server, valuesOnly: valuesOnly, selector: c.newSelector(server)}
+	e.envelopeTail = envelopeTail(server.Kind)
+	e.schemaChanges, e.transactions, e.heartbeats = e.schemaChangeStream(), e.transactionStream(), e.heartbeatStream()
+	return e
+}
+
+// NewCounter implements change.CountingFormat.
+func (c Config) NewCounter(server change.Server) change.Counter {
+	if !c.Transactions {
+		return nil
+	}
+	return new(c.newSelector(server))
 }

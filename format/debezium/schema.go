@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"bytes"
 	"strconv"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -32,6 +33,22 @@ func required(connectType, field string) schema { return schema{Type: connectTyp
 
 func optional(connectType, field string) schema {
 	return schema{Type: connectType, Optional: true, Field: field}
+}
+
+func record(name string, fields ...schema) schema {
+	return schema{Type: "struct", Name: name, Version: 1, Fields: fields}
+}
+
+func listOf(items schema) schema { return schema{Type: "array", Items: &items} }
+
+func (s schema) orNull() schema {
+	s.Optional = true
+	return s
+}
+
+func (s schema) as(field string) schema {
+	s.Field = field
+	return s
 }
 
 // append writes the members in the order of Connect's JSON converter: a key's schema is part of the key's bytes.
@@ -83,17 +100,26 @@ func member(dst []byte, prefix, value string) []byte {
 	return jsonw.Name(append(dst, prefix...), value)
 }
 
-func envelopeSchema(topic, serverKind string, columns []schema) schema {
-	image := func(field string) schema {
-		return schema{Type: "struct", Fields: columns, Optional: true, Name: topic + ".Value", Field: field}
-	}
-	transaction := schema{Type: "struct", Optional: true, Name: "event.block", Version: 1, Field: "transaction", Fields: []schema{
-		required("string", "id"), required("int64", "total_order"), required("int64", "data_collection_order"),
-	}}
-	return schema{Type: "struct", Name: topic + ".Envelope", Version: 2, Fields: []schema{
-		image("before"), image("after"), sourceSchema(serverKind), transaction,
+var envelopeHead, beforeField = []byte(`{"schema":{"type":"struct","fields":[`), []byte(`,"field":"before"},`)
+
+// envelopeTail renders an envelope's schema from the end of the new image's up to its name.
+func envelopeTail(serverKind string) []byte {
+	dst := []byte(`,"field":"after"}`)
+	for _, field := range []schema{
+		sourceSchema(serverKind), transactionBlock,
 		required("string", "op"), optional("int64", "ts_ms"), optional("int64", "ts_us"), optional("int64", "ts_ns"),
-	}}
+	} {
+		dst = field.append(append(dst, ','))
+	}
+	return append(dst, `],"optional":false,"name":`...)
+}
+
+// openEnvelope returns, in pieces, the text before a row's payload.
+func (e *encoder) openEnvelope(namePrefix string, columns []schema) [][]byte {
+	e.scratch = schema{Type: "struct", Fields: columns, Optional: true, Name: namePrefix + "Value"}.append(e.scratch[:0])
+	image := bytes.Clone(e.scratch[:len(e.scratch)-1])
+	name := append(jsonw.Name(nil, namePrefix+"Envelope"), `,"version":2},"payload":`...)
+	return [][]byte{envelopeHead, image, beforeField, image, e.envelopeTail, name}
 }
 
 func sourceSchema(serverKind string) schema {

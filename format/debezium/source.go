@@ -13,29 +13,36 @@ const version = "3.7.1.Tailrace"
 type sourceBlock struct {
 	start              []byte // the same for the whole feed
 	head, middle, tail []byte
+	// of is the table that it is ready for, in this transaction.
+	of *names
 }
 
-func (e *encoder) prepareSource(b *change.Batch, txn *change.Txn, p *plan) {
-	s := &e.source
+func (e *encoder) prepareSource(table *names) {
+	s, txn := &e.source, e.txn
+	s.of = table
 	if s.start == nil {
-		s.start = jsonw.Name([]byte(`,"source":{"version":"`+version+`","connector":"`+e.server.Kind+`","name":`), e.config.Prefix)
+		s.start = jsonw.Name([]byte(`"source":{"version":"`+version+`","connector":"`+e.server.Kind+`","name":`), e.config.Prefix)
 		s.start = append(s.start, `,"ts_ms":`...)
 	}
 	s.head = append(jsonw.Int(append(s.head[:0], s.start...), txn.CommitTime/1000), `,"snapshot":"false","db":`...)
 	if e.server.Kind == change.Postgres {
-		s.preparePostgres(e.server.Database, txn, p)
+		s.preparePostgres(e.server.Database, txn, table)
 	} else {
-		s.prepareMySQL(b.Bytes(txn.ID), txn, p)
+		s.prepareMySQL(e.batch.Bytes(txn.ID), txn, table)
 	}
-	s.tail = append(s.tail, `},"transaction":null,"op":"`...)
+	s.tail = append(s.tail, '}')
 }
 
-func (s *sourceBlock) preparePostgres(database string, txn *change.Txn, p *plan) {
+func (s *sourceBlock) preparePostgres(database string, txn *change.Txn, table *names) {
 	s.head = append(jsonw.Uint(append(jsonw.Name(s.head, database), `,"sequence":"[\"`...), txn.Order), `\",\"`...)
 	s.middle = fineTimes(append(s.middle[:0], `\"]"`...), txn.CommitTime)
-	s.middle = append(append(s.middle, `,"schema":`...), p.schemaName...)
-	s.middle = append(append(s.middle, `,"table":`...), p.tableName...)
-	s.middle = append(jsonw.Uint(append(s.middle, `,"txId":`...), uint64(txn.XID)), `,"lsn":`...)
+	s.middle = append(append(s.middle, `,"schema":`...), table.schemaName...)
+	s.middle = append(append(s.middle, `,"table":`...), table.tableName...)
+	if txn.XID == 0 {
+		s.middle = append(s.middle, `,"txId":null,"lsn":`...)
+	} else {
+		s.middle = append(jsonw.Uint(append(s.middle, `,"txId":`...), uint64(txn.XID)), `,"lsn":`...)
+	}
 	if txn.Origin == "" {
 		s.tail = append(s.tail[:0], `,"xmin":null,"origin":null,"origin_lsn":null`...)
 		return
@@ -44,9 +51,9 @@ func (s *sourceBlock) preparePostgres(database string, txn *change.Txn, p *plan)
 	s.tail = jsonw.Uint(append(s.tail, `,"origin_lsn":`...), txn.OriginLSN)
 }
 
-func (s *sourceBlock) prepareMySQL(id []byte, txn *change.Txn, p *plan) {
-	s.head = fineTimes(append(append(s.head, p.schemaName...), `,"sequence":null`...), txn.CommitTime)
-	s.head = append(append(s.head, `,"table":`...), p.tableName...)
+func (s *sourceBlock) prepareMySQL(id []byte, txn *change.Txn, table *names) {
+	s.head = fineTimes(append(append(s.head, table.schemaName...), `,"sequence":null`...), txn.CommitTime)
+	s.head = append(append(s.head, `,"table":`...), table.tableName...)
 	s.head = append(jsonw.Uint(append(s.head, `,"server_id":`...), uint64(txn.ServerID)), `,"gtid":`...)
 	if txn.HasGTID {
 		s.head, _ = jsonw.String(s.head, id)
@@ -65,11 +72,10 @@ func fineTimes(dst []byte, micros int64) []byte {
 	return jsonw.Int(append(jsonw.Int(append(dst, `,"ts_us":`...), micros), `,"ts_ns":`...), micros*1000)
 }
 
-// appendSource writes the source block and what follows it, up to the operation's letter.
 func (e *encoder) appendSource(dst []byte, row *change.Row) []byte {
 	s := &e.source
 	dst = jsonw.Uint(append(dst, s.head...), row.Offset)
-	if e.server.Kind == change.MySQL {
+	if e.server.Kind != change.Postgres {
 		return append(jsonw.Uint(append(dst, `,"row":`...), uint64(row.Index)), s.tail...)
 	}
 	// COPY logs many rows at one LSN. A third number keeps their sequences apart.

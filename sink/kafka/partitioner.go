@@ -61,7 +61,7 @@ func (*topicPartitioner) RequiresConsistency(*kgo.Record) bool { return true }
 
 func (t *topicPartitioner) Partition(r *kgo.Record, count int) int {
 	if r.Partition == pinned {
-		return statePartition
+		return 0
 	}
 	if count != t.count {
 		t.recount(r.Topic, count)
@@ -72,7 +72,7 @@ func (t *topicPartitioner) Partition(r *kgo.Record, count int) int {
 	return t.byKey.Partition(r, count)
 }
 
-// pinned marks a record of the state topic.
+// pinned marks a record for the first partition, which is the state topic's only one.
 const pinned = -1
 
 func (t *topicPartitioner) recount(topic string, count int) {

@@ -167,6 +167,9 @@ func (w *writer) prepare(ctx context.Context, f *flight, messages *change.Messag
 			topic, limit, compacted = m.Topic, facts.recordLimit(), facts.compacted()
 		}
 		r := kgo.Record{Topic: topic, Key: messages.Key(m.Key), Value: messages.Value(m.Value), Headers: f.headers[m.Headers.Start:m.Headers.End], Timestamp: now}
+		if m.Ordered {
+			r.Partition = pinned
+		}
 		size := recordFraming + len(r.Key) + len(r.Value)
 		for _, h := range r.Headers {
 			size += headerFraming + len(h.Key) + len(h.Value)

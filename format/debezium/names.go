@@ -1,0 +1,81 @@
+package debezium
+
+import (
+	"cmp"
+	"fmt"
+	"unicode/utf16"
+)
+
+const maxTopicName = 249
+
+// Adjustment is a way to make names fit Avro.
+type Adjustment string
+
+// The values of Debezium's schema.name.adjustment.mode and field.name.adjustment.mode.
+const (
+	AdjustNone        Adjustment = "none"
+	AdjustAvro        Adjustment = "avro"
+	AdjustAvroUnicode Adjustment = "avro_unicode"
+)
+
+func isLetter(c uint16) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }
+func isDigit(c uint16) bool  { return '0' <= c && c <= '9' }
+
+// javaChars returns the units in which Debezium counts and replaces characters.
+func javaChars(text string) []uint16 { return utf16.Encode([]rune(text)) }
+
+// apply adjusts a name. Only a schema's may have dots.
+func (a Adjustment) apply(name string, dots bool) string {
+	if cmp.Or(a, AdjustNone) == AdjustNone {
+		return name
+	}
+	adjusted := make([]byte, 0, len(name)+1)
+	for i, c := range javaChars(name) {
+		switch {
+		case isLetter(c) || i > 0 && (isDigit(c) || dots && c == '.'):
+			adjusted = append(adjusted, byte(c))
+		case a == AdjustAvro && isDigit(c):
+			adjusted = append(adjusted, '_', byte(c))
+		case a == AdjustAvro:
+			adjusted = append(adjusted, '_')
+		case c <= 0xFF:
+			adjusted = fmt.Appendf(adjusted, "_u00%x", c)
+		default:
+			adjusted = fmt.Appendf(adjusted, "_u%x", c)
+		}
+	}
+	return string(adjusted)
+}
+
+// topicName replaces what Kafka does not allow in a name.
+func topicName(name string) string {
+	topic := make([]byte, 0, len(name))
+	for _, c := range javaChars(name) {
+		if !isLetter(c) && !isDigit(c) && c != '.' && c != '-' {
+			c = '_'
+		}
+		topic = append(topic, byte(c))
+	}
+	return string(topic[:min(len(topic), maxTopicName)])
+}
+
+// hashOrder compares two names as they would lie in a Java hash table that holds so many, which is the order in which
+// Debezium lists tables.
+func hashOrder(x, y string, count int) int {
+	buckets := uint32(16)
+	for int(buckets)*3/4 < count {
+		buckets *= 2
+	}
+	return cmp.Compare(javaHash(x)%buckets, javaHash(y)%buckets)
+}
+
+func javaHash(text string) (hash uint32) {
+	for _, r := range text {
+		if r > 0xFFFF {
+			high, low := utf16.EncodeRune(r)
+			hash, r = 31*hash+uint32(high), low
+		}
+		hash = 31*hash + uint32(r)
+	}
+	return hash ^ hash>>16
+}

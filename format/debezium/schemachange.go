@@ -1,0 +1,152 @@
+package debezium
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/jsonw"
+)
+
+var tableChangeTypes = [...]string{change.CreateTable: "CREATE", change.AlterTable: "ALTER", change.DropTable: "DROP"}
+
+func (e *encoder) schemaChangeStream() stream {
+	const prefix = "io.debezium.connector."
+	texts := listOf(schema{Type: "string"}).orNull()
+	column := record(prefix+"schema.Column", required("string", "name"), required("int32", "jdbcType"), optional("int32", "nativeType"),
+		required("string", "typeName"), optional("string", "typeExpression"), optional("string", "charsetName"), optional("int32", "length"),
+		optional("int32", "scale"), required("int32", "position"), optional("boolean", "optional"), optional("boolean", "autoIncremented"),
+		optional("boolean", "generated"), optional("string", "comment"), optional("string", "defaultValueExpression"), texts.as("enumValues"))
+	table := record(prefix+"schema.Table", optional("string", "defaultCharsetName"), texts.as("primaryKeyColumnNames"),
+		listOf(column).as("columns"), optional("string", "comment"))
+	tableChange := record(prefix+"schema.Change", required("string", "type"), required("string", "id"), table.orNull().as("table"))
+	s := e.newStream(e.config.Prefix, record(prefix+e.server.Kind+".SchemaChangeKey", required("string", "databaseName")),
+		record(prefix+e.server.Kind+".SchemaChangeValue", sourceSchema(e.server.Kind), required("int64", "ts_ms"), optional("string", "databaseName"),
+			optional("string", "schemaName"), optional("string", "ddl"), listOf(tableChange).as("tableChanges")))
+	s.ordered = true
+	return s
+}
+
+func (e *encoder) encodeSchemaChange(row *change.Row) {
+	names := namesOf(row.Table.TableName)
+	database, schemaName := names.schemaName, []byte("null")
+	if e.server.Kind == change.Postgres {
+		database, schemaName = jsonw.Name(nil, e.server.Database), names.schemaName
+	} else {
+		names.tableName = textOrNull(nil, e.tablesOfStatement(row))
+	}
+	e.prepareSource(&names)
+	dst := e.appendSource(append(e.startValue(&e.schemaChanges), '{'), row)
+	dst = jsonw.Int(append(dst, `,"ts_ms":`...), e.now.UnixMilli())
+	dst = append(append(dst, `,"databaseName":`...), database...)
+	dst = append(append(dst, `,"schemaName":`...), schemaName...)
+	dst = append(textOrNull(append(dst, `,"ddl":`...), row.Schema.Statement), `,"tableChanges":[`...)
+	if row.Schema.Kind != change.OtherStatement {
+		dst = e.appendTableChange(dst, row)
+	}
+	dst = append(dst, ']')
+	if e.config.Readable {
+		dst = e.appendID(dst, &names, row, change.DDL)
+	}
+	e.send(&e.schemaChanges, database, append(dst, '}'))
+}
+
+// tablesOfStatement lists the tables of the row's database that its statement changes.
+func (e *encoder) tablesOfStatement(row *change.Row) string {
+	s, schema := &e.statement, row.Table.Schema
+	if s.txn == e.txn && s.offset == row.Offset && s.schema == schema {
+		return s.tables
+	}
+	var tables []string
+	for _, other := range e.batch.Rows {
+		if other.Op == change.DDL && other.Txn == row.Txn && other.Offset == row.Offset && other.Table.Schema == schema &&
+			other.Table.Name != "" && !slices.Contains(tables, other.Table.Name) {
+			tables = append(tables, other.Table.Name)
+		}
+	}
+	slices.SortStableFunc(tables, func(x, y string) int { return hashOrder(schema+"."+x, schema+"."+y, len(tables)) })
+	*s = statement{e.txn, row.Offset, schema, strings.Join(tables, ",")}
+	return s.tables
+}
+
+// statement is the last answer of tablesOfStatement.
+type statement struct {
+	txn            *change.Txn
+	offset         uint64
+	schema, tables string
+}
+
+func (e *encoder) appendTableChange(dst []byte, row *change.Row) []byte {
+	table, previous := row.Table, row.Schema.Previous
+	dst = jsonw.Name(append(dst, `{"type":`...), tableChangeTypes[row.Schema.Kind])
+	dst = jsonw.Name(append(dst, `,"id":`...), quotedID(table.TableName))
+	if e.config.Readable && previous.Name != "" {
+		dst = jsonw.Name(append(dst, `,"previousId":`...), quotedID(previous))
+	}
+	if row.Schema.Kind == change.DropTable {
+		return append(dst, `,"table":null}`...)
+	}
+	dst = append(textOrNull(append(dst, `,"table":{"defaultCharsetName":`...), table.Charset), `,"primaryKeyColumnNames":[`...)
+	for i, column := range table.Key {
+		dst = jsonw.Name(comma(dst, i), table.Columns[column].Name)
+	}
+	dst = append(dst, `],"columns":[`...)
+	for i := range table.Columns {
+		dst = e.appendDeclaration(comma(dst, i), &table.Columns[i], i+1)
+	}
+	return append(dst, `],"comment":null}}`...)
+}
+
+var literalEscaper = strings.NewReplacer(`'`, `''`, `\`, `\\`)
+
+func (e *encoder) appendDeclaration(dst []byte, c *change.Column, position int) []byte {
+	d := &c.Declared
+	dst = jsonw.Name(append(dst, `{"name":`...), c.Name)
+	dst = append(jsonw.Int(append(dst, `,"jdbcType":`...), jdbcType(e.server.Kind, c)), `,"nativeType":`...)
+	if d.TypeOID == 0 {
+		dst = append(dst, "null"...)
+	} else {
+		dst = jsonw.Int(dst, int64(int32(d.TypeOID)))
+	}
+	dst = jsonw.Name(append(dst, `,"typeName":`...), d.Type)
+	dst = jsonw.Name(append(dst, `,"typeExpression":`...), d.Type)
+	dst = textOrNull(append(dst, `,"charsetName":`...), d.Charset)
+	dst = numberOrNull(append(dst, `,"length":`...), d.Length)
+	dst = numberOrNull(append(dst, `,"scale":`...), d.Scale)
+	dst = jsonw.Int(append(dst, `,"position":`...), int64(position))
+	dst = strconv.AppendBool(append(dst, `,"optional":`...), c.Nullable)
+	dst = strconv.AppendBool(append(dst, `,"autoIncremented":`...), d.Automatic)
+	dst = append(strconv.AppendBool(append(dst, `,"generated":`...), d.Automatic), `,"comment":null,"defaultValueExpression":`...)
+	if d.Default == nil {
+		dst = append(dst, "null"...)
+	} else {
+		dst = jsonw.Name(dst, *d.Default)
+	}
+	if len(c.Labels) == 0 {
+		return append(dst, `,"enumValues":null}`...)
+	}
+	dst = append(dst, `,"enumValues":[`...)
+	for i, label := range c.Labels {
+		dst = jsonw.Name(comma(dst, i), "'"+literalEscaper.Replace(label)+"'")
+	}
+	return append(dst, "]}"...)
+}
+
+func quotedID(name change.TableName) string {
+	return `"` + strings.ReplaceAll(name.Schema, `"`, `""`) + `"."` + strings.ReplaceAll(name.Name, `"`, `""`) + `"`
+}
+
+func textOrNull(dst []byte, text string) []byte {
+	if text == "" {
+		return append(dst, "null"...)
+	}
+	return jsonw.Name(dst, text)
+}
+
+func numberOrNull(dst []byte, n *int) []byte {
+	if n == nil {
+		return append(dst, "null"...)
+	}
+	return jsonw.Int(dst, int64(*n))
+}

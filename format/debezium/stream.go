@@ -1,0 +1,66 @@
+package debezium
+
+import (
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/jsonw"
+)
+
+// stream is a topic that belongs to no table. Its key has one field, a string.
+type stream struct {
+	topic string
+	// ordered keeps all of it in one partition.
+	ordered bool
+	// keyStart ends with the field's name.
+	keyStart, valueStart []byte
+}
+
+func (e *encoder) newStream(topic string, key, value schema) stream {
+	keyStart := append(jsonw.Name(append(e.open(key), '{'), key.Fields[0].Field), ':')
+	return stream{topic: topicName(topic), keyStart: keyStart, valueStart: e.open(value)}
+}
+
+// open returns the text before a payload, and close adds the text after it.
+func (e *encoder) open(s schema) []byte {
+	if !e.config.Schemas {
+		return nil
+	}
+	return append(s.append([]byte(`{"schema":`)), `,"payload":`...)
+}
+
+func (e *encoder) close(dst []byte) []byte {
+	if !e.config.Schemas {
+		return dst
+	}
+	return append(dst, '}')
+}
+
+// startValue returns the values with the start of another, which send takes back with its payload added.
+func (e *encoder) startValue(s *stream) []byte { return append(e.out.Values, s.valueStart...) }
+
+// send takes the key's field as JSON.
+func (e *encoder) send(s *stream, key, values []byte) {
+	out := e.out
+	m := change.Message{Topic: s.topic, Ordered: s.ordered, Value: change.Range{Start: len(out.Values)}}
+	out.Values = append(e.close(values), '\n')
+	m.Value.End = len(out.Values) - 1
+	if !e.valuesOnly {
+		m.Key.Start = len(out.Keys)
+		out.Keys = append(append(append(out.Keys, s.keyStart...), key...), '}')
+		out.Keys = e.close(jsonw.EscapeSurrogates(out.Keys, m.Key.Start))
+		m.Key.End = len(out.Keys)
+	}
+	out.List = append(out.List, m)
+}
+
+func (e *encoder) heartbeatStream() stream {
+	s := e.newStream(e.config.HeartbeatPrefix+"."+e.config.Prefix,
+		record("io.debezium.connector.common.ServerNameKey", required("string", "serverName")),
+		record("io.debezium.connector.common.Heartbeat", required("int64", "ts_ms")))
+	s.ordered = true
+	return s
+}
+
+func (e *encoder) encodeHeartbeat() {
+	dst := jsonw.Int(append(e.startValue(&e.heartbeats), `{"ts_ms":`...), e.now.UnixMilli())
+	e.send(&e.heartbeats, jsonw.Name(nil, e.config.Prefix), append(dst, '}'))
+}

@@ -1,0 +1,98 @@
+package debezium
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/jsonw"
+)
+
+var transactionBlock = record("event.block",
+	required("string", "id"), required("int64", "total_order"), required("int64", "data_collection_order")).orNull().as("transaction")
+
+func (e *encoder) transactionStream() stream {
+	total := record("event.collection", required("string", "data_collection"), required("int64", "event_count")).orNull()
+	return e.newStream(e.config.Prefix+"."+e.config.TransactionTopic,
+		record("io.debezium.connector.common.TransactionMetadataKey", required("string", "id")),
+		record("io.debezium.connector.common.TransactionMetadataValue", required("string", "status"), required("string", "id"),
+			optional("int64", "event_count"), listOf(total).orNull().as("data_collections"), required("int64", "ts_ms")))
+}
+
+// appendTxnID writes the transaction's name. For PostgreSQL, Debezium's ends in the LSN of the message that holds it.
+func (e *encoder) appendTxnID(dst []byte, lsn uint64) []byte {
+	switch txn := e.txn; {
+	case e.config.Readable || txn.HasGTID:
+		dst, _ = jsonw.String(dst, e.batch.Bytes(txn.ID))
+		return dst
+	case e.server.Kind == change.Postgres:
+		dst = jsonw.Uint(append(jsonw.Uint(append(dst, '"'), uint64(txn.XID)), ':'), lsn)
+	default:
+		start := len(dst)
+		dst = jsonw.Name(append(dst, `"file`...), txn.File)
+		dst[start+len(`"file`)], dst[len(dst)-1] = '=', ','
+		dst = jsonw.Uint(append(dst, "pos="...), txn.BeginOffset)
+	}
+	return append(dst, '"')
+}
+
+// appendTransaction writes an event's transaction block, and counts the event.
+func (e *encoder) appendTransaction(dst []byte, row *change.Row) []byte {
+	if e.count.Rows == 0 {
+		return append(dst, `,"transaction":null`...)
+	}
+	e.count.Events++
+	e.count.TableEvents++
+	dst = e.appendTxnID(append(dst, `,"transaction":{"id":`...), row.Offset)
+	dst = jsonw.Uint(append(dst, `,"total_order":`...), e.count.Events)
+	return append(jsonw.Uint(append(dst, `,"data_collection_order":`...), e.count.TableEvents), '}')
+}
+
+func (e *encoder) encodeBegin(first *change.Row) {
+	dst := e.startBoundary("BEGIN", first.Offset)
+	e.sendBoundary(append(dst, `,"event_count":null,"data_collections":null`...))
+}
+
+func (e *encoder) encodeEnd() {
+	var events uint64
+	e.totals = e.totals[:0]
+	for _, total := range e.batch.Totals[e.txn.Totals.Start:e.txn.Totals.End] {
+		if total.Table == "" {
+			total.Table = "LOGICAL_DECODING_MESSAGE"
+		}
+		if events += total.Events; total.Events > 0 {
+			e.totals = append(e.totals, total)
+		}
+	}
+	slices.SortStableFunc(e.totals, func(x, y change.Total) int { return hashOrder(x.Table, y.Table, len(e.totals)) })
+
+	dst := e.startBoundary("END", parseLSN(e.batch.Bytes(e.txn.End)))
+	dst = append(jsonw.Uint(append(dst, `,"event_count":`...), events), `,"data_collections":[`...)
+	for i, total := range e.totals {
+		dst = jsonw.Name(append(comma(dst, i), `{"data_collection":`...), total.Table)
+		dst = append(jsonw.Uint(append(dst, `,"event_count":`...), total.Events), '}')
+	}
+	e.sendBoundary(append(dst, ']'))
+}
+
+func (e *encoder) startBoundary(status string, lsn uint64) []byte {
+	e.txnID = e.appendTxnID(e.txnID[:0], lsn)
+	dst := append(append(e.startValue(&e.transactions), `{"status":"`...), status...)
+	return append(append(dst, `","id":`...), e.txnID...)
+}
+
+func (e *encoder) sendBoundary(dst []byte) {
+	e.send(&e.transactions, e.txnID, append(jsonw.Int(append(dst, `,"ts_ms":`...), e.txn.CommitTime/1000), '}'))
+}
+
+// parseLSN reads a position such as 16/B374D848, and gives 0 for another server's.
+func parseLSN(position []byte) uint64 {
+	high, low, found := bytes.Cut(position, []byte("/"))
+	if !found {
+		return 0
+	}
+	h, _ := strconv.ParseUint(string(high), 16, 32)
+	l, _ := strconv.ParseUint(string(low), 16, 32)
+	return h<<32 | l
+}
