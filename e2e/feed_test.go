@@ -101,8 +101,14 @@ func (r record) envelope(t *testing.T) envelope {
 	return value.envelope
 }
 
-// records returns what a reader sees now: a file's whole lines, or Kafka's committed records, partition by partition.
+// records is allRecords without the schema changes.
 func (f *feed) records() []record {
+	f.t.Helper()
+	return slices.DeleteFunc(f.allRecords(), func(r record) bool { return r.Topic == f.name })
+}
+
+// allRecords returns what a reader sees now: a file's whole lines, or Kafka's committed records, partition by partition.
+func (f *feed) allRecords() []record {
 	f.t.Helper()
 	if f.file == "" {
 		return readTopics(f.t, f.broker, f.name+".")
@@ -166,7 +172,7 @@ func (db *database) insertRange(table string, first, last int, others ...string)
 		"select /*+ set_var(cte_max_recursion_depth = 1G) */ %s from s", table, first, last, values)
 }
 
-// readTopics reads the topics that have a prefix, as a read-committed consumer does.
+// readTopics reads the topics that have a prefix, and the one named as it is without its last dot, as a read-committed consumer does.
 func readTopics(t *testing.T, broker, prefix string) (records []record) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -178,7 +184,7 @@ func readTopics(t *testing.T, broker, prefix string) (records []record) {
 	must(t, err)
 	unread := 0
 	ends.Each(func(end kadm.ListedOffset) {
-		if strings.HasPrefix(end.Topic, prefix) && end.Offset > 0 {
+		if strings.HasPrefix(end.Topic+".", prefix) && end.Offset > 0 {
 			unread++
 			client.AddConsumePartitions(map[string]map[int32]kgo.Offset{end.Topic: {end.Partition: kgo.NewOffset().AtStart()}})
 		}
