@@ -45,6 +45,12 @@ func (v Value) Uint() uint64 { return v.bits }
 // Float reads a Scalar.
 func (v Value) Float() float64 { return math.Float64frombits(v.bits) }
 
+// Prefix returns a Span's first bytes, or all if it has no more. Null stays Null.
+func (v Value) Prefix(size int) Value {
+	v.length = uint32(min(int(v.length), size))
+	return v
+}
+
 // Op is what a Row reports.
 type Op uint8
 
@@ -73,7 +79,7 @@ type Row struct {
 	// View is nil unless column options have altered the table.
 	View *View
 	Op   Op
-	// LookedUp says that some value of the new image is.
+	// LookedUp says that values of the new image may be.
 	LookedUp      bool
 	Before, After Image
 	Schema        *SchemaChange

@@ -1,11 +1,17 @@
 package feed
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/transform"
 )
+
+// maxSchemaChanges ends a batch, whose size says nothing of theirs: each describes a whole table.
+const maxSchemaChanges = 64
 
 var errCaughtUp = errors.New("caught up")
 
@@ -17,7 +23,15 @@ type batcher struct {
 	progress *progress
 	unit     *unit
 	// limit is the size at which the batch is cut.
-	limit int
+	limit         int
+	schemaChanges int
+
+	// reading ends with the source's stream.
+	reading     context.Context
+	transformer *transform.Transformer
+	// counter is nil unless the format needs the open transaction's members and events counted.
+	counter         change.Counter
+	members, events uint64
 
 	txn change.Txn
 	// listed says that the open transaction is in the batch's Txns, and delivering that it is in an earlier batch's.
@@ -36,6 +50,18 @@ type batcher struct {
 	table *change.Table
 	tally *tally
 	stops *[]change.TableName
+}
+
+func newBatcher(reading context.Context, p *pipeline) *batcher {
+	config := &p.feed.config
+	b := &batcher{
+		pipeline: p, progress: newProgress(p.committer.saved.checkpoint), unit: p.spares.take(), limit: p.batchLimit(),
+		reading: reading, transformer: transform.New(config.Transform, p.log, config.Logger),
+	}
+	if format, counts := config.Format.(change.CountingFormat); counts {
+		b.counter = format.NewCounter(p.log.Server())
+	}
+	return b
 }
 
 func (b *batcher) Attach(cursor change.Cursor) error {
@@ -61,7 +87,7 @@ func (b *batcher) Begin(txn change.Txn, id []byte) error {
 		return errCaughtUp
 	}
 	txn.Clock = max(b.progress.clock+1, txn.CommitTime)
-	b.txn, b.listed, b.delivering = txn, false, false
+	b.txn, b.listed, b.delivering, b.members, b.events = txn, false, false, 0, 0
 	if b.tally != nil && b.tally.gone {
 		b.table = nil
 	}
@@ -81,19 +107,30 @@ func (b *batcher) Append(row change.Row) error {
 	if row.Table != b.table {
 		b.table, b.tally = row.Table, b.progress.tallyOf(row.Table.TableName)
 	}
-	batch := &b.unit.batch
-	if !b.progress.admit(b.tally, &row) {
-		batch.Values, batch.Data = batch.Values[:b.rowStart.values], batch.Data[:b.rowStart.data]
-		return nil
+	batch, deliver := &b.unit.batch, b.progress.admit(b.tally, &row)
+	if bad := b.pipeline.feed.badRow; bad != nil && deliver && bad.is(&row, b.progress.txnID) {
+		return b.refuse(&row, bad)
 	}
-	if row.Op == change.Update {
-		batch.Complete(&row)
+	if deliver || b.counter != nil && b.tally.gate.open() {
+		if err := b.prepare(&row, deliver); err != nil {
+			return b.refuse(&row, fmt.Errorf("a change to %s in transaction %s: %w", row.Table.TableName, b.progress.txnID, err))
+		}
+		if b.counter != nil {
+			if count := b.count(&row); deliver {
+				batch.Counts = append(batch.Counts, count)
+			}
+		}
+	}
+	if !deliver {
+		b.dropRow()
+		return nil
 	}
 	b.listTxn()
 	row.Txn = uint32(len(batch.Txns) - 1)
 	batch.Rows = append(batch.Rows, row)
 	b.moved = true
-	if row.Op == change.DDL { // the events of one statement refer to each other
+	if row.Op == change.DDL { // the events of one statement refer to each other, so no cut parts them
+		b.schemaChanges++
 		return nil
 	}
 	// Past the limit a small transaction is still let finish, since a cut between two costs the sink less.
@@ -101,6 +138,18 @@ func (b *batcher) Append(row change.Row) error {
 		return b.cut()
 	}
 	return nil
+}
+
+func (b *batcher) dropRow() {
+	batch := &b.unit.batch
+	batch.Values, batch.Data = batch.Values[:b.rowStart.values], batch.Data[:b.rowStart.data]
+}
+
+// refuse takes back a row that was admitted, so that the checkpoint stays just before it.
+func (b *batcher) refuse(row *change.Row, cause error) error {
+	b.tally.counterOf(row.Op).seen--
+	b.dropRow()
+	return cause
 }
 
 func (b *batcher) listTxn() {
@@ -113,12 +162,15 @@ func (b *batcher) listTxn() {
 }
 
 func (b *batcher) Commit() error {
-	if b.progress.open && b.delivering {
+	if b.progress.open && (b.delivering || b.members > 0) {
 		b.listTxn()
 		txn := &b.unit.batch.Txns[len(b.unit.batch.Txns)-1]
 		// A run of large transactions might otherwise never give such a sink a batch after which it can commit.
 		if txn.Ends = true; !txn.Begins && b.pipeline.traits.WholeTransactions {
 			b.limit = 0
+		}
+		if b.members > 0 {
+			b.total(txn)
 		}
 	}
 	b.moved = true
@@ -136,7 +188,7 @@ func (b *batcher) advance() error {
 	if b.caughtUp() {
 		return errCaughtUp
 	}
-	if b.unit.batch.Size() >= b.limit {
+	if b.unit.batch.Size() >= b.limit || b.schemaChanges >= maxSchemaChanges {
 		return b.cut()
 	}
 	return nil
@@ -167,14 +219,18 @@ func (b *batcher) cut() error {
 		u := b.unit
 		b.handedOn += len(u.batch.Rows)
 		u.checkpoint, u.midTransaction, u.batch.Watermark = b.progress.checkpoint(), b.progress.open, b.progress.watermark()
-		b.unit, b.limit = b.pipeline.newUnit(), b.pipeline.batchLimit()
-		b.listed, b.moved = false, false
+		b.unit, b.limit = b.pipeline.spares.take(), b.pipeline.batchLimit()
+		b.listed, b.moved, b.schemaChanges = false, false, 0
 		b.Batch()
 		if err := b.pipeline.submit(u); err != nil {
 			return err
 		}
 	}
 	b.applyStops()
+	if !b.progress.open {
+		b.table = nil
+		b.progress.tallies.Age(time.Now())
+	}
 	return nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/transform"
 )
 
 const (
@@ -25,8 +26,13 @@ const (
 type Config struct {
 	Source change.Source
 	// Format may be nil for a sink that reads rows, not messages.
-	Format change.Format
-	Sink   change.Sink
+	Format    change.Format
+	Sink      change.Sink
+	Transform transform.Config
+	// Heartbeat, unless it is 0, is the time between two heartbeat batches.
+	Heartbeat time.Duration
+	// Throwaway says that the feed has no state, and so cannot read anything twice.
+	Throwaway bool
 	// Start is where a first run begins. Later runs resume.
 	Start string
 	// UntilCaughtUp ends the run once all that was committed at its start is delivered.
@@ -52,7 +58,9 @@ type Feed struct {
 	end change.Position
 	// streamed is set once the settings have proved right. Only after that is a lost connection retried.
 	streamed bool
-	stopped  atomic.Pointer[[]change.TableName]
+	// badRow is where a run stops that reads again up to a row that cannot be encoded.
+	badRow  *badRow
+	stopped atomic.Pointer[[]change.TableName]
 }
 
 // New returns a feed that is ready to Run.
@@ -87,6 +95,10 @@ func (f *Feed) Run(ctx context.Context) error {
 	for {
 		began := time.Now()
 		err := f.runOnce(ctx)
+		if bad, ok := errors.AsType[*badRow](err); ok && !bad.alone && f.badRow == nil && ctx.Err() == nil {
+			f.badRow = bad
+			continue
+		}
 		transient := errors.Is(err, change.ErrTransient)
 		if ctx.Err() != nil && (transient || errors.Is(err, context.Canceled)) {
 			return f.stopResult()

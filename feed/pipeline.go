@@ -14,19 +14,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
-// unit is a batch on its way from the source to its ack.
-type unit struct {
-	batch    change.Batch
-	messages change.Messages
-	// encoded receives the encoder's result.
-	encoded chan error
-
-	checkpoint *checkpoint
-	// dictionary holds the entries that changed with the batch.
-	dictionary     change.Dictionary
-	midTransaction bool
-}
-
 // pipeline joins one source connection to one sink connection:
 //
 //	source → batcher → encoders, in parallel → deliver, in order → sink → acks, in any order → committer
@@ -47,9 +34,10 @@ type pipeline struct {
 	rowBudget, messageBudget *semaphore.Weighted
 	// growth is how many bytes of messages 16 bytes of rows last gave.
 	growth atomic.Int64
-	// spare holds units for reuse. A sync.Pool would lose them at each collection, and regrowing them causes the next.
-	spare chan *unit
+	spares spares
 
+	// written has the checkpoint of the last batch that was written.
+	written   receipt
 	acks      *ledger
 	committer *committer
 }
@@ -62,7 +50,8 @@ func newPipeline(f *Feed, log change.Log, writer change.Writer, saved stored) *p
 		feed: f, log: log, writer: writer, traits: f.config.Sink.Traits(),
 		toEncode:      make(chan *unit, f.config.Encoders),
 		toDeliver:     make(chan *unit, 2*f.config.Encoders),
-		spare:         make(chan *unit, 32),
+		spares:        spares{usual: 8 * f.config.BatchBytes, limit: 8 * f.config.InFlightBytes},
+		written:       receipt{checkpoint: new(*saved.checkpoint)},
 		rowBudget:     semaphore.NewWeighted(int64(f.config.InFlightBytes)),
 		messageBudget: semaphore.NewWeighted(int64(f.config.InFlightBytes)),
 	}
@@ -87,6 +76,7 @@ func (p *pipeline) run(stop context.Context) error {
 		}
 	})()
 
+	b := newBatcher(reading, p)
 	var workers sync.WaitGroup
 	for range p.feed.config.Encoders {
 		workers.Go(p.encode)
@@ -96,7 +86,6 @@ func (p *pipeline) run(stop context.Context) error {
 		workers.Go(func() { p.fail(p.committer.follow(p.ctx)) })
 	}
 
-	b := &batcher{pipeline: p, progress: newProgress(p.committer.saved.checkpoint), unit: p.newUnit(), limit: p.batchLimit()}
 	p.log.Confirm(from.Position)
 	sourceErr := p.log.Stream(reading, from, b)
 	_ = b.Flush() // it fails only with p.ctx, whose cause is read below
@@ -118,28 +107,6 @@ func (p *pipeline) run(stop context.Context) error {
 }
 
 var errDrained = errors.New("all is delivered and committed")
-
-func (p *pipeline) newUnit() *unit {
-	select {
-	case u := <-p.spare:
-		return u
-	default:
-		return &unit{encoded: make(chan error, 1)}
-	}
-}
-
-func (p *pipeline) recycle(u *unit) {
-	if u.batch.Size()+u.messages.Size() > 8*p.feed.config.BatchBytes {
-		return
-	}
-	u.batch.Reset()
-	u.messages.Reset()
-	u.dictionary = nil
-	select {
-	case p.spare <- u:
-	default:
-	}
-}
 
 // batchLimit is the size of rows that should give BatchBytes of messages.
 func (p *pipeline) batchLimit() int {
@@ -163,87 +130,28 @@ func (p *pipeline) submit(u *unit) error {
 	return nil
 }
 
-func (p *pipeline) encode() {
-	var encoder change.Encoder
+// newEncoder returns nil for a feed without a format.
+func (p *pipeline) newEncoder() change.Encoder {
 	if format := p.feed.config.Format; format != nil {
-		encoder = format.NewEncoder(p.log.Server(), p.traits.ValuesOnly)
+		return format.NewEncoder(p.log.Server(), p.traits.ValuesOnly)
 	}
+	return nil
+}
+
+func (p *pipeline) encode() {
+	encoder := p.newEncoder()
 	for u := range p.toEncode {
 		var err error
 		if encoder != nil {
 			expected := min(u.batch.Size()*int(p.growth.Load())/16, 2*p.feed.config.BatchBytes)
 			u.messages.Values = slices.Grow(u.messages.Values, expected+expected/8)
 			err = encoder.Encode(&u.batch, &u.messages)
-			if bad, ok := errors.AsType[*change.RowError](err); ok {
-				row := &u.batch.Rows[bad.Row]
-				err = fmt.Errorf("encode a change to %s in transaction %s: %w", row.Table.TableName, u.batch.Bytes(u.batch.Txns[row.Txn].ID), err)
-			}
 		}
-		if len(u.batch.Rows) > 0 {
+		if cause, ok := errors.AsType[*change.RowError](err); ok {
+			err = newBadRow(u, cause)
+		} else if len(u.batch.Rows) > 0 {
 			p.growth.Store(int64(u.messages.Size() * 16 / u.batch.Size()))
 		}
 		u.encoded <- err
 	}
-}
-
-// deliver writes the batches in order. For a transactional sink it also commits, so that no write runs beside a commit.
-func (p *pipeline) deliver() error {
-	for {
-		select {
-		case <-p.ctx.Done():
-			return nil
-		case <-p.committer.due():
-			if err := p.committer.commitWhenDue(p.ctx); err != nil {
-				return err
-			}
-		case u, more := <-p.toDeliver:
-			if !more {
-				return p.finish(errDrained)
-			}
-			select {
-			case <-p.ctx.Done():
-				return nil
-			case err := <-u.encoded:
-				if err != nil {
-					return p.finish(err)
-				}
-			}
-			if err := p.write(u); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// finish commits all that was written, and then returns the reason for finishing.
-func (p *pipeline) finish(reason error) error {
-	if err := p.committer.commitAll(p.ctx); err != nil {
-		return err
-	}
-	return reason
-}
-
-func (p *pipeline) write(u *unit) error {
-	rows, messages := p.weight(u.batch.Size()), p.weight(u.messages.Size())
-	if err := p.messageBudget.Acquire(p.ctx, messages); err != nil {
-		return err
-	}
-	empty := len(u.messages.List) == 0 && (p.feed.config.Format != nil || len(u.batch.Txns) == 0)
-	size, midTransaction := u.batch.Size()+u.messages.Size(), u.midTransaction
-	receipt := p.acks.add(u, empty)
-	ack := func(mark change.Mark) {
-		if !p.acks.ack(receipt, mark) {
-			p.fail(errors.New("the sink acknowledged one batch twice, so its acks cannot be trusted"))
-			return
-		}
-		p.recycle(u)
-		p.rowBudget.Release(rows)
-		p.messageBudget.Release(messages)
-	}
-	if empty {
-		ack(change.Mark{})
-	} else if err := p.writer.Write(p.ctx, change.Delivery{Batch: &u.batch, Messages: &u.messages, Ack: ack}); err != nil {
-		return err
-	}
-	return p.committer.wrote(p.ctx, size, midTransaction)
 }

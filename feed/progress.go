@@ -6,6 +6,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/recent"
+	"github.com/tailrace-cdc/tailrace/transform"
 )
 
 // progress follows the source through its log. It decides which rows were delivered by an earlier run or belong to
@@ -46,9 +47,11 @@ type tally struct {
 	serial uint64
 	// Schema changes are counted apart, so that a row's ordinal does not depend on which of them a source reports.
 	rows, ddl counter
-	// events and member are what a change.Counter made of the rows.
+	// events is what a change.Counter made of the rows.
 	events uint64
-	member bool
+	// plan, which may be nil, is for the version of the table that is planned.
+	planned *change.Table
+	plan    *transform.Plan
 	// gone says that the table is dropped or renamed.
 	gone bool
 }
@@ -155,7 +158,7 @@ func (p *progress) tallyOf(name change.TableName) *tally {
 // enter makes a tally part of the open transaction.
 func (p *progress) enter(t *tally) {
 	if t.serial != p.serial {
-		t.serial, t.events, t.member = p.serial, 0, false
+		t.serial, t.events = p.serial, 0
 		t.rows, t.ddl = counter{skip: t.gate.Rows[t.table]}, counter{skip: t.gate.DDL[t.table]}
 		p.counted = append(p.counted, t)
 	}
@@ -199,8 +202,8 @@ func (p *progress) placeOf(g *gate) place {
 		return g.place
 	}
 	at := place{Position: p.cursor.Position(), Clock: p.clock}
-	if p.open && len(p.counted)+len(g.Rows)+len(g.DDL) > 0 {
-		at.Txn, at.Rows, at.DDL = string(p.txnID), map[string]uint64{}, map[string]uint64{}
+	if p.open {
+		at.Rows, at.DDL = map[string]uint64{}, map[string]uint64{}
 		maps.Copy(at.Rows, g.Rows)
 		maps.Copy(at.DDL, g.DDL)
 		for _, t := range p.counted {
@@ -210,6 +213,9 @@ func (p *progress) placeOf(g *gate) place {
 			if t.ddl.seen > at.DDL[t.table] {
 				at.DDL[t.table] = t.ddl.seen
 			}
+		}
+		if len(at.Rows)+len(at.DDL) > 0 {
+			at.Txn = string(p.txnID)
 		}
 	}
 	return at

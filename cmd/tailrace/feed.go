@@ -61,7 +61,7 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 	if err := s.apply(f.With, sourceKind, sinkKind, f.Format); err != nil {
 		return config, err
 	}
-	config = feed.Config{Format: s.format, Start: f.Start}
+	config = feed.Config{Format: s.format, Transform: s.transform, Heartbeat: s.heartbeat, Start: f.Start, Throwaway: f.Name == ""}
 	if config.Source, err = f.source(sourceKind, s); err == nil {
 		config.Sink, err = f.sink(sinkKind, s)
 	}

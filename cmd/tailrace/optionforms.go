@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +10,11 @@ import (
 )
 
 var errBadValue = errors.New("bad value")
+
+// explained is a value's fault that says more than the option's form does.
+type explained struct{ error }
+
+func explainf(format string, args ...any) error { return explained{fmt.Errorf(format, args...)} }
 
 func text(target *string, form string) value {
 	return value{form, func(text string) error {

@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,15 +16,21 @@ import (
 	"github.com/tailrace-cdc/tailrace/sink/kafka"
 	"github.com/tailrace-cdc/tailrace/sink/lines"
 	"github.com/tailrace-cdc/tailrace/source/postgres"
+	"github.com/tailrace-cdc/tailrace/transform"
 )
 
 // settings is what --with can set.
 type settings struct {
-	format   debezium.Config
-	lines    lines.Layout
-	kafka    kafka.Config
-	postgres postgres.Config
-	timeout  time.Duration
+	format    debezium.Config
+	transform transform.Config
+	heartbeat time.Duration
+	lines     lines.Layout
+	kafka     kafka.Config
+	postgres  postgres.Config
+	timeout   time.Duration
+
+	// blanks holds what the key of the option being set has for its N, ALGORITHM and SALT.
+	blanks []string
 }
 
 func newSettings() *settings {
@@ -70,11 +78,11 @@ func (s *settings) options() []option {
 func (s *settings) apply(with []string, source, sink, format string) error {
 	options := s.options()
 	for _, pair := range with {
-		key, text, hasValue := strings.Cut(pair, "=")
+		key, text, hasValue := cutOption(pair)
 		if key, text = strings.TrimSpace(key), strings.TrimSpace(text); !hasValue {
 			text = "true"
 		}
-		i := slices.IndexFunc(options, func(o option) bool { return o.key == key })
+		i := slices.IndexFunc(options, func(o option) bool { return o.match(key, &s.blanks) })
 		if i < 0 {
 			return unknownOptionError(key, options)
 		}
@@ -82,8 +90,14 @@ func (s *settings) apply(with []string, source, sink, format string) error {
 		if only := strings.Fields(o.only); len(only) > 0 && !slices.Contains(only, source) && !slices.Contains(only, sink) {
 			return change.Configf("--with %s applies only to %s: leave it out", key, strings.Join(only, " and "))
 		}
-		if !hasValue && o.value.form != "true|false" || o.value.set(text) != nil {
-			return change.Configf("--with %s has a value that it cannot take: write %s=%s", secret.Mask(pair), key, o.value.form)
+		err := errBadValue
+		if hasValue || o.value.form == "true|false" {
+			err = o.value.set(text)
+		}
+		if errors.As(err, new(explained)) {
+			return change.Configf("--with %s: %w", o.key, err)
+		} else if err != nil {
+			return change.Configf("--with %s has a value that it cannot take: write %s=%s", secret.Mask(pair), o.key, o.value.form)
 		}
 		if key == "delivery" && sink == "-" && !s.kafka.AtLeastOnce {
 			return change.Configf("standard output cannot take back what it has written, so it is at-least-once: use --to file:PATH for exactly-once")
@@ -92,7 +106,31 @@ func (s *settings) apply(with []string, source, sink, format string) error {
 	if s.format.Schemas && s.format.Readable {
 		return change.Configf("--format %s has no schemas: use --format debezium, or leave out schemas.enable", format)
 	}
-	return nil
+	s.transform.Skipped = s.format.Skipped
+	return s.checkMessageOptions()
+}
+
+// cutOption allows for a salt, which is part of its key and may hold an equals sign.
+func cutOption(pair string) (key, text string, hasValue bool) {
+	key, text, hasValue = strings.Cut(pair, "=")
+	if last := strings.LastIndex(pair, "="); hasValue && strings.Contains(key, ".salt.") {
+		return pair[:last], pair[last+1:], true
+	}
+	return key, text, hasValue
+}
+
+var keyBlanks = strings.NewReplacer(".N.", `\.(\d+)\.`, "ALGORITHM", `([^.]+)`, "SALT", `(.+)`, ".", `\.`)
+
+// match reports whether a key is the option's, and stores what it has in the blanks, which are the words in capitals.
+func (o option) match(key string, blanks *[]string) bool {
+	if o.key == strings.ToLower(o.key) {
+		return key == o.key
+	}
+	found := regexp.MustCompile("^" + keyBlanks.Replace(o.key) + "$").FindStringSubmatch(key)
+	if found != nil {
+		*blanks = found[1:]
+	}
+	return found != nil
 }
 
 // spelledOtherwise holds Debezium's settings that Tailrace has under another name.

@@ -14,6 +14,8 @@ var (
 
 	userPassword = regexp.MustCompile(`^((?:--?[\w-]+=)?(?:[\w+:-]*:/+)?[^:/@]*:).*@`)
 	namedSecret  = regexp.MustCompile(`(?is)((?:password|passwd|pwd|secret|token|jaas)[\w.]*[\s=:]).*`)
+	// A hash's salt is part of an option's key, which may be mistyped anywhere before it.
+	salt = regexp.MustCompile(`(?is)(\.salt\b.?|mask\.hash\.(?:v2\.)?[^.]*\.).*`)
 )
 
 // ParseURL is url.Parse with errors that do not repeat the URL. It refuses a URL in which part of a password could
@@ -29,6 +31,7 @@ func ParseURL(raw string) (*url.URL, error) {
 
 // Mask returns a command-line argument with anything that looks like a password replaced.
 func Mask(argument string) string {
+	argument = salt.ReplaceAllString(argument, "${1}xxxxx")
 	return namedSecret.ReplaceAllString(userPassword.ReplaceAllString(argument, "${1}xxxxx@"), "${1}xxxxx")
 }
 

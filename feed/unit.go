@@ -1,0 +1,67 @@
+package feed
+
+import (
+	"sync"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// unit is a batch on its way from the source to its ack.
+type unit struct {
+	batch    change.Batch
+	messages change.Messages
+	// encoded receives the encoder's result.
+	encoded chan error
+
+	checkpoint *checkpoint
+	// dictionary holds the entries that changed with the batch.
+	dictionary     change.Dictionary
+	midTransaction bool
+	// smallUses counts the latest batches that have needed little of its memory.
+	smallUses int
+}
+
+func (u *unit) size() int     { return u.batch.Size() + u.messages.Size() }
+func (u *unit) capacity() int { return u.batch.Capacity() + u.messages.Capacity() }
+
+const (
+	maxSpares = 32
+	// A unit that has grown for a large row is let go after so many uses without one.
+	maxSmallUses = 16
+)
+
+// spares holds units for reuse. A sync.Pool would lose them at each collection, and regrowing them causes the next.
+type spares struct {
+	// usual is the most bytes that a unit needs without a large row, and limit the most that all may hold.
+	usual, limit int
+
+	mu    sync.Mutex
+	units []*unit
+	held  int
+}
+
+func (s *spares) take() *unit {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last := len(s.units) - 1
+	if last < 0 {
+		return &unit{encoded: make(chan error, 1)}
+	}
+	u := s.units[last]
+	s.units[last], s.units, s.held = nil, s.units[:last], s.held-u.capacity()
+	return u
+}
+
+func (s *spares) put(u *unit) {
+	if u.smallUses++; u.capacity() <= max(s.usual, 4*u.size()) {
+		u.smallUses = 0
+	}
+	u.batch.Reset()
+	u.messages.Reset()
+	u.dictionary = nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if u.smallUses < maxSmallUses && len(s.units) < maxSpares && s.held+u.capacity() <= s.limit {
+		s.units, s.held = append(s.units, u), s.held+u.capacity()
+	}
+}

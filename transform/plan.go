@@ -1,0 +1,137 @@
+package transform
+
+import (
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// Plan transforms the rows of one version of a table.
+type Plan struct {
+	transformer *Transformer
+	source      *change.Table
+	// keyed is the source with the key that messages have.
+	keyed *change.Table
+	// table and view are what rows become, with a step for each column. They are nil if only the key differs.
+	table *change.Table
+	view  *change.View
+	steps []step
+	// needed lists the source's columns that reach a message.
+	needed []int
+}
+
+// step makes one column's values from those of a column of the source.
+type step struct {
+	from int
+	// edit is nil for values that stay as they are. It never sees one that is not logged.
+	edit editor
+}
+
+type editor func(*change.Batch, change.Value) change.Value
+
+// Plan returns nil for a table whose rows need nothing done.
+func (t *Transformer) Plan(source *change.Table) (*Plan, error) {
+	if source == change.MessageTable {
+		return nil, nil
+	}
+	keyed, fates := t.rekey(source), t.fatesOf(source)
+	if keyed == source && fates == nil && !t.config.Unlogged.checks() {
+		return nil, nil
+	}
+	p := &Plan{transformer: t, source: source, keyed: keyed}
+	for i := range source.Columns {
+		if fates == nil || !fates[i].dropped() || slices.Contains(keyed.Key, i) {
+			p.needed = append(p.needed, i)
+		}
+	}
+	if fates == nil {
+		return p, nil
+	}
+	p.table, p.view = &change.Table{TableName: source.TableName, Charset: source.Charset}, new(change.View)
+	for i, f := range fates {
+		if !f.dropped() {
+			if err := p.show(i, f); err != nil {
+				return nil, err
+			}
+		}
+	}
+	p.planKey(fates)
+	return p, nil
+}
+
+func (t *Transformer) rekey(source *change.Table) *change.Table {
+	var key []int
+	for _, pattern := range t.config.Keys {
+		for i, c := range source.Columns {
+			if pattern.Match(source.Schema, source.Name, c.Name) && !slices.Contains(key, i) {
+				key = append(key, i)
+			}
+		}
+	}
+	if key == nil {
+		return source
+	}
+	keyed := *source
+	keyed.Key = key
+	return &keyed
+}
+
+// show adds one of the source's columns to the row.
+func (p *Plan) show(from int, f fate) error {
+	c, s := p.source.Columns[from], step{from: from}
+	switch {
+	case f.mask != nil && !isText(&c):
+		return change.Configf("column %s is of type %s, and a mask can only take the place of text: "+
+			"leave it out with column.exclude.list, or narrow the mask's pattern", c.Name, c.SQLType)
+	case f.mask != nil:
+		s.edit, c = f.mask.editor(&c), withoutDefault(c)
+	case f.truncateTo != nil:
+		s.edit = truncator(&c, *f.truncateTo)
+	}
+	p.steps, p.table.Columns = append(p.steps, s), append(p.table.Columns, c)
+	p.view.Shown = append(p.view.Shown, change.Treatment{Masked: f.mask != nil, TruncatedTo: f.truncateTo})
+	return nil
+}
+
+// planKey gives the key its columns' true values, as Debezium does: others would merge rows or move them to another
+// partition.
+func (p *Plan) planKey(fates []fate) {
+	for _, from := range p.keyed.Key {
+		c := p.source.Columns[from]
+		if fates[from].concealed() {
+			p.transformer.logger.Warn("a masked or excluded column is in the key, and keys show its true value: "+
+				"choose other columns with message.key.columns", "table", p.source.TableName, "column", c.Name)
+		}
+		at := slices.IndexFunc(p.steps, func(s step) bool { return s.from == from && s.edit == nil })
+		if at < 0 {
+			at, p.steps, p.table.Columns = len(p.steps), append(p.steps, step{from: from}), append(p.table.Columns, c)
+		}
+		p.table.Key = append(p.table.Key, at)
+	}
+}
+
+// Apply transforms a row of the plan's table.
+func (p *Plan) Apply(b *change.Batch, row *change.Row) {
+	if p.table == nil {
+		row.Table = p.keyed
+		return
+	}
+	row.Table, row.View = p.table, p.view
+	row.Before, row.After = p.project(b, row.Before), p.project(b, row.After)
+}
+
+func (p *Plan) project(b *change.Batch, image change.Image) change.Image {
+	source := b.Image(image)
+	if source == nil {
+		return image
+	}
+	image, values := b.NewImage(len(p.steps))
+	for i, s := range p.steps {
+		v := source[s.from]
+		if values[i] = v; s.edit != nil && v.Kind != change.NotLogged {
+			values[i] = s.edit(b, v)
+			values[i].LookedUp = v.LookedUp
+		}
+	}
+	return image
+}

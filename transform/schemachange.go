@@ -1,0 +1,35 @@
+package transform
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// Describe transforms a schema change. It keeps out the defaults of masked and excluded columns, and a statement that
+// may spell one. Debezium describes a MySQL table with all its columns; a PostgreSQL one has those that messages have.
+func (t *Transformer) Describe(row *change.Row) {
+	source := row.Table
+	fates := t.fatesOf(source)
+	if fates == nil {
+		return
+	}
+	table, statement := &change.Table{TableName: source.TableName, Charset: source.Charset}, strings.ToLower(row.Schema.Statement)
+	for i, c := range source.Columns {
+		if fates[i].concealed() {
+			if (c.Default != nil || c.Declared.Default != nil) && strings.Contains(statement, strings.ToLower(strings.ReplaceAll(c.Name, "`", "``"))) {
+				row.Schema = &change.SchemaChange{Kind: row.Schema.Kind, Previous: row.Schema.Previous}
+			}
+			c = withoutDefault(c)
+		}
+		if !t.postgres || !fates[i].dropped() || slices.Contains(source.Key, i) {
+			table.Columns = append(table.Columns, c)
+		}
+	}
+	var key []string
+	for _, i := range source.Key {
+		key = append(key, source.Columns[i].Name)
+	}
+	row.Table, table.Key = table, table.Indexes(key)
+}

@@ -1,0 +1,93 @@
+// Package transform applies a feed's column options to its rows, once for every format and sink: it drops, masks and
+// truncates columns, chooses keys, and deals with columns that the log left out.
+package transform
+
+import (
+	"log/slog"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// Config holds the options. Its patterns match schema.table.column. The zero Config is Debezium's defaults.
+type Config struct {
+	Columns change.Filter
+	// Virtual keeps or drops virtual generated columns. If it is nil they are kept, except for PostgreSQL.
+	Virtual *bool
+	// The first mask that matches a column applies, or failing that the first truncation.
+	Masks       []Mask
+	Truncations []Truncation
+	// Keys lists key columns in order. A table in which none matches keeps its own key.
+	Keys []change.Patterns
+
+	Unlogged Unlogged
+	// Skipped lists the operations that the format leaves out, so that it is no matter what their rows lack.
+	Skipped []change.Op
+}
+
+// Transformer plans for the tables of one connection.
+type Transformer struct {
+	config       Config
+	log          change.Log
+	postgres     bool
+	keepsVirtual bool
+	logger       *slog.Logger
+}
+
+// New returns a Transformer, which with its plans is for one goroutine.
+func New(config Config, log change.Log, logger *slog.Logger) *Transformer {
+	t := &Transformer{config: config, log: log, postgres: log.Server().Kind == change.Postgres, logger: logger}
+	if t.keepsVirtual = !t.postgres; config.Virtual != nil {
+		t.keepsVirtual = *config.Virtual
+	}
+	return t
+}
+
+// fate is what the options say of one column.
+type fate struct {
+	excluded, virtual bool
+	mask              *Mask
+	truncateTo        *int
+}
+
+func (f fate) dropped() bool { return f.excluded || f.virtual }
+
+// concealed says that the user wants the column's values kept out of the messages.
+func (f fate) concealed() bool { return f.excluded || f.mask != nil }
+
+func (t *Transformer) fateOf(table *change.Table, c *change.Column) (f fate) {
+	f.excluded, f.virtual = !t.config.Columns.Has(table.Schema, table.Name, c.Name), c.Virtual && !t.keepsVirtual
+	for i, mask := range t.config.Masks {
+		if mask.Columns.Match(table.Schema, table.Name, c.Name) {
+			f.mask = &t.config.Masks[i]
+			return f
+		}
+	}
+	for i, truncation := range t.config.Truncations {
+		if truncation.Columns.Match(table.Schema, table.Name, c.Name) {
+			if length := c.Declared.Length; length == nil || *length > truncation.Length {
+				f.truncateTo = &t.config.Truncations[i].Length
+			}
+			break
+		}
+	}
+	return f
+}
+
+// fatesOf returns nil for a table whose columns all stay as they are.
+func (t *Transformer) fatesOf(table *change.Table) (fates []fate) {
+	for i := range table.Columns {
+		if f := t.fateOf(table, &table.Columns[i]); f != (fate{}) {
+			if fates == nil {
+				fates = make([]fate, len(table.Columns))
+			}
+			fates[i] = f
+		}
+	}
+	return fates
+}
+
+// withoutDefault returns the column without its default, which is the value of many rows.
+func withoutDefault(c change.Column) change.Column {
+	c.Default, c.Declared.Default = nil, nil
+	return c
+}
