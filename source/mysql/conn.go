@@ -14,6 +14,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
+	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
 // conn is an authenticated connection.
@@ -99,10 +100,6 @@ func (c *conn) query(ctx context.Context, doing, sql string) ([][]string, error)
 	return rows, nil
 }
 
-func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
-
-func quoteTable(t change.TableName) string { return quoteName(t.Schema) + "." + quoteName(t.Name) }
-
 func hasCode(err error, code uint16) bool {
 	myErr, ok := errors.AsType[*gomysql.MyError](err)
 	return ok && myErr.Code == code
@@ -130,11 +127,11 @@ func (s *Source) explain(ctx context.Context, doing string, err error) error {
 		return change.Configf("%s: %w: check the user, and give the right password in the URL or MYSQL_PWD; "+
 			"an account that requires TLS also needs ssl-mode or ssl-cert to match", doing, myErr)
 	case gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, gomysql.ER_DBACCESS_DENIED_ERROR, gomysql.ER_TABLEACCESS_DENIED_ERROR, gomysql.ER_COLUMNACCESS_DENIED_ERROR:
-		return change.Configf("%s: %w: run GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %s", doing, myErr, quoteName(s.user))
+		return change.Configf("%s: %w: run GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %s", doing, myErr, schema.Quote(s.user))
 	case errAccountLocked, errMariaDBAccountLocked:
-		return change.Configf("%s: %w: run ALTER USER %s ACCOUNT UNLOCK", doing, myErr, quoteName(s.user))
+		return change.Configf("%s: %w: run ALTER USER %s ACCOUNT UNLOCK", doing, myErr, schema.Quote(s.user))
 	case gomysql.ER_MUST_CHANGE_PASSWORD, errPasswordExpired:
-		return change.Configf("%s: %w: give the user a new one with ALTER USER %s IDENTIFIED BY", doing, myErr, quoteName(s.user))
+		return change.Configf("%s: %w: give the user a new one with ALTER USER %s IDENTIFIED BY", doing, myErr, schema.Quote(s.user))
 	case gomysql.ER_HOST_NOT_PRIVILEGED:
 		return change.Configf("%s: %w: create the user for this host", doing, myErr)
 	case gomysql.ER_BAD_DB_ERROR, gomysql.ER_WRONG_DB_NAME:

@@ -111,7 +111,7 @@ func (l *log) newDecoder(ctx context.Context, from change.Position, known *dicti
 	}
 	gtids, err := l.parseGTIDs(text)
 	return &decoder{
-		ctx: ctx, log: l, out: out, follower: l.newFollower(known),
+		ctx: ctx, log: l, out: out, follower: newFollower(known),
 		at: at, atOrder: at.order(), gtids: gtids, tables: newTableMaps(),
 	}, err
 }

@@ -60,7 +60,10 @@ func newTestLog(t testing.TB) *testLog {
 		table.Columns = append(table.Columns, columnSchema{Name: fmt.Sprint("c", i), Type: c.sqlType, Charset: "utf8mb4"})
 	}
 	l, start := new(testLog), position{file: "log.000001", offset: firstEventOffset}
-	d, err := (&log{Source: &Source{}}).newDecoder(t.Context(), start.encode(""), &dictionary{Tables: []*tableSchema{table}}, &l.got)
+	server := &log{Source: &Source{}}
+	known := server.newDictionary()
+	known.Put(table)
+	d, err := server.newDecoder(t.Context(), start.encode(""), known, &l.got)
 	if err != nil {
 		t.Fatal(err)
 	}

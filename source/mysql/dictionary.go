@@ -1,149 +1,128 @@
 package mysql
 
 import (
-	"context"
-	"encoding/hex"
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
-	gomysql "github.com/go-mysql-org/go-mysql/mysql"
-
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
-const dictionaryVersion = 1
+type (
+	tableSchema  = schema.Table
+	columnSchema = schema.Column
+)
 
-// dictionary holds the captured tables' schemas as of the checkpoint. A stock server logs no column names.
+const dictionaryVersion = 2
+
+// The dictionary's keys: one for its header, and one for each database and table.
+const (
+	headerKey      = "feed"
+	databasePrefix = "database "
+	tablePrefix    = "table "
+)
+
+// dictionary holds the schemas as of the checkpoint, since a stock server logs no column names. It has tables that are
+// not captured too: one may be renamed or copied to a name that is.
 type dictionary struct {
+	*schema.Catalog
+	header
+}
+
+type header struct {
 	Version int `json:"version"`
 	// ReplicaID is the feed's server id. With the same one each time, the server ends a dead process's dump.
 	ReplicaID uint32 `json:"replica_id"`
-	// Selection is the choice of tables for which Tables was read.
-	Selection string         `json:"selection"`
-	Tables    []*tableSchema `json:"tables"`
+	// Selection is the choice of tables that the feed last ran with.
+	Selection string `json:"selection"`
 }
 
-// tableSchema is a table in the catalogue's own words, so that what is stored does not depend on how it is used.
-type tableSchema struct {
-	Database string         `json:"database"`
-	Name     string         `json:"name"`
-	Columns  []columnSchema `json:"columns"`
-	// UniqueKeys holds each unique index over plain columns.
-	UniqueKeys [][]string `json:"unique_keys,omitempty"`
+func (l *log) newDictionary() *dictionary {
+	return &dictionary{schema.NewCatalog(l.foldText), header{dictionaryVersion, 1<<30 + rand.Uint32N(1<<30), l.config.Tables.String()}}
 }
 
-type columnSchema struct {
-	Name     string  `json:"name"`
-	Type     string  `json:"type"`
-	Charset  string  `json:"charset,omitempty"`
-	Nullable bool    `json:"nullable,omitempty"`
-	InKey    bool    `json:"in_key,omitempty"`
-	Default  *string `json:"default,omitempty"`
-	Extra    string  `json:"extra,omitempty"`
-	// Labels holds, by their numbers, the enum labels that have been looked up.
-	Labels map[int]string `json:"labels,omitempty"`
-}
-
-func (t *tableSchema) name() change.TableName {
-	return change.TableName{Schema: t.Database, Name: t.Name}
-}
-
-func (d *dictionary) encode() []byte {
-	d.Version = dictionaryVersion
-	data, _ := json.Marshal(d) // strings and numbers cannot fail
+func marshal[T header | schema.Database | schema.Table](entry *T) []byte {
+	if entry == nil {
+		return nil
+	}
+	data, _ := json.Marshal(entry) // strings and numbers cannot fail
 	return data
 }
 
-func decodeDictionary(data []byte) (*dictionary, error) {
-	d := new(dictionary)
-	if json.Unmarshal(data, d) != nil || d.Version != dictionaryVersion {
-		return nil, fmt.Errorf("the schema dictionary is not in format version %d: run the Tailrace that wrote it, or a newer one", dictionaryVersion)
+// entry returns how a table, or a database if the name has no table, is stored.
+func (d *dictionary) entry(name change.TableName) (key string, value []byte) {
+	if name.Name == "" {
+		return databasePrefix + name.Schema, marshal(d.Database(name.Schema))
+	}
+	return tablePrefix + schema.QuoteTable(name), marshal(d.Table(name))
+}
+
+// decodeDictionary leaves what is in format version 1 to migrate.
+func (l *log) decodeDictionary(entries change.Dictionary) (*dictionary, error) {
+	d := l.newDictionary()
+	for key, value := range entries {
+		var err error
+		switch name, isDatabase := strings.CutPrefix(key, databasePrefix); {
+		case key == headerKey:
+			err = json.Unmarshal(value, &d.header)
+		case isDatabase:
+			database := new(schema.Database)
+			err = json.Unmarshal(value, database)
+			d.SetDatabase(name, database)
+		case strings.HasPrefix(key, tablePrefix):
+			t := new(schema.Table)
+			err = json.Unmarshal(value, t)
+			d.Put(t)
+		}
+		if err != nil || d.Version != dictionaryVersion {
+			return nil, errDictionaryFormat
+		}
 	}
 	return d, nil
 }
 
-func (d *dictionary) index(fold func(change.TableName) change.TableName) map[change.TableName]*tableSchema {
-	tables := make(map[change.TableName]*tableSchema, len(d.Tables))
-	for _, t := range d.Tables {
-		tables[fold(t.name())] = t
-	}
-	return tables
-}
+var errDictionaryFormat = fmt.Errorf("the schema dictionary is not in a format version up to %d: run the Tailrace that wrote it, or a newer one", dictionaryVersion)
 
-// readTables returns the schemas of the wanted tables, and refuses any that cannot be decoded.
-func (l *log) readTables(ctx context.Context, wanted func(change.TableName) bool) ([]*tableSchema, error) {
-	tables, err := l.listTables(ctx, wanted)
-	if err != nil || len(tables) == 0 {
-		return nil, err
-	}
-	byName := (&dictionary{Tables: tables}).index(l.fold)
-	databases := map[string]bool{}
-	for _, t := range tables {
-		databases["_utf8mb3 x'"+hex.EncodeToString([]byte(t.Database))+"'"] = true
-	}
-	where := " where table_schema in (" + strings.Join(slices.Collect(maps.Keys(databases)), ", ") + ")"
-	each := func(sql string, use func(t *tableSchema, row []string)) error {
-		rows, err := l.query(ctx, "read the tables' schemas", sql)
-		for _, row := range rows {
-			if t := byName[l.fold(change.TableName{Schema: row[0], Name: row[1]})]; t != nil {
-				use(t, row[2:])
+// migrate takes in format version 1, which had only the captured tables, and neither their own character sets nor
+// the names of their indexes.
+func (d *dictionary) migrate(whole []byte) error {
+	var old struct {
+		header
+		Tables []struct {
+			Database, Name string
+			Columns        []struct {
+				schema.Column
+				InKey bool `json:"in_key"`
 			}
-		}
-		return err
-	}
-	err = each(`select table_schema, table_name, column_name, column_type, character_set_name, is_nullable, column_key,
-		column_default is null, column_default, extra from information_schema.columns`+where+` order by ordinal_position`,
-		func(t *tableSchema, row []string) {
-			c := columnSchema{Name: row[0], Type: row[1], Charset: row[2], Nullable: row[3] == "YES", InKey: row[4] == "PRI", Extra: row[7]}
-			if row[5] == "0" {
-				c.Default = &row[6]
-			}
-			t.Columns = append(t.Columns, c)
-		})
-	if err != nil {
-		return nil, err
-	}
-	err = each(`select table_schema, table_name, non_unique, seq_in_index, column_name from information_schema.statistics`+where+
-		` order by table_schema, table_name, index_name <> 'PRIMARY', index_name, seq_in_index`, (*tableSchema).addIndexPart)
-	if err != nil {
-		return nil, err
-	}
-	for _, t := range tables {
-		t.UniqueKeys = slices.DeleteFunc(t.UniqueKeys, func(key []string) bool { return slices.Contains(key, "") })
-		if _, err := l.tableOf(t); err != nil {
-			return nil, err
+			UniqueKeys [][]string `json:"unique_keys"`
 		}
 	}
-	return tables, nil
-}
-
-func (t *tableSchema) addIndexPart(row []string) {
-	unique, first, column := row[0] == "0", row[1] == "1", row[2]
-	if unique && first {
-		t.UniqueKeys = append(t.UniqueKeys, nil)
+	if json.Unmarshal(whole, &old) != nil || old.Version != 1 {
+		return errDictionaryFormat
 	}
-	if unique {
-		key := &t.UniqueKeys[len(t.UniqueKeys)-1]
-		*key = append(*key, column)
-	}
-}
-
-// listTables also opens each table, as a plain read does. That waits out DDL which is already in the log but not yet in
-// the catalogue, and fails for a user who may see only some of the columns.
-func (l *log) listTables(ctx context.Context, wanted func(change.TableName) bool) (tables []*tableSchema, err error) {
-	rows, err := l.query(ctx, "list the tables", "select table_schema, table_name from information_schema.tables where table_type = 'BASE TABLE' order by 1, 2")
-	for _, row := range rows {
-		if t := (&tableSchema{Database: row[0], Name: row[1]}); wanted(t.name()) {
-			switch _, err := l.query(ctx, "open table "+t.name().String(), "select * from "+quoteTable(t.name())+" limit 0"); {
-			case err == nil:
-				tables = append(tables, t)
-			case !hasCode(err, gomysql.ER_NO_SUCH_TABLE) && !hasCode(err, gomysql.ER_BAD_DB_ERROR):
-				return nil, err
+	d.ReplicaID, d.Selection = old.ReplicaID, old.Selection
+	for _, o := range old.Tables {
+		t := &schema.Table{Database: o.Database, Name: o.Name}
+		var key []string
+		for _, c := range o.Columns {
+			schema.Declare(&c.Column)
+			if t.Columns = append(t.Columns, c.Column); c.InKey {
+				key = append(key, c.Name)
 			}
 		}
+		slices.Sort(key)
+		for _, columns := range o.UniqueKeys {
+			index, place := schema.Index{Name: cmp.Or(columns...), Columns: columns, Unique: true}, len(t.Indexes)
+			if slices.Equal(slices.Sorted(slices.Values(columns)), key) {
+				index.Name, place, key = schema.PrimaryKey, 0, nil
+			}
+			t.Indexes = slices.Insert(t.Indexes, place, index)
+		}
+		d.Put(t)
 	}
-	return tables, err
+	return nil
 }

@@ -2,63 +2,80 @@ package mysql
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
 // labeller returns the label in a place, counted from 0, of an enum or set.
 type labeller func(place int) (string, error)
 
+// supplementary lists the character sets that have characters past U+FFFF, which the catalogue shows as question marks.
+var supplementary = []string{"utf8mb4", "utf16", "utf16le", "utf32", "gb18030"}
+
 func (d *decoder) labelsOf(t *capturedTable, column int) labeller {
-	c, labels := &t.schema.Columns[column], t.table.Columns[column].Labels
-	return func(place int) (_ string, err error) {
-		switch {
-		case place >= len(labels):
+	c, labels := &t.schema.Columns[column], slices.Clone(t.table.Columns[column].Labels)
+	doubtful := make([]bool, len(labels))
+	for i, label := range labels {
+		labels[i] = cmp.Or(c.Labels[i+1], label)
+		doubtful[i] = c.Labels[i+1] == "" && strings.Contains(label, "?") && slices.Contains(supplementary, c.Charset)
+	}
+	return func(place int) (string, error) {
+		if place >= len(labels) {
 			return "", fmt.Errorf("%w: the column has no label %d", errMalformed, place+1)
-		case !strings.Contains(labels[place], "?") || c.Charset == "latin1" || c.Charset == "ascii" || c.Charset == "utf8mb3":
-			return labels[place], nil
-		case c.Labels[place+1] == "":
-			exact, err := d.lookUpLabel(t.table.TableName, c.Name, place+1, labels[place])
+		}
+		if doubtful[place] {
+			exact, err := d.lookUpLabel(t.schema, &t.table.Columns[column], place)
 			if err != nil {
 				return "", err
 			}
-			if c.Labels == nil {
-				c.Labels = map[int]string{}
-			}
-			c.Labels[place+1] = exact
-			d.out.Remember(change.WholeDictionary, d.known.encode())
+			// The next run may find no row that has it.
+			d.known.Put(d.known.Table(t.table.TableName).WithLabel(column, place+1, exact))
+			labels[place], doubtful[place] = exact, false
 		}
-		return c.Labels[place+1], nil
+		return labels[place], nil
 	}
 }
 
-// lookUpLabel reads an enum's label from a row that has it. The catalogue shows a character past U+FFFF as a question mark.
-func (d *decoder) lookUpLabel(table change.TableName, column string, index int, shown string) (string, error) {
-	name := quoteName(column)
-	rows, lookUpErr := d.log.query(d.ctx, "read an enum's label", "select "+name+" from "+quoteTable(table)+" where "+name+" = "+strconv.Itoa(index)+" limit 1")
-	// The row has today's labels, so there must be no DDL between. The scan takes another replica's id, or the
-	// server would end the feed's own dump.
-	_, err := d.log.proveUnchanged(d.ctx, d.Position(), &dictionary{ReplicaID: d.known.ReplicaID + 1<<30},
-		func(name change.TableName) bool { return d.log.fold(name) == d.log.fold(table) })
-	if changed, ok := errors.AsType[*schemaChangeError](err); ok {
-		return "", fmt.Errorf("a ? in label %d of column %s of %s may stand for an emoji, and DDL at %s has since changed the table: leave it out with %s, or %s",
-			index, column, table, changed.at, changed.exclude, startAgain)
+// lookUpLabel reads a label from a row that has it.
+func (d *decoder) lookUpLabel(t *schema.Table, c *change.Column, place int) (string, error) {
+	name, table := schema.Quote(c.Name), t.TableName()
+	condition := fmt.Sprint(" = ", place+1)
+	if c.Type == change.Set {
+		condition = fmt.Sprint(" & ", uint64(1)<<place)
+	}
+	rows, lookUpErr := d.log.query(d.ctx, "read a label", "select "+name+", cast("+name+" + 0 as unsigned) from "+schema.QuoteTable(table)+" where "+name+condition+" limit 1")
+	// The row has today's labels, so there must be no DDL between.
+	same, err := d.log.untouched(d.ctx, &reading{tables: []*schema.Table{t}}, d.Position(), d.txn.Order)
+	if err == nil && len(same.tables) == 0 {
+		return "", fmt.Errorf("a ? in label %d of column %s of %s may stand for an emoji, and later DDL has changed the table: leave it out with %s, or %s",
+			place+1, c.Name, table, d.log.config.Tables.Without(table), startAgain)
 	}
 	if err = cmp.Or(err, lookUpErr); err != nil {
 		return "", err
 	}
-	if len(rows) == 1 && shown == strings.Map(func(r rune) rune {
-		if r > 0xFFFF {
-			return '?'
+	for _, row := range rows {
+		label := row[0]
+		if chosen, _ := strconv.ParseUint(row[1], 10, 64); c.Type == change.Set {
+			labels := strings.Split(label, ",")
+			label = labels[min(bits.OnesCount64(chosen&(1<<place-1)), len(labels)-1)]
 		}
-		return r
-	}, rows[0][0]) {
-		return rows[0][0], nil
+		if strings.Map(asCatalogued, label) == c.Labels[place] {
+			return label, nil
+		}
 	}
 	return "", fmt.Errorf("the catalogue shows label %d of column %s of %s as %q, where a ? may stand for an emoji, and no row has the label now: "+
-		"keep a row with it in the table while the feed reads this change", index, column, table, shown)
+		"keep a row with it in the table while the feed reads this change", place+1, c.Name, table, c.Labels[place])
+}
+
+func asCatalogued(r rune) rune {
+	if r > 0xFFFF {
+		return '?'
+	}
+	return r
 }

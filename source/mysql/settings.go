@@ -10,7 +10,7 @@ import (
 
 func (c *conn) readVariables(ctx context.Context) (map[string]string, error) {
 	rows, err := c.query(ctx, "read the server's settings", `show global variables where variable_name in ('version', 'server_uuid',
-		'server_id', 'server_uid', 'log_bin', 'binlog_format', 'gtid_mode', 'lower_case_table_names', 'log_slave_updates', 'log_replica_updates')`)
+		'server_id', 'server_uid', 'innodb_native_foreign_keys', 'log_bin', 'binlog_format', 'gtid_mode', 'lower_case_table_names', 'log_slave_updates', 'log_replica_updates')`)
 	variables := map[string]string{}
 	for _, row := range rows {
 		variables[row[0]] = row[1]
@@ -55,7 +55,7 @@ func (l *log) checkFilters(ctx context.Context, known *dictionary) error {
 	if l.database != "" && !l.tables.NamesTables() {
 		databases = append(databases, l.database)
 	}
-	for _, t := range known.Tables {
+	for _, t := range l.capturedIn(known) {
 		databases = append(databases, t.Database)
 	}
 	listed := func(list, database string) bool {

@@ -29,6 +29,8 @@ type Config struct {
 	URL string
 	// Tables, unless it names tables, is limited to the URL's database.
 	Tables change.Selection
+	// Reread replaces the dictionary's schemas with the catalogue's, wherever no DDL since the checkpoint has touched them.
+	Reread bool
 	// Timeout is the silence after which a connection counts as lost.
 	Timeout time.Duration
 }

@@ -3,110 +3,113 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"errors"
-	"maps"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
 // Check has nothing to add, since Create changes nothing either.
 func (*log) Check(context.Context) error { return nil }
 
-// Create ties the schemas to a position without a lock: it takes the position, reads them, and then reads the log
-// written meanwhile to make sure that it has no DDL for them.
+// Create reads the schemas, and begins where the scan after them ends. A table that DDL has touched meanwhile is read
+// again; one that will not keep still stays unknown until it has rows.
 func (l *log) Create(ctx context.Context) (start change.Start, err error) {
-	for range 10 {
-		if start.Position, err = l.End(ctx); err != nil {
+	known, changed := l.newDictionary(), map[change.TableName]bool{}
+	known.Changed = func(name change.TableName) { changed[name] = true }
+	if start.Position, err = l.End(ctx); err != nil {
+		return start, err
+	}
+	for round, settled := 0, false; round < 10 && !settled; round++ {
+		found, err := l.readCatalog(ctx, func(name change.TableName, besideCaptured bool) bool {
+			return besideCaptured && !known.Table(name).IsKnown()
+		})
+		if err != nil {
 			return start, err
 		}
-		known := &dictionary{ReplicaID: 1<<30 + rand.Uint32N(1<<30)}
-		if known.Tables, err = l.readTables(ctx, l.selects); err != nil {
+		marks := found.mark(known)
+		if start.Position, err = l.scan(ctx, start.Position, known, 0); err != nil {
 			return start, err
 		}
-		if len(known.Tables) == 0 && l.tables.NamesTables() {
-			return start, l.noTablesError()
+		for _, t := range found.unmarked(known, marks) {
+			known.Add(t)
 		}
-		start.Position, err = l.proveUnchanged(ctx, start.Position, known, l.selects)
-		if _, changed := errors.AsType[*schemaChangeError](err); !changed {
-			known.Selection = l.config.Tables.String()
-			start.Dictionary = change.Dictionary{change.WholeDictionary: known.encode()}
-			return start, cmp.Or(err, l.tables.Review(slices.Collect(maps.Keys(known.index(l.fold))), nil))
+		settled = !slices.ContainsFunc(l.capturedIn(known), func(t *schema.Table) bool { return !t.IsKnown() })
+	}
+	if len(l.capturedIn(known)) == 0 && l.tables.NamesTables() {
+		return start, l.noTablesError()
+	}
+	start.Dictionary = change.Dictionary{headerKey: marshal(&known.header)}
+	for name := range changed {
+		if key, value := known.entry(name); value != nil {
+			start.Dictionary[key] = value
 		}
 	}
-	return start, errors.New("the tables kept changing while their schemas were read: start the feed when no migration is running")
+	return start, cmp.Or(l.refuseVersioned(l.capturedIn(known)...), l.review(known))
 }
-
-// proveUnchanged reads the log from a position to its end, and fails if DDL there touches a table that is in question.
-// It returns the position with its file's birth time.
-func (l *log) proveUnchanged(ctx context.Context, from change.Position, known *dictionary, inQuestion func(change.TableName) bool) (change.Position, error) {
-	end, err := l.End(ctx)
-	if err != nil {
-		return "", err
-	}
-	scan := &scanner{end: end}
-	d, err := l.newDecoder(ctx, from, known, scan)
-	if err != nil {
-		return "", err
-	}
-	d.selects, d.onlyDDL = inQuestion, true
-	if err := l.dump(ctx, d, known.ReplicaID); !errors.Is(err, errScanned) {
-		return "", err
-	}
-	return scan.first, nil
-}
-
-var errScanned = errors.New("scanned to the end")
-
-// scanner is a receiver that only waits for a position. A decoder that looks for DDL gives it no rows.
-type scanner struct {
-	change.Receiver
-	cursor     change.Cursor
-	first, end change.Position
-}
-
-func (s *scanner) Attach(cursor change.Cursor) error {
-	s.cursor, s.first = cursor, cursor.Position()
-	return s.Commit()
-}
-
-func (s *scanner) Commit() error {
-	if s.cursor.Reached(s.end) {
-		return errScanned
-	}
-	return nil
-}
-
-func (*scanner) Flush() error { return nil }
 
 func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver) error {
-	known, err := decodeDictionary(from.Dictionary[change.WholeDictionary])
+	known, err := l.decodeDictionary(from.Dictionary)
 	if err != nil {
-		return err
-	}
-	reselected, widened := known.Selection != l.config.Tables.String(), false
-	if reselected {
-		if widened, err = l.reselect(ctx, from.Position, known); err != nil {
-			return err
-		}
-	}
-	if err := l.checkFilters(ctx, known); err != nil {
 		return err
 	}
 	d, err := l.newDecoder(ctx, from.Position, known, out)
 	if err != nil {
 		return err
 	}
-	if reselected {
-		out.Remember(change.WholeDictionary, known.encode())
+	known.Changed, known.Missing = d.changed, d.missing
+	old, migrating := from.Dictionary[change.WholeDictionary]
+	if migrating {
+		out.Remember(change.WholeDictionary, nil)
+		if err := known.migrate(old); err != nil {
+			return err
+		}
 	}
-	if widened {
-		d.at.prepared = "" // they may have changed the added tables
+	if replace := migrating || l.config.Reread; replace || known.Selection != l.config.Tables.String() {
+		if err := l.refresh(ctx, from.Position, known, replace); err != nil {
+			return err
+		}
+		out.Remember(headerKey, marshal(&known.header))
 	}
-	err = l.dump(ctx, d, known.ReplicaID)
-	if unknown, ok := errors.AsType[*unknownTableError](err); ok {
-		return l.adopt(ctx, d, unknown.table)
+	if err := l.checkFilters(ctx, known); err != nil {
+		return err
 	}
+	d.warnOfCascades(l.capturedIn(known)...)
+	return l.dump(ctx, d, known.ReplicaID)
+}
+
+// refresh fits the dictionary to this run's choice of tables: it adds the schemas that it lacks, or with replace takes
+// all that it can from the catalogue. Tables that are added are captured from the checkpoint on.
+func (l *log) refresh(ctx context.Context, from change.Position, known *dictionary, replace bool) error {
+	found, err := l.readCatalog(ctx, func(name change.TableName, besideCaptured bool) bool {
+		return besideCaptured && (replace || !known.Table(name).IsKnown())
+	})
+	same := found
+	if err == nil && len(found.tables) > 0 {
+		same, err = l.untouched(ctx, found, from, 0)
+	}
+	if err != nil {
+		return err
+	}
+	for name, d := range same.databases {
+		if old := known.Database(name); old == nil || d.Listed && !old.Listed {
+			known.SetDatabase(name, d)
+		}
+	}
+	for _, t := range found.tables {
+		if old := known.Table(t.TableName()); old == nil {
+			known.Forget(t.TableName())
+		} else if old.Charset == "" {
+			// If it was another at the checkpoint, the rows of a column that takes it will not fit.
+			old = old.Clone()
+			old.Charset = t.Charset
+			known.Put(old)
+		}
+	}
+	for _, t := range same.tables {
+		known.Add(t)
+	}
+	err = cmp.Or(l.refuseVersioned(l.capturedIn(known)...), l.review(known))
+	known.Selection = l.config.Tables.String()
 	return err
 }

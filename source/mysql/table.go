@@ -1,34 +1,45 @@
 package mysql
 
 import (
-	"slices"
-	"strings"
+	"cmp"
+	"fmt"
+	"log/slog"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
-func (l *log) tableOf(schema *tableSchema) (*change.Table, error) {
-	table := &change.Table{TableName: schema.name()}
-	var inKey []int
-	for i, c := range schema.Columns {
-		column, known := columnOf(c)
-		if !known {
-			return nil, change.Configf("column %s of table %s has type %s, which is not supported yet: leave the table out with %s",
-				c.Name, table.TableName, strings.TrimSpace(c.Type+" "+c.Charset), l.config.Tables.Without(table.TableName))
-		}
-		if table.Columns = append(table.Columns, column); c.InKey {
-			inKey = append(inKey, i)
-		}
+// follower is what a decoder knows of the tables at its cursor.
+type follower struct {
+	known    *dictionary
+	captured map[change.TableName]*capturedTable
+	// onlyDDL passes over all rows, and only applies DDL to the dictionary, but for that of the transaction whose
+	// order is except.
+	onlyDDL bool
+	except  uint64
+
+	// touchedCaptured says that the statement being applied has changed a selected table, and failure what stopped it
+	// from reading another's schema.
+	touchedCaptured bool
+	failure         error
+}
+
+func newFollower(known *dictionary) *follower {
+	return &follower{known: known, captured: map[change.TableName]*capturedTable{}}
+}
+
+// changed stores an entry of the dictionary.
+func (d *decoder) changed(name change.TableName) {
+	d.out.Remember(d.known.entry(name))
+	delete(d.captured, name)
+	d.touchedCaptured = d.touchedCaptured || d.log.selects(name)
+}
+
+// missing looks for a template that is outside the databases whose schemas the feed has read.
+func (d *decoder) missing(template, duplicate change.TableName) {
+	if d.log.selects(duplicate) {
+		_, d.failure = d.learn(template)
 	}
-	// Where there is no primary key, the server flags the first unique index that has no nullable column.
-	for _, names := range schema.UniqueKeys {
-		key := table.Indexes(names)
-		table.UniqueKeys = append(table.UniqueKeys, key)
-		if table.Key == nil && slices.Equal(slices.Sorted(slices.Values(key)), inKey) {
-			table.Key = key
-		}
-	}
-	return table, nil
 }
 
 // capturedTable is one version of a table whose rows are delivered.
@@ -39,33 +50,70 @@ type capturedTable struct {
 
 // capturedTable returns nil for a table whose rows are passed over.
 func (d *decoder) capturedTable(name change.TableName) (*capturedTable, error) {
-	if !d.selects(name) {
-		return nil, nil
-	}
 	name = d.log.fold(name)
-	if d.schemas[name] == nil {
-		return nil, &unknownTableError{name}
+	if captured := d.captured[name]; captured != nil || !d.log.selects(name) {
+		return captured, nil
 	}
-	if d.captured[name] == nil {
-		table, err := d.log.tableOf(d.schemas[name])
-		if err != nil {
+	if !d.known.Table(name).IsKnown() {
+		switch obstacle, err := d.learn(name); {
+		case err != nil:
 			return nil, err
+		case obstacle != nil:
+			return nil, fmt.Errorf("the log has changes to table %s at %s:%d, whose schema there is not known, and %w; or leave it out with %s",
+				name, d.file, d.offset, obstacle, d.log.config.Tables.Without(name))
 		}
-		d.captured[name] = &capturedTable{d.schemas[name], table}
 	}
-	return d.captured[name], nil
+	t := d.known.Table(name)
+	if t.Role != "" {
+		return nil, d.log.refuseVersioned(t)
+	}
+	table, err := d.log.tableOf(t)
+	if err == nil {
+		d.captured[name] = &capturedTable{t, table}
+	}
+	return d.captured[name], err
 }
 
-// follower is what a decoder knows of the tables at its cursor.
-type follower struct {
-	known    *dictionary
-	schemas  map[change.TableName]*tableSchema
-	captured map[change.TableName]*capturedTable
-	selects  func(change.TableName) bool
-	// onlyDDL passes over all rows, and only looks for DDL on the selected tables.
-	onlyDDL bool
+func (l *log) tableOf(t *schema.Table) (*change.Table, error) {
+	table := &change.Table{TableName: t.TableName(), Charset: t.Charset, Columns: make([]change.Column, len(t.Columns))}
+	for i, c := range t.Columns {
+		column, known := columnOf(c)
+		if !known {
+			return nil, change.Configf("column %s of table %s has type %s in the character set %s, which Tailrace cannot read: upgrade it, or leave the table out with %s",
+				c.Name, table.TableName, c.Type, cmp.Or(c.Charset, "binary"), l.config.Tables.Without(table.TableName))
+		}
+		column.Declared, column.Virtual = c.Declared, c.IsVirtual()
+		table.Columns[i] = column
+	}
+	for _, index := range t.Indexes {
+		if key := table.Indexes(index.Columns); index.Unique && key != nil {
+			table.UniqueKeys = append(table.UniqueKeys, key)
+		}
+	}
+	table.Key = table.Indexes(t.Key())
+	return table, nil
 }
 
-func (l *log) newFollower(known *dictionary) *follower {
-	return &follower{known: known, schemas: known.index(l.fold), captured: map[change.TableName]*capturedTable{}, selects: l.selects}
+func (l *log) refuseVersioned(tables ...*schema.Table) error {
+	for _, t := range tables {
+		if t.Role == schema.Versioned {
+			return change.Configf("table %s is WITH SYSTEM VERSIONING, so its log mixes history with current rows: leave it out with %s",
+				t.TableName(), l.config.Tables.Without(t.TableName()))
+		}
+	}
+	return nil
+}
+
+// warnOfCascades names the tables whose rows a foreign key changes, unless the server logs those changes.
+func (d *decoder) warnOfCascades(tables ...*schema.Table) {
+	var names []string
+	for _, t := range tables {
+		if len(t.Cascades) > 0 {
+			names = append(names, t.TableName().String())
+		}
+	}
+	if names != nil && d.log.variables["innodb_native_foreign_keys"] != "OFF" {
+		slog.Warn("the server does not log the rows that a foreign key's CASCADE or SET NULL changes, so copies of these tables will drift; "+
+			"have the application change those rows itself", "tables", names)
+	}
 }

@@ -10,6 +10,7 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
 // sqlType is a supported type: what it is to us, and how a table map names it.
@@ -68,11 +69,7 @@ func columnOf(c columnSchema) (change.Column, bool) {
 		column.Scale = first
 	case change.Enum:
 		known = c.Charset != "" && c.Charset != "binary" // else its labels are not text
-		for _, token := range tokenize(c.Type, 0) {
-			if token.kind == stringToken {
-				column.Labels = append(column.Labels, token.text)
-			}
-		}
+		column.Labels = schema.Labels(c.Type)
 	}
 	switch text := cmp.Or(c.Default, new("")); {
 	case strings.Contains(c.Extra, "DEFAULT_GENERATED"):

@@ -1,0 +1,173 @@
+package schema
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// alteration is all that one statement does to a table; CREATE TABLE alters an empty one. The server applies the
+// clauses together, not in turn: each name in them is that of a column as it was, so two can swap names.
+type alteration struct {
+	old *Table
+	// inherited is the database's character set.
+	inherited string
+
+	edits              []columnEdit
+	indexes            []Index
+	droppedIndexes     []string
+	cascades           []string
+	renamedIndexes     map[string]string
+	charset, convertTo string
+	comment            *string
+	role               Role
+}
+
+// columnEdit adds a column, or changes the one named old.
+type columnEdit struct {
+	old        string
+	drop       bool
+	definition *definition
+	rename     string
+	// With newDefault, initial replaces the default.
+	newDefault bool
+	initial    *literal
+	first      bool
+	after      string
+}
+
+func hasName(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
+}
+
+func (a *alteration) addIndex(index Index, ifMissing bool) {
+	name := cmp.Or(index.Name, slices.Concat(index.Columns, []string{""})[0])
+	exists := a.old.index(name) >= 0 && !hasName(a.droppedIndexes, name) || (&Table{Indexes: a.indexes}).index(name) >= 0
+	if len(index.Columns) > 0 && (!ifMissing || !exists) {
+		a.indexes = append(a.indexes, index)
+	}
+}
+
+func (a *alteration) edit(e columnEdit) {
+	if a.edits = append(a.edits, e); e.definition != nil {
+		a.indexes = append(a.indexes, e.definition.indexes...)
+		if e.definition.cascades {
+			a.cascades = append(a.cascades, "")
+		}
+	}
+}
+
+func (a *alteration) dropForeignKey(name string) {
+	i := slices.IndexFunc(a.cascades, func(n string) bool { return strings.EqualFold(n, name) })
+	if i < 0 && strings.Contains(name, "_ibfk_") {
+		i = slices.Index(a.cascades, "")
+	}
+	if i >= 0 {
+		a.cascades = slices.Delete(a.cascades, i, i+1)
+	}
+}
+
+// defines reports whether an earlier clause has defined a column of this name.
+func (a *alteration) defines(name string) bool {
+	return slices.ContainsFunc(a.edits, func(e columnEdit) bool { return e.definition != nil && strings.EqualFold(e.definition.name, name) })
+}
+
+// apply returns the table's next version, which is of no use if the parser has failed.
+func (p *parser) apply(a *alteration) *Table {
+	t := a.old.Clone()
+	t.Charset, t.Comment, t.Role = cmp.Or(a.charset, a.convertTo, t.Charset), *cmp.Or(a.comment, &t.Comment), cmp.Or(a.role, t.Role)
+	t.Cascades = a.cascades
+	names, later := p.editOldColumns(t, a)
+	for _, e := range later {
+		p.placeColumn(t, a, e)
+	}
+	for i := range t.Columns {
+		if c := &t.Columns[i]; a.convertTo != "" && !a.defines(c.Name) {
+			convert(c, a.convertTo)
+		}
+	}
+
+	t.Indexes = nil
+	for _, index := range a.old.Indexes {
+		var columns []string
+		for _, column := range index.Columns {
+			// A column that is dropped and added again keeps its place in an index.
+			if name := names[column]; name != "" || column == "" || t.column(column) >= 0 && !hasName(slices.Collect(maps.Values(names)), column) {
+				columns = append(columns, cmp.Or(name, column))
+			}
+		}
+		if !hasName(a.droppedIndexes, index.Name) && columns != nil {
+			index.Name, index.Columns = cmp.Or(a.renamedIndexes[strings.ToLower(index.Name)], index.Name), columns
+			t.Indexes = append(t.Indexes, index)
+		}
+	}
+	t.addIndexes(a.indexes)
+	return t
+}
+
+// editOldColumns changes and drops columns where they stand. It returns the name that each has now, and the edits
+// that add or move one.
+func (p *parser) editOldColumns(t *Table, a *alteration) (names map[string]string, later []columnEdit) {
+	names = make(map[string]string, len(t.Columns))
+	for _, c := range t.Columns {
+		names[c.Name] = c.Name
+	}
+	for _, e := range a.edits {
+		place := a.old.column(e.old)
+		if place < 0 || t.Columns[place].Name == "" {
+			later = append(later, e)
+			continue
+		}
+		c := &t.Columns[place]
+		p.editColumn(c, t, a, e)
+		if names[a.old.Columns[place].Name] = c.Name; e.first || e.after != "" {
+			later = append(later, columnEdit{old: c.Name, first: e.first, after: e.after})
+		}
+	}
+	t.Columns = slices.DeleteFunc(t.Columns, func(c Column) bool { return c.Name == "" })
+	return names, later
+}
+
+func (p *parser) editColumn(c *Column, t *Table, a *alteration, e columnEdit) {
+	switch {
+	case e.drop:
+		*c = Column{}
+	case e.definition != nil:
+		if a.convertTo != "" && e.definition.charset != "binary" {
+			e.definition.charset = a.convertTo
+		}
+		*c = p.column(e.definition, t)
+	case e.newDefault:
+		p.setDefault(c, e.initial)
+	default:
+		c.Name = cmp.Or(e.rename, c.Name)
+	}
+}
+
+// placeColumn adds a column, moves one, or changes one that the same statement has added.
+func (p *parser) placeColumn(t *Table, a *alteration, e columnEdit) {
+	var c Column
+	place := len(t.Columns)
+	if e.old != "" {
+		if place = t.column(e.old); place < 0 || e.drop {
+			p.failf("the table has no column %s", e.old)
+			return
+		}
+		c = t.Columns[place]
+		t.Columns = slices.Delete(t.Columns, place, place+1)
+	}
+	p.editColumn(&c, t, a, e)
+	if e.first {
+		place = 0
+	} else if e.after != "" {
+		place = t.column(e.after) + 1
+	}
+	switch {
+	case e.after != "" && place == 0:
+		p.failf("the table has no column %s", e.after)
+	case t.column(c.Name) >= 0:
+		p.failf("the table already has a column %s", c.Name)
+	}
+	t.Columns = slices.Insert(t.Columns, place, c)
+}

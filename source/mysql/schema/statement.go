@@ -1,0 +1,165 @@
+package schema
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// Outcome is what a statement has done.
+type Outcome struct {
+	Changes []Change
+	// Truncated is the table that it emptied, if any.
+	Truncated change.TableName
+	// Written is set for a statement that may have changed rows in place of logging them. It has every name that
+	// could be a table's, from the statement's target on.
+	Written []change.TableName
+	// Unlogged lists the tables to or from which it moved rows, which the log does not show.
+	Unlogged []change.TableName
+	// Err says why the statement's tables are now unknown.
+	Err error
+}
+
+// Change is a statement's effect on one table, or on a database if Name has no table.
+type Change struct {
+	change.SchemaChange
+	Name change.TableName
+	// Table is the new version, if there is one.
+	Table *Table
+}
+
+var (
+	harmlessVerbs = []string{"CREATE", "ALTER", "DROP", "RENAME", "GRANT", "REVOKE", "FLUSH", "ANALYZE", "OPTIMIZE", "REPAIR", "SET", "RELEASE", "XA", "INSTALL", "UNINSTALL"}
+	beforeTarget  = []string{"INSERT", "REPLACE", "UPDATE", "DELETE", "SELECT", "LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "INTO", "FROM"}
+)
+
+// statement is one statement being applied to a catalogue.
+type statement struct {
+	*parser
+	catalog *Catalog
+	Outcome
+	// text is the statement without the comments around it, and start is where its verb is.
+	text  string
+	start int
+}
+
+// Apply changes the catalogue as a statement from the log has changed the server's.
+func (c *Catalog) Apply(sql string, session Session) Outcome {
+	s := &statement{parser: newParser(sql, session), catalog: c, text: strings.TrimSpace(sql)}
+	if n := len(s.tokens); n > 0 && !strings.Contains(sql, "/*!") && !strings.Contains(sql, "/*M!") {
+		s.text = sql[s.tokens[0].start:s.tokens[n-1].end]
+	}
+	for s.take("SET STATEMENT") {
+		s.skipTo("FOR")
+	}
+	s.start = s.peek().start
+	s.dispatch()
+	s.Err = s.err
+	return s.Outcome
+}
+
+func (s *statement) dispatch() {
+	switch replace := s.at("CREATE OR REPLACE"); {
+	case s.take("TRUNCATE TABLE", "TRUNCATE"):
+		s.Truncated = s.table()
+	case s.take("CREATE TABLE", "CREATE OR REPLACE TABLE"):
+		s.createTable()
+	case s.take("CREATE SEQUENCE", "CREATE OR REPLACE SEQUENCE"):
+		s.take("IF NOT EXISTS")
+		name := s.table()
+		s.catalog.Put(&Table{Database: name.Schema, Name: name.Name, Role: Sequence})
+	case s.take("ALTER TABLE", "ALTER ONLINE TABLE", "ALTER IGNORE TABLE", "ALTER ONLINE IGNORE TABLE", "ALTER IGNORE ONLINE TABLE"):
+		s.alterTable()
+	case s.take("DROP TABLE", "DROP TABLES", "DROP SEQUENCE"):
+		s.dropTables()
+	case s.take("RENAME TABLE", "RENAME TABLES"):
+		s.renameTables()
+	case s.take("DROP INDEX"):
+		s.dropIndex()
+	case s.take("CREATE DATABASE", "CREATE SCHEMA", "CREATE OR REPLACE DATABASE", "CREATE OR REPLACE SCHEMA"):
+		s.createDatabase(replace)
+	case s.take("ALTER DATABASE", "ALTER SCHEMA"):
+		s.alterDatabase()
+	case s.take("DROP DATABASE", "DROP SCHEMA"):
+		s.take("IF EXISTS")
+		s.setDatabase(s.name(), nil)
+	case s.take("CREATE OR REPLACE", "CREATE"):
+		if s.at("INDEX", "UNIQUE", "FULLTEXT", "SPATIAL INDEX", "VECTOR") {
+			s.createIndex(replace)
+		} else if s.skipTo("TRIGGER") {
+			s.createTrigger()
+		}
+	case s.take(harmlessVerbs...):
+	default:
+		for s.take(beforeTarget...) {
+			continue
+		}
+		s.Written = s.remainingTables()
+	}
+}
+
+func (s *statement) note(kind change.SchemaChangeKind, name change.TableName, t *Table) *Change {
+	if t != nil && len(t.Columns) == 0 {
+		kind, t = change.OtherStatement, nil
+	}
+	s.Changes = append(s.Changes, Change{change.SchemaChange{Kind: kind, Statement: s.text}, name, t})
+	return &s.Changes[len(s.Changes)-1]
+}
+
+func (s *statement) createDatabase(replace bool) {
+	ifMissing := s.take("IF NOT EXISTS")
+	name := s.name()
+	if ifMissing && s.catalog.Database(name) != nil {
+		s.note(change.OtherStatement, change.TableName{Schema: name}, nil)
+		return
+	}
+	if replace {
+		s.setDatabase(name, nil)
+		s.Changes = nil
+	}
+	s.setDatabase(name, &Database{Charset: cmp.Or(s.databaseCharset(), s.ServerCharset), Listed: true})
+}
+
+func (s *statement) alterDatabase() {
+	name := s.Database
+	if !s.at("DEFAULT", "CHARACTER", "CHAR", "CHARSET", "COLLATE", "READ", "ENCRYPTION =", "COMMENT =") {
+		name = s.name()
+	}
+	d := s.catalog.database(name)
+	d.Charset = cmp.Or(s.databaseCharset(), d.Charset)
+	s.setDatabase(name, &d)
+}
+
+func (s *statement) databaseCharset() (set string) {
+	for !s.done() {
+		if !s.charsetOption(&set, s.ServerCharset) {
+			s.next()
+		}
+	}
+	return set
+}
+
+func (s *statement) setDatabase(name string, d *Database) {
+	if d == nil {
+		for t := range s.catalog.TablesIn(name) {
+			s.catalog.remove(t.TableName())
+		}
+	}
+	s.catalog.SetDatabase(name, d)
+	s.note(change.OtherStatement, change.TableName{Schema: name}, nil)
+}
+
+// createTrigger tells pt-online-schema-change's copy of a table by the triggers that keep it up to date,
+// which are made before any row is copied.
+func (s *statement) createTrigger() {
+	s.take("IF NOT EXISTS")
+	if !s.peek().isName() || !strings.HasPrefix(s.table().Name, "pt_osc_") || !s.skipTo("REPLACE INTO", "DELETE IGNORE FROM") {
+		return
+	}
+	if t := s.catalog.Table(s.table()); t != nil && t.Role == "" {
+		t = t.Clone()
+		t.Role = Shadow
+		s.catalog.Put(t)
+	}
+}
