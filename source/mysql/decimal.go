@@ -84,3 +84,11 @@ func appendDecimal(dst []byte, r *wire.Reader, precision, scale int) []byte {
 	}
 	return append(append(dst, '.'), all[precision-scale:]...)
 }
+
+// trimZeroFill takes the leading zeros of a ZEROFILL column off a literal.
+func trimZeroFill(literal []byte) []byte {
+	for len(literal) > 1 && literal[0] == '0' && literal[1] != '.' {
+		literal = literal[1:]
+	}
+	return literal
+}

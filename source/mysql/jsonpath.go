@@ -21,7 +21,7 @@ type jsonLeg struct {
 func cutJSONLeg(path []byte, names *[]byte) (leg jsonLeg, rest []byte, ok bool) {
 	if quoted, found := bytes.CutPrefix(path, []byte(`."`)); found {
 		start := len(*names)
-		*names, rest, ok = appendJSONName(*names, quoted)
+		*names, rest, ok = appendUnescaped(*names, quoted)
 		return jsonLeg{isMember: true, name: (*names)[start:]}, rest, ok
 	}
 	if path[0] == '.' {
@@ -41,9 +41,11 @@ func cutJSONLeg(path []byte, names *[]byte) (leg jsonLeg, rest []byte, ok bool) 
 	return leg, rest, ok && err == nil
 }
 
-// appendJSONName unescapes text up to its closing quote. The server spells only control characters with \u.
-func appendJSONName(dst, text []byte) (_, rest []byte, ok bool) {
-	const escapes, meanings = `"\/bfnrt`, "\"\\/\b\f\n\r\t"
+// What may follow a backslash in a JSON string, and what each stands for.
+const jsonEscapes, jsonEscaped = `"\/bfnrt`, "\"\\/\b\f\n\r\t"
+
+// appendUnescaped unescapes text up to its closing quote. The server spells only control characters with \u.
+func appendUnescaped(dst, text []byte) (_, rest []byte, ok bool) {
 	for len(text) > 0 {
 		var unit [2]byte
 		switch {
@@ -51,8 +53,8 @@ func appendJSONName(dst, text []byte) (_, rest []byte, ok bool) {
 			return dst, text[1:], true
 		case text[0] != '\\':
 			dst, text = append(dst, text[0]), text[1:]
-		case len(text) >= 2 && strings.IndexByte(escapes, text[1]) >= 0:
-			dst, text = append(dst, meanings[strings.IndexByte(escapes, text[1])]), text[2:]
+		case len(text) >= 2 && strings.IndexByte(jsonEscapes, text[1]) >= 0:
+			dst, text = append(dst, jsonEscaped[strings.IndexByte(jsonEscapes, text[1])]), text[2:]
 		case len(text) >= 6 && text[1] == 'u':
 			if _, err := hex.Decode(unit[:], text[2:6]); err != nil {
 				return dst, nil, false

@@ -3,22 +3,31 @@ package mysql
 import (
 	"bytes"
 	"fmt"
+	"slices"
+	"strings"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
+	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
 // tableMap is how to decode the rows that follow a table map event. A table that is not captured has no table.
 type tableMap struct {
 	// raw is the event's body. The same bytes come before every statement, and are parsed once.
-	raw   []byte
-	table *change.Table
-	// readers has one for each column. The log leaves out the hidden ones behind functional indexes.
+	raw      []byte
+	name     change.TableName
+	captured *capturedTable
+	table    *change.Table
+	// readers has one for each column of the table, and then one for each hidden column that the log holds.
 	readers []valueReader
 }
 
 type tableMaps struct {
 	byID map[uint64]*tableMap
+	// byName has each table's latest map, under the bytes that name it in the event. It outlives ids and DDL.
+	byName map[string]*tableMap
 	// last saves a lookup for a run of events on one table.
 	last   *tableMap
 	lastID uint64
@@ -28,13 +37,16 @@ type tableMaps struct {
 const maxTableMaps = 1 << 15
 
 func newTableMaps() tableMaps {
-	return tableMaps{byID: map[uint64]*tableMap{}}
+	return tableMaps{byID: map[uint64]*tableMap{}, byName: map[string]*tableMap{}}
 }
 
 // trim may be called only between transactions, when no id is in use.
 func (m *tableMaps) trim() {
 	if len(m.byID) >= maxTableMaps {
 		m.forget()
+	}
+	if len(m.byName) >= 4*maxTableMaps {
+		clear(m.byName)
 	}
 }
 
@@ -51,40 +63,82 @@ func (m *tableMaps) get(id uint64) *tableMap {
 	return m.last
 }
 
-func (d *decoder) parseTableMap(r *wire.Reader) (m *tableMap, err error) {
-	m = &tableMap{raw: bytes.Clone(r.Rest)}
-	var name change.TableName
-	name.Schema, _ = string(r.Take(int(r.Byte()))), r.Byte()
-	name.Name, _ = string(r.Take(int(r.Byte()))), r.Byte()
-	types := r.Take(int(packedInt(r)))
-	metadata := wire.Reader{Rest: r.Take(int(packedInt(r)))}
+// mismatchError says that a table's rows were not written under the schema that the dictionary has for it.
+type mismatchError struct {
+	table change.TableName
+	// at is the table map's position, what the difference, and exclude the flag that leaves the table out.
+	at, what, exclude string
+}
+
+func (e *mismatchError) Error() string {
+	return fmt.Sprintf("the rows of %s at %s do not fit its schema (%s): it was altered by DDL that is not in the log: leave it out with %s, or %s",
+		e.table, e.at, e.what, e.exclude, startAgain)
+}
+
+func (d *decoder) parseTableMap(r *wire.Reader) (_ *tableMap, err error) {
+	raw := r.Rest
+	database, _ := r.Take(int(r.Byte())), r.Byte()
+	table, _ := r.Take(int(r.Byte())), r.Byte()
 	if r.Failed {
 		return nil, errMalformed
 	}
-	captured, err := d.capturedTable(name)
-	if captured == nil {
-		return m, err
-	}
-	schema := captured.schema
-	m.table = captured.table
-	mismatch := func(what string) error {
-		return fmt.Errorf("the rows of %s at %s:%d do not fit its schema (%s): it was altered by DDL that is not in the log: leave it out with %s, or %s",
-			name, d.file, d.offset, what, d.log.config.Tables.Without(name), startAgain)
-	}
-	if len(types) != len(schema.Columns) {
-		return nil, mismatch(fmt.Sprintf("they have %d columns, not %d", len(types), len(schema.Columns)))
-	}
-	for i, code := range types {
-		logged := readLoggedType(code, &metadata)
-		column := &m.table.Columns[i]
-		if declared, _, _, _ := typeOf(column.SQLType); metadata.Failed || declared.logged != logged.code || !logged.fits(column) {
-			return nil, mismatch(fmt.Sprintf("column %s is not of type %s", column.Name, column.SQLType))
+	key := raw[:len(raw)-len(r.Rest)]
+	if m := d.tables.byName[string(key)]; m != nil && bytes.Equal(m.raw, raw) {
+		if captured, err := d.capturedTable(m.name); err != nil || captured == m.captured {
+			return m, err
 		}
-		reader := logged.reader(column, schema.Columns[i].Charset)
-		if column.Type == change.Enum {
-			reader = enumReader(d.labelsOf(captured, i), logged.size)
-		}
-		m.readers = append(m.readers, reader)
 	}
+	m := &tableMap{raw: bytes.Clone(raw), name: change.TableName{Schema: string(database), Name: string(table)}}
+	if m.captured, err = d.capturedTable(m.name); err == nil && m.captured != nil {
+		m.table = m.captured.table
+		m.readers, err = d.readersOf(m, r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.tables.byName[string(key)] = m
 	return m, nil
+}
+
+func (d *decoder) readersOf(m *tableMap, r *wire.Reader) ([]valueReader, error) {
+	logged, ok := readLoggedColumns(r, d.log.isMariaDB())
+	if !ok {
+		return nil, fmt.Errorf("%w: its description of %s is damaged, or has a type whose size is not known", errMalformed, m.name)
+	}
+	mismatch := func(format string, args ...any) error {
+		return &mismatchError{m.name, fmt.Sprintf("%s:%d", d.file, d.offset), fmt.Sprintf(format, args...), d.log.config.Tables.Without(m.name)}
+	}
+	columns := m.captured.schema.Columns
+	if len(logged) < len(columns) || !d.areHidden(logged[len(columns):], m.captured.schema) {
+		return nil, mismatch("they have %d columns, not %d", len(logged), len(columns))
+	}
+	readers := make([]valueReader, len(logged))
+	for i := range columns {
+		c := declaredColumn{&m.table.Columns[i], typeOf(columns[i].Type), charsetOf(&columns[i])}
+		if what := logged[i].differsFrom(c); what != "" {
+			return nil, mismatch("column %s is %s, but the log gives it %s", c.Name, strings.TrimSpace(c.SQLType+" "+columns[i].Charset), what)
+		}
+		if c.hasLabels() {
+			readers[i] = logged[i].labelReader(c, d.labelsOf(m.captured, i))
+		} else {
+			readers[i] = logged[i].reader(c)
+		}
+	}
+	for i := len(columns); i < len(logged); i++ {
+		readers[i] = integerReader(8, true)
+	}
+	return readers, nil
+}
+
+// areHidden reports whether the columns past a table's last can be the hashes behind MariaDB's long unique keys.
+func (d *decoder) areHidden(extra []loggedColumn, table *schema.Table) bool {
+	keys := 0
+	for _, index := range table.Indexes {
+		if index.Unique && index.Name != schema.PrimaryKey && d.log.isMariaDB() {
+			keys++
+		}
+	}
+	return len(extra) <= keys && !slices.ContainsFunc(extra, func(c loggedColumn) bool {
+		return c.code != gomysql.MYSQL_TYPE_LONGLONG || c.signed || c.name != nil && !bytes.HasPrefix(c.name, []byte("DB_ROW_HASH_"))
+	})
 }

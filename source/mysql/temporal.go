@@ -45,11 +45,18 @@ func (p packedTime) value(b *change.Batch, withTime bool, scale int) change.Valu
 	return b.Extend(p.appendDate(b.Data))
 }
 
-// temporalReader returns nil for a type that is no date or time.
-func temporalReader(code byte, scale int) valueReader {
-	if scale > 6 {
-		return nil
+// timestampValue takes 0 for the zero date, as the server does.
+func timestampValue(b *change.Batch, micros int64, scale int) change.Value {
+	if micros == 0 {
+		return packedTime(0).value(b, true, scale)
 	}
+	return change.IntValue(micros)
+}
+
+// maxTimeScale is the most digits in a second's fraction.
+const maxTimeScale = 6
+
+func temporalReader(code byte, scale int) valueReader {
 	// Each byte of the fraction holds two digits.
 	fractionSize := (scale + 1) / 2
 	unit := jsonw.Powers[6-2*fractionSize]
@@ -75,10 +82,7 @@ func temporalReader(code byte, scale int) valueReader {
 		}
 	case gomysql.MYSQL_TYPE_TIMESTAMP2:
 		return func(b *change.Batch, r *wire.Reader) (change.Value, error) {
-			if micros := int64(r.Big(4))*change.Second + fraction(r); micros != 0 {
-				return change.IntValue(micros), nil
-			}
-			return packedTime(0).value(b, true, scale), nil
+			return timestampValue(b, int64(r.Big(4))*change.Second+fraction(r), scale), nil
 		}
 	case gomysql.MYSQL_TYPE_TIME2:
 		// The time and its fraction are one number with an offset, so a negative one borrows from its seconds.
@@ -91,5 +95,52 @@ func temporalReader(code byte, scale int) valueReader {
 			return change.IntValue(sign * packedTime(n>>shift<<24|n&(1<<shift-1)*unit).micros(10)), nil
 		}
 	}
-	return nil
+	if scale == 0 {
+		return oldTemporalReader(code)
+	}
+	return oldFractionalReader(code, scale)
+}
+
+// oldTemporalReader reads the formats from before MySQL 5.6, which write a time's digits as one number.
+func oldTemporalReader(code byte) valueReader {
+	clock := func(n int64) packedTime { return packedTime(n/1e4<<36 | n/100%100<<30 | n%100<<24) }
+	switch code {
+	case gomysql.MYSQL_TYPE_TIME:
+		return func(_ *change.Batch, r *wire.Reader) (change.Value, error) {
+			n := int64(r.Little(3)<<40) >> 40
+			return change.IntValue((n/1e4*3600 + n/100%100*60 + n%100) * change.Second), nil
+		}
+	case gomysql.MYSQL_TYPE_DATETIME:
+		return func(b *change.Batch, r *wire.Reader) (change.Value, error) {
+			n := int64(r.Little(8) % 1e14)
+			return (packedTime((n/1e10*13+n/1e8%100)<<46|n/1e6%100<<41) | clock(n%1e6)).value(b, true, 0), nil
+		}
+	}
+	return func(b *change.Batch, r *wire.Reader) (change.Value, error) {
+		return timestampValue(b, int64(r.Little(4))*change.Second, 0), nil
+	}
+}
+
+// oldFractionalReader reads MariaDB 5.3's formats, which count in the column's smallest unit. Only the schema tells
+// their precision, and so their size.
+func oldFractionalReader(code byte, scale int) valueReader {
+	unit := jsonw.Powers[maxTimeScale-scale]
+	switch code {
+	case gomysql.MYSQL_TYPE_TIME:
+		const zero = 839 * 3600 * change.Second
+		size := [...]int{3, 4, 4, 5, 5, 5, 6}[scale]
+		return func(_ *change.Batch, r *wire.Reader) (change.Value, error) {
+			return change.IntValue(int64(r.Big(size))*unit - zero), nil
+		}
+	case gomysql.MYSQL_TYPE_DATETIME:
+		size := [...]int{5, 6, 6, 7, 7, 7, 8}[scale]
+		return func(b *change.Batch, r *wire.Reader) (change.Value, error) {
+			n := int64(r.Big(size)) * unit
+			days, seconds := n/change.Day, n%change.Day/change.Second // with 32 days to a month, as a packedTime has
+			return packedTime(days<<41|seconds/3600<<36|seconds/60%60<<30|seconds%60<<24|n%change.Second).value(b, true, scale), nil
+		}
+	}
+	return func(b *change.Batch, r *wire.Reader) (change.Value, error) {
+		return timestampValue(b, int64(r.Big(4))*change.Second+int64(r.Big((scale+1)/2))*unit, scale), nil
+	}
 }

@@ -1,0 +1,129 @@
+package mysql
+
+import (
+	"encoding/binary"
+	"strings"
+)
+
+// isJSON reports whether text is one JSON document. json.Valid would take several times as long as the rest of a row.
+func isJSON(text []byte) bool {
+	return skipJSONValue(text, 0, 0) == len(text)
+}
+
+// notJSON is past the end of any text, so that each step of a scan passes a failure on.
+const notJSON = 1 << 40
+
+// skipJSONValue returns where the value that starts at text[at] ends, with the space around it.
+func skipJSONValue(text []byte, at, depth int) int {
+	const maxDepth = 1000
+	if at = skipJSONSpace(text, at); at >= len(text) || depth > maxDepth {
+		return notJSON
+	}
+	switch opening := text[at]; opening {
+	case '"':
+		at = skipJSONString(text, at)
+	case '[', '{':
+		closing := opening + 2
+		if at = skipJSONSpace(text, at+1); !hasByteAt(text, at, closing) {
+			for at = skipJSONMember(text, at, depth, opening); hasByteAt(text, at, ','); {
+				at = skipJSONMember(text, at+1, depth, opening)
+			}
+		}
+		if !hasByteAt(text, at, closing) {
+			return notJSON
+		}
+		at++
+	case 't':
+		at = skipWord(text, at, "true")
+	case 'f':
+		at = skipWord(text, at, "false")
+	case 'n':
+		at = skipWord(text, at, "null")
+	default:
+		at = skipJSONNumber(text, at)
+	}
+	return skipJSONSpace(text, at)
+}
+
+func skipJSONMember(text []byte, at, depth int, opening byte) int {
+	if opening == '{' {
+		at = skipWord(text, skipJSONSpace(text, skipJSONString(text, skipJSONSpace(text, at))), ":")
+	}
+	return skipJSONValue(text, at, depth+1)
+}
+
+func skipJSONString(text []byte, at int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for at = skipWord(text, at, `"`); at < len(text); at++ {
+		for ; at+8 < len(text); at += 8 {
+			w := binary.LittleEndian.Uint64(text[at:])
+			if ((w-ones*' ')|(w^ones*'"'-ones)|(w^ones*'\\'-ones))&^w&highs != 0 {
+				break
+			}
+		}
+		for at < len(text)-1 && text[at] >= ' ' && text[at] != '"' && text[at] != '\\' {
+			at++
+		}
+		switch rest := text[at:]; {
+		case rest[0] == '"':
+			return at + 1
+		case rest[0] == '\\' && len(rest) > 1 && strings.IndexByte(jsonEscapes, rest[1]) >= 0:
+			at++
+		case rest[0] == '\\' && len(rest) > 5 && rest[1] == 'u' && isHex(rest[2]) && isHex(rest[3]) && isHex(rest[4]) && isHex(rest[5]):
+			at += 5
+		default:
+			return notJSON
+		}
+	}
+	return notJSON
+}
+
+func skipJSONNumber(text []byte, at int) int {
+	if hasByteAt(text, at, '-') {
+		at++
+	}
+	if hasByteAt(text, at, '0') {
+		at++
+	} else {
+		at = skipDigits(text, at)
+	}
+	if hasByteAt(text, at, '.') {
+		at = skipDigits(text, at+1)
+	}
+	if hasByteAt(text, at, 'e') || hasByteAt(text, at, 'E') {
+		if at++; hasByteAt(text, at, '+') || hasByteAt(text, at, '-') {
+			at++
+		}
+		at = skipDigits(text, at)
+	}
+	return at
+}
+
+func skipDigits(text []byte, start int) int {
+	at := start
+	for at < len(text) && text[at]-'0' < 10 {
+		at++
+	}
+	if at == start {
+		return notJSON
+	}
+	return at
+}
+
+func skipJSONSpace(text []byte, at int) int {
+	for at < len(text) && text[at] <= ' ' && (text[at] == ' ' || text[at] == '\n' || text[at] == '\t' || text[at] == '\r') {
+		at++
+	}
+	return at
+}
+
+func skipWord(text []byte, at int, word string) int {
+	if end := at + len(word); end <= len(text) && string(text[at:end]) == word {
+		return end
+	}
+	return notJSON
+}
+
+func hasByteAt(text []byte, at int, c byte) bool { return at < len(text) && text[at] == c }
+
+func isHex(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 6 }
