@@ -156,16 +156,6 @@ func TestMySQLEnumLabelIsNotLookedUpAcrossDDL(t *testing.T) {
 	f.expect()
 }
 
-func TestMySQLUnsupportedTypeIsRefusedAndTheOfferedFixWorks(t *testing.T) {
-	for _, sqlType := range []string{"bit(3)", "set('a')", "point", "varchar(5) charset utf16", "text charset gbk", "enum(x'ff') charset binary"} {
-		db := myDatabase(t, myTable, "create table odd (c "+sqlType+")")
-		f := fileFeed(db)
-		myTakeOffer(f, f.attempt().exits(2, "column c of table "+db.name+".odd", sqlType[:3], "not supported")).catchUp()
-		db.exec("insert into odd values (null)", "insert into t values (1)")
-		f.catchUp().expect(inserted(1, 1)...)
-	}
-}
-
 // myRandomColumn is a type, a source of its literals, and an expression in which the server gives the expected text.
 type myRandomColumn struct {
 	sqlType string

@@ -114,7 +114,8 @@ func (d *decoder) readersOf(m *tableMap, r *wire.Reader) ([]valueReader, error) 
 	}
 	readers := make([]valueReader, len(logged))
 	for i := range columns {
-		c := declaredColumn{&m.table.Columns[i], typeOf(columns[i].Type), charsetOf(&columns[i])}
+		t := typeOf(columns[i].Type)
+		c := declaredColumn{&m.table.Columns[i], t, t.charsetOf(columns[i].Charset)}
 		if what := logged[i].differsFrom(c); what != "" {
 			return nil, mismatch("column %s is %s, but the log gives it %s", c.Name, strings.TrimSpace(c.SQLType+" "+columns[i].Charset), what)
 		}

@@ -86,20 +86,21 @@ func (t columnType) isFixedBinary() bool { return t.logged == gomysql.MYSQL_TYPE
 var binaryCharset, utf8Charset = charset.Named("binary"), charset.Named("utf8mb4")
 
 // charsetOf gives binary for a column that has no character set, and nil for a set that we do not know.
-func charsetOf(c *columnSchema) *charset.Charset {
-	if c.Charset == "" {
+func (t columnType) charsetOf(name string) *charset.Charset {
+	if name == "" || t.kind == change.Bytes {
 		return binaryCharset
 	}
-	return charset.Named(c.Charset)
+	return charset.Named(name)
 }
 
 // columnOf reports false for text in a character set that we do not know.
 func columnOf(c columnSchema) (change.Column, bool) {
 	t := typeOf(c.Type)
+	set := t.charsetOf(c.Charset)
 	column := change.Column{Name: c.Name, Type: t.kind, SQLType: c.Type, Nullable: c.Nullable}
 	switch t.kind {
 	case 0:
-		if column.Type = change.Text; charsetOf(&c) == binaryCharset {
+		if column.Type = change.Text; set == binaryCharset {
 			column.Type = change.Bytes
 		}
 	case change.Int, change.Uint:
@@ -118,9 +119,9 @@ func columnOf(c columnSchema) (change.Column, bool) {
 	case strings.Contains(c.Extra, "DEFAULT_GENERATED"):
 		column.DefaultIsCall = strings.HasPrefix(*c.Default, "CURRENT_TIMESTAMP")
 	case t.kind != change.Geometry && t.kind != change.Vector:
-		column.Default = new(t.literal(*c.Default, column.Type, charsetOf(&c) == binaryCharset))
+		column.Default = new(t.literal(*c.Default, column.Type, set == binaryCharset))
 	}
-	return column, charsetOf(&c) != nil
+	return column, set != nil
 }
 
 // literal turns a default as the catalogue shows it into the text that change.Batch.Parse reads.
