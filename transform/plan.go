@@ -102,6 +102,11 @@ func (p *Plan) planKey(fates []fate) {
 			p.transformer.logger.Warn("a masked or excluded column is in the key, and keys show its true value: "+
 				"choose other columns with message.key.columns", "table", p.source.TableName, "column", c.Name)
 		}
+		if fates[from].excluded && p.transformer.postgres {
+			// Debezium does not ask the catalog about such a column, and a key's schema is part of its bytes.
+			c = withoutDefault(c)
+			c.Nullable, c.DefaultIsCall = true, false
+		}
 		at := slices.IndexFunc(p.steps, func(s step) bool { return s.from == from && s.edit == nil })
 		if at < 0 {
 			at, p.steps, p.table.Columns = len(p.steps), append(p.steps, step{from: from}), append(p.table.Columns, c)

@@ -116,7 +116,7 @@ func (e *encoder) encodeRow(row *change.Row) (err error) {
 		}
 	}
 	if e.source.of != &e.plan.names {
-		e.prepareSource(&e.plan.names)
+		e.prepareSource(&e.plan.names, row.Op)
 	}
 	before, after := e.batch.Image(row.Before), e.batch.Image(row.After)
 	if first == row.Op {

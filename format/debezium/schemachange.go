@@ -36,7 +36,7 @@ func (e *encoder) encodeSchemaChange(row *change.Row) {
 	} else {
 		names.tableName = textOrNull(nil, e.tablesOfStatement(row))
 	}
-	e.prepareSource(&names)
+	e.prepareSource(&names, row.Op)
 	dst := e.appendSource(append(e.startValue(&e.schemaChanges), '{'), row)
 	dst = jsonw.Int(append(dst, `,"ts_ms":`...), e.now.UnixMilli())
 	dst = append(append(dst, `,"databaseName":`...), database...)

@@ -17,8 +17,12 @@ type sourceBlock struct {
 	of *names
 }
 
-func (e *encoder) prepareSource(table *names) {
+func (e *encoder) prepareSource(table *names, op change.Op) {
 	s, txn := &e.source, e.txn
+	micros := txn.CommitTime
+	if e.server.Kind != change.Postgres && (op == change.DDL || op == change.Truncate) {
+		micros -= micros % 1000 // Debezium times a statement to the millisecond
+	}
 	s.of = table
 	if s.start == nil {
 		s.start = jsonw.Name([]byte(`"source":{"version":"`+version+`","connector":"`+e.server.Kind+`","name":`), e.config.Prefix)
@@ -28,7 +32,7 @@ func (e *encoder) prepareSource(table *names) {
 	if e.server.Kind == change.Postgres {
 		s.preparePostgres(e.server.Database, txn, table)
 	} else {
-		s.prepareMySQL(e.batch.Bytes(txn.ID), txn, table)
+		s.prepareMySQL(e.batch.Bytes(txn.ID), txn, table, micros)
 	}
 	s.tail = append(s.tail, '}')
 }
@@ -51,8 +55,8 @@ func (s *sourceBlock) preparePostgres(database string, txn *change.Txn, table *n
 	s.tail = jsonw.Uint(append(s.tail, `,"origin_lsn":`...), txn.OriginLSN)
 }
 
-func (s *sourceBlock) prepareMySQL(id []byte, txn *change.Txn, table *names) {
-	s.head = fineTimes(append(append(s.head, table.schemaName...), `,"sequence":null`...), txn.CommitTime)
+func (s *sourceBlock) prepareMySQL(id []byte, txn *change.Txn, table *names, micros int64) {
+	s.head = fineTimes(append(append(s.head, table.schemaName...), `,"sequence":null`...), micros)
 	s.head = append(append(s.head, `,"table":`...), table.tableName...)
 	s.head = append(jsonw.Uint(append(s.head, `,"server_id":`...), uint64(txn.ServerID)), `,"gtid":`...)
 	if txn.HasGTID {

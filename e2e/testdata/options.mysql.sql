@@ -1,0 +1,23 @@
+create table people (id int primary key, secret varchar(20), pin varchar(8), email varchar(100), phone varchar(12), bio mediumtext, Note text, code varchar(3), photo varbinary(20), born date, height decimal(5,2));
+create table logins (name varchar(30) primary key, token varchar(30), visits int);
+create table orders (id int primary key, shop int not null, ref varchar(10) not null, total int);
+create table `9 odd-names` (`1st` int primary key, `with space` text, `under_score` int, `ça` int, `a.b` int);
+-- changes
+insert into people values (1, 'hidden', '1234', 'ann@example.com', '555-0100', 'short', 'é😀 and more', 'abc', x'0102030405060708', '1990-01-02', 1.75);
+insert into people (id) values (2);
+insert into people (id, email, phone, bio, Note) values (3, '', 'ünï😀', repeat('long 😀', 7000), 'abc');
+update people set email = 'bob@example.com', pin = null where id = 1;
+begin;
+insert into logins values ('ann', 't1', 1), ('bob', 't2', 2);
+insert into orders values (1, 7, 'a', 10), (2, 7, 'b', 20);
+update logins set name = 'anne' where name = 'ann';
+update orders set total = 11 where id = 1;
+update orders set ref = 'c' where id = 2;
+update orders set id = 3 where id = 2;
+insert into `9 odd-names` values (1, 'x', 2, 3, 4);
+update `9 odd-names` set `1st` = 2;
+delete from people where id = 1;
+commit;
+delete from orders where id = 1;
+delete from logins where name = 'bob';
+truncate table logins;
