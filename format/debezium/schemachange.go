@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,9 @@ import (
 )
 
 var tableChangeTypes = [...]string{change.CreateTable: "CREATE", change.AlterTable: "ALTER", change.DropTable: "DROP"}
+
+// databaseStatement matches the statements whose source block has a null table. In others without one it is empty.
+var databaseStatement = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/)*\w+\s+(or\s+replace\s+)?(database|schema)\b`)
 
 func (e *encoder) schemaChangeStream() stream {
 	const prefix = "io.debezium.connector."
@@ -31,10 +35,13 @@ func (e *encoder) schemaChangeStream() stream {
 func (e *encoder) encodeSchemaChange(row *change.Row) {
 	names := namesOf(row.Table.TableName)
 	database, schemaName := names.schemaName, []byte("null")
-	if e.server.Kind == change.Postgres {
+	switch {
+	case e.server.Kind == change.Postgres:
 		database, schemaName = jsonw.Name(nil, e.server.Database), names.schemaName
-	} else {
-		names.tableName = textOrNull(nil, e.tablesOfStatement(row))
+	case row.Table.Name == "" && databaseStatement.MatchString(row.Schema.Statement):
+		names.tableName = []byte("null")
+	default:
+		names.tableName = jsonw.Name(nil, e.tablesOfStatement(row))
 	}
 	e.prepareSource(&names, row.Op)
 	dst := e.appendSource(append(e.startValue(&e.schemaChanges), '{'), row)
