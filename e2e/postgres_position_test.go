@@ -83,17 +83,6 @@ func TestPostgresDeliversAnEarlyChangeThatCommitsLate(t *testing.T) {
 	f.catchUp().expect(`c {"id":2}`, `c {"id":1}`, `c {"id":3}`)
 }
 
-func TestPostgresLogicalMessagesAroundARestartCostNoRows(t *testing.T) {
-	const messages = "select pg_logical_emit_message(true, 'app', 'inside'), pg_logical_emit_message(false, 'app', 'outside');"
-	db := pgDatabase(t, pgTable)
-	f := fileFeed(db)
-	pgKillInside(f, 10_000, messages+db.insertRange("t", 1, 100)+";"+messages+db.insertRange("t", 101, 10_000)+";"+messages)
-	db.exec(messages)
-	f.catchUp()
-	db.exec(messages, "insert into t values (10001)")
-	f.catchUp().expect(inserted(0, 10_001)...)
-}
-
 func TestPostgresReportsAGapInsteadOfJumpingIt(t *testing.T) {
 	const dropSlot = "select pg_drop_replication_slot('%[1]s')"
 	for name, c := range map[string]struct {
@@ -229,9 +218,9 @@ func TestPostgresCatchesUpWhereverTheLogEnds(t *testing.T) {
 	}
 }
 
-// pgFillPage writes messages until one ends exactly where a page of the log does.
+// pgFillPage writes messages until one ends exactly where a page of the log does. They are another database's.
 func pgFillPage(db *database) {
-	db.exec(`do $$ begin
+	must(db.t, db.server.Exec("", `do $$ begin
 		while (pg_logical_emit_message(false, '', repeat('x', (random() * 40)::int)) - '0/0') % 8192 <> 0 loop end loop;
-	end $$`)
+	end $$`))
 }

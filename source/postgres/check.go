@@ -14,18 +14,29 @@ func (l *log) Check(ctx context.Context) error {
 	if slot != nil {
 		return l.slotTakenError()
 	}
+	if l.Standby && l.Version < 160000 {
+		return change.Configf("the server is a standby, whose log can be read only from PostgreSQL 16 on: connect to the primary")
+	}
 	s, err := l.selectTables(ctx)
 	if err != nil {
 		return err
 	}
 	if len(s.selected) == 0 && l.config.Tables.NamesTables() {
 		return change.Configf("--tables '%s' matches no table in database %s: write the globs as schema.table, such as 'public.*'; "+
-			"views and unlogged tables cannot be captured", l.config.Tables, l.server.Database)
+			"views and unlogged tables cannot be captured", l.config.Tables, l.history.database)
 	}
-	if l.config.Publication != "" {
-		return l.checkAdministered(ctx, s)
+	switch {
+	case s.administered:
+		err = l.checkAdministered(s)
+	case l.Standby:
+		err = l.cannotPublishError(s)
+	default:
+		err = l.checkPublishing(ctx, s)
 	}
-	return l.checkPublishing(ctx, s)
+	if err == nil {
+		l.checked = s
+	}
+	return err
 }
 
 // checkPublishing reports why the feed could not keep a publication of its own.
@@ -47,7 +58,7 @@ func (l *log) checkPublishing(ctx context.Context, s *selection) error {
 		return change.Configf("publication %s exists and is not this feed's: use it as it is with --with publication.name=%[1]s, or use another --name", rows[0].Taken[0])
 	case !rows[0].MayCreate:
 		return change.Configf("user %s may not create a publication: run GRANT CREATE ON DATABASE %s TO %[1]s; %[3]s",
-			identifier(l.conn.User), identifier(l.server.Database), askAdministrator)
+			identifier(l.conn.User), identifier(l.history.database), askAdministrator)
 	}
 	for _, r := range s.leaves {
 		if s.wanted[r.OID] == "" {

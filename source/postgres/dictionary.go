@@ -1,21 +1,33 @@
 package postgres
 
 import (
-	"context"
+	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
+	"strconv"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
-const dictionaryVersion = 1
+const dictionaryVersion = 2
 
-// dictionary remembers, by OID, what the log does not say about a table and the catalogue may have lost by the time
-// a change is read.
+// headerKey is the key of the one entry that is not a table's. A table's is its OID.
+const headerKey = "postgres"
+
+// dictionary remembers what the log does not say about a table, and the catalogue may have lost by the time a change
+// is read.
 type dictionary struct {
-	Version int                   `json:"version"`
-	Tables  map[uint32]knownTable `json:"tables"`
+	header
+	tables map[uint32]knownTable
+	// store is told of each entry that changes.
+	store func(key string, value []byte)
+}
+
+type header struct {
+	Version int `json:"version"`
+	// Upgraded is the feed's position when its dictionary left version 1. A transaction that commits there may have
+	// been delivered in part, by a Tailrace that counted no schema changes among its rows, so it gets none.
+	Upgraded lsn `json:"upgraded,omitempty"`
 }
 
 type knownTable struct {
@@ -25,63 +37,79 @@ type knownTable struct {
 	Ancestors []change.TableName `json:"ancestors,omitempty"`
 	// Left says that the table was not selected when the feed last started.
 	Left bool `json:"left,omitempty"`
+	// Orphan marks a partition whose parent was never seen.
+	Orphan bool `json:"orphan,omitempty"`
+
+	// Shape is the table's at its last row, or else at the feed's start. A table that came later has none before its first row.
+	Shape *shape `json:"shape,omitempty"`
+	// Assumed is where the log ended when the shape was taken from the catalogue. An earlier row that differs is no change.
+	Assumed lsn `json:"assumed,omitempty"`
+
+	Standing standing `json:"standing,omitzero"`
+	// Dropped is a place in the log after which the table has no rows.
+	Dropped lsn `json:"dropped,omitempty"`
 }
 
-func (d dictionary) encode() []byte {
-	d.Version = dictionaryVersion
-	data, _ := json.Marshal(d) // strings and numbers cannot fail
-	return data
-}
-
-func decodeDictionary(data []byte) (d dictionary, err error) {
-	if json.Unmarshal(data, &d) != nil || d.Version != dictionaryVersion || d.Tables == nil {
-		return d, fmt.Errorf("the schema dictionary is not in format version %d: run the Tailrace that wrote it, or a newer one", dictionaryVersion)
+// openDictionary reads the stored entries. A header of version 1 says that they need upgrading.
+func openDictionary(entries change.Dictionary, store func(string, []byte)) (*dictionary, error) {
+	d := &dictionary{tables: make(map[uint32]knownTable, len(entries)), store: store}
+	unreadable := fmt.Errorf("the schema dictionary is not in a format version up to %d: run the Tailrace that wrote it, or a newer one", dictionaryVersion)
+	if whole, found := entries[change.WholeDictionary]; found {
+		first := struct {
+			*header
+			Tables map[uint32]knownTable `json:"tables"`
+		}{&d.header, d.tables}
+		if json.Unmarshal(whole, &first) != nil || d.Version != 1 {
+			return nil, unreadable
+		}
+		return d, nil
+	}
+	if json.Unmarshal(entries[headerKey], &d.header) != nil || d.Version != dictionaryVersion {
+		return nil, unreadable
+	}
+	for key, value := range entries {
+		if key == headerKey {
+			continue
+		}
+		var t knownTable
+		oid, err := strconv.ParseUint(key, 10, 32)
+		if err != nil || json.Unmarshal(value, &t) != nil {
+			return nil, unreadable
+		}
+		d.tables[uint32(oid)] = t
 	}
 	return d, nil
 }
 
-// learn adds those of the tables that the dictionary lacks, and reports whether there were any.
-func (l *log) learn(ctx context.Context, d dictionary, oids []uint32) (bool, error) {
-	oids = slices.DeleteFunc(oids, func(oid uint32) bool {
-		_, known := d.Tables[oid]
-		return known
-	})
-	if len(oids) == 0 {
-		return false, nil
-	}
-	tables, err := l.readTables(ctx, oids)
-	for _, table := range tables {
-		d.Tables[table.oid] = knownTable{Key: table.key(), Ancestors: table.ancestors}
-	}
-	return len(tables) > 0, err
+func encodeEntry(entry any) []byte {
+	data, _ := json.Marshal(entry) // strings and numbers cannot fail
+	return data
 }
 
-// reviewSelection compares this run's choice of tables with the last one's, before the publication is made to follow it.
-func (l *log) reviewSelection(ctx context.Context, d dictionary, out change.Receiver) error {
-	s, err := l.selectTables(ctx)
-	if err != nil {
-		return err
+func keyOf(oid uint32) string { return strconv.FormatUint(uint64(oid), 10) }
+
+// set stores a table's entry, unless it is the same as before.
+func (d *dictionary) set(oid uint32, t knownTable) {
+	entry := encodeEntry(t)
+	if old, found := d.tables[oid]; !found || !bytes.Equal(entry, encodeEntry(old)) {
+		d.tables[oid] = t
+		d.store(keyOf(oid), entry)
 	}
-	var existing, leaving []change.TableName
-	for _, r := range s.all {
-		existing = append(existing, r.name())
-		// A partition that has been detached is not the user's choice.
-		if t, known := d.Tables[r.OID]; known && !t.Left && !s.selected[r.OID] && !l.selects(append(slices.Clone(t.Ancestors), r.name())) {
-			leaving = append(leaving, r.name())
-		}
+}
+
+func (d *dictionary) forget(oid uint32) {
+	delete(d.tables, oid)
+	d.store(keyOf(oid), nil)
+}
+
+// storeAll writes every entry in the present format.
+func (d *dictionary) storeAll() {
+	if d.Version == 1 {
+		d.store(change.WholeDictionary, nil)
 	}
-	if err := l.config.Tables.Review(existing, leaving); err != nil {
-		return err
+	d.Version = dictionaryVersion
+	d.store(headerKey, encodeEntry(d.header))
+	for oid, t := range d.tables {
+		d.store(keyOf(oid), encodeEntry(t))
 	}
-	changed := false
-	for oid, t := range d.Tables {
-		if t.Left == s.selected[oid] {
-			t.Left, changed = !t.Left, true
-			d.Tables[oid] = t
-		}
-	}
-	if changed {
-		out.Remember(change.WholeDictionary, d.encode())
-	}
-	return nil
 }

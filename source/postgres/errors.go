@@ -6,8 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -45,7 +43,7 @@ func (s *Source) explain(doing string, err error) error {
 			return change.Configf("%s: %s: set ssl=on on the server, or lower the URL's sslmode", doing, cause)
 		}
 		return change.Transientf("%s: %s: check that PostgreSQL at %s is up and reachable, and the URL's sslmode",
-			doing, cause, net.JoinHostPort(s.conn.Host, strconv.Itoa(int(s.conn.Port))))
+			doing, cause, strings.Join(s.addresses(), " or "))
 	}
 	what := doing + ": " + strings.TrimSuffix(pgErr.Message+": "+strings.ReplaceAll(strings.TrimSuffix(pgErr.Detail, "."), "\n", " "), ": ")
 	user := pgx.Identifier{s.conn.User}.Sanitize()
@@ -62,6 +60,10 @@ func (s *Source) explain(doing string, err error) error {
 		return change.Configf("%s: connect to the primary, as a user without default_transaction_read_only; %s", what, askAdministrator)
 	case code == "42501":
 		return change.Configf("%s: user %s needs CONNECT on the database and ALTER ROLE %s REPLICATION (on RDS: GRANT rds_replication TO %s)", what, user, user, user)
+	case code == "55000" && strings.Contains(pgErr.Message, "wal_level"):
+		return change.Configf("%s: run ALTER SYSTEM SET wal_level = logical on the primary and restart it", what)
+	case code == "55000" && doing == readingLog:
+		return change.Transientf("%s", what) // the slot has just been invalidated, and the next look at it says why
 	case code == "53400":
 		return change.Configf("%s: drop a slot that is not used, or raise max_replication_slots and restart the server", what)
 	case code == "53300":

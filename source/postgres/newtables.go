@@ -11,86 +11,96 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
-// publications returns the names to stream from, after bringing the feed's own up to date.
-func (l *log) publications(ctx context.Context) ([]string, error) {
-	if l.config.Publication == "" {
-		err := l.patiently(func() error { return l.syncPublications(ctx) })
-		return slices.Clone(l.own), err
-	}
-	s, err := l.selectTables(ctx)
-	if err != nil {
-		return nil, err
-	}
-	l.selected.Store(new(oidsOf(s.leaves)))
-	return []string{l.config.Publication}, l.patiently(func() error { return l.reportAdministered(ctx, s) })
-}
-
-// watchTables keeps the publications up to date until ctx ends, using a small share of one server process.
-func (l *log) watchTables(ctx context.Context) error {
-	for took := time.Duration(0); l.config.Publication == ""; {
+// watchTables looks at the tables again and again until ctx ends, using a small share of one server process.
+func (l *log) watchTables(ctx context.Context, found func(*selection)) error {
+	for took := time.Duration(0); ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(max(time.Second, 50*took)):
 		}
 		began := time.Now()
-		switch err := l.syncPublications(ctx); {
+		s, err := l.selectTables(ctx)
+		if err == nil {
+			took, err = time.Since(began), l.syncPublications(ctx, s)
+		}
+		switch {
 		case err == nil:
-			took = time.Since(began)
+			found(s)
 		case errors.Is(err, errTableBusy):
 			l.config.Logger.Warn("the publication is not up to date yet", "cause", err)
 		default:
 			return err
 		}
 	}
-	return nil
 }
 
-// syncPublications adds the selected tables that are new, and takes out those that are no longer selected or have
-// lost their replica identity. A table's changes are logged for us only once it is added, so one that already has
-// rows is a gap.
-func (l *log) syncPublications(ctx context.Context) error {
-	switch found, err := l.findOwnPublications(ctx); {
-	case err != nil:
-		return err
-	case !found:
-		return l.gapInPublicationError("publication " + l.slot + " is gone")
-	case l.config.KeylessInserts && len(l.own) == 1:
+// withListing does work on a listing of the tables, and then patiently on new ones while schema changes get in its way.
+// It returns the last.
+func (l *log) withListing(ctx context.Context, s *selection, work func(context.Context, *selection) error) (*selection, error) {
+	stale := false
+	err := l.patiently(func() (err error) {
+		if stale {
+			if s, err = l.selectTables(ctx); err != nil {
+				return err
+			}
+		}
+		stale = true
+		return work(ctx, s)
+	})
+	return s, err
+}
+
+// syncPublications brings the feed's own up to date, and reports what an administrator's leaves out.
+func (l *log) syncPublications(ctx context.Context, s *selection) (err error) {
+	switch {
+	case !s.publication.Exists:
+		return l.gapInPublicationError("publication " + l.mainPublication() + " is gone")
+	case s.administered:
+	case l.config.KeylessInserts && len(s.publication.Names) == 1:
 		// Decoding fails on log that is older than a publication.
 		return change.Configf("keyless.tables=inserts must be given from a feed's first run: leave it out, and set REPLICA IDENTITY FULL on the table")
+	default:
+		err = l.syncOwn(ctx, s)
 	}
-	s, err := l.selectTables(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		l.reportPublication(s)
 	}
-	var fresh []*relation
+	return err
+}
+
+// syncOwn adds the selected tables that are new, and takes out those that are no longer selected or have lost their
+// replica identity. A table's changes are logged for us only once it is added, so one that already has rows is a gap.
+func (l *log) syncOwn(ctx context.Context, s *selection) error {
 	var refusal error
 	for _, r := range s.leaves {
-		if !s.logged[r.OID] {
-			fresh = append(fresh, r)
-		} else if s.wanted[r.OID] == "" {
+		if s.wanted[r.OID] == "" && s.logged(r) {
 			refusal = l.noIdentityError(r)
 		}
 	}
 	if refusal == nil {
-		refusal = l.refuseWritten(ctx, s, fresh)
+		refusal = l.refuseWritten(ctx, s, s.unpublished())
 	}
+	leaves, parents := s.misplaced()
 	if refusal != nil {
 		// Only take out what would harm the application. All else waits for the user's decision.
-		harmful := slices.DeleteFunc(slices.Clone(s.all), func(r relation) bool {
+		harmful := slices.DeleteFunc(slices.Concat(parents, leaves), func(r *relation) bool {
 			return r.Listed != l.slot || s.wanted[r.OID] != "" || r.HasIdentity && !r.Partitioned
 		})
-		return cmp.Or(l.edit(ctx, s, harmful), refusal)
+		return cmp.Or(l.move(ctx, harmful, nil), refusal)
 	}
-	if err := l.edit(ctx, s, s.all); err != nil {
-		return err
+	for part := range slices.Chunk(leaves, tablesToAnEdit) {
+		fresh := slices.DeleteFunc(slices.Clone(part), func(r *relation) bool { return s.loggedAs(r) != nil })
+		if err := l.move(ctx, part, s.wanted); err != nil {
+			return err
+		}
+		if err := l.confirmAdded(ctx, s, fresh); err != nil {
+			return err
+		}
+		l.reportMoves(part)
 	}
-	if err := l.confirmAdded(ctx, s, slices.DeleteFunc(fresh, func(r *relation) bool { return s.wanted[r.OID] == "" })); err != nil {
-		return err
-	}
-	l.reportEdits(s)
-	l.selected.Store(new(oidsOf(s.leaves)))
-	return nil
+	// Last, so that a partition is named by itself before its parent stops covering it, and is checked before its parent starts to.
+	return l.move(ctx, parents, s.wanted)
 }
 
 // confirmAdded looks again, since a row may have been written between the first look and the edit. Undoing the edit
@@ -101,34 +111,23 @@ func (l *log) confirmAdded(ctx context.Context, s *selection, fresh []*relation)
 	if refusal == nil {
 		return nil
 	}
-	added := slices.DeleteFunc(slices.Clone(s.all), func(r relation) bool { return r.Listed != "" })
-	for i := range added {
-		added[i].Listed = s.wanted[added[i].OID]
-	}
-	if err := l.patiently(func() error { return l.edit(ctx, &selection{}, added) }); err != nil {
+	if err := l.patiently(func() error { return l.move(ctx, fresh, nil) }); err != nil {
 		return fmt.Errorf("the first rows of a new table, such as %s, may be missing from the feed: check them before running it again (%s)",
 			fresh[0].name(), err.Error()) // not wrapped: a retry would pass over the gap
 	}
 	return refusal
 }
 
-func (l *log) reportEdits(s *selection) {
-	for _, r := range s.leaves {
-		switch s.wanted[r.OID] {
-		case r.Listed:
-		case l.insertsPublication():
+func (l *log) reportMoves(tables []*relation) {
+	for _, r := range tables {
+		switch {
+		case r.Listed == "":
+		case r.Listed == l.insertsPublication():
 			l.config.Logger.Warn("capturing only inserts, for want of a replica identity", "table", r.name())
 		default:
 			l.config.Logger.Info("capturing", "table", r.name())
 		}
 	}
-}
-
-func (l *log) edit(ctx context.Context, s *selection, relations []relation) error {
-	if statements := s.edits(relations); statements != "" {
-		return l.exec(ctx, editingPublication, statements)
-	}
-	return nil
 }
 
 // refuseWritten returns an error if one of these tables, which no publication covered, has ever been written to.

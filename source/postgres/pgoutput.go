@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -13,15 +14,15 @@ const epoch = 946684800 * change.Second
 
 var errMalformed = errors.New("it is malformed")
 
-// decoder reads version 1 of pgoutput's protocol, in which transactions come whole and in commit order.
-// It is also the source's cursor.
+// decoder reads version 1 of pgoutput's protocol, in which transactions come whole and in commit order, a prepared
+// one at its commit. It is also the source's cursor.
 type decoder struct {
-	out  change.Receiver
-	plan func(relationMessage) (*tablePlan, error)
+	out     change.Receiver
+	planner tablePlanner
+	// vouch, if set, is asked before the position moves.
+	vouch func(lsn) error
 
-	// at is where a restart would send the next undelivered transaction first: the end of the last commit record, a
-	// keepalive's position, or, during a transaction, the start of its commit record.
-	at            lsn
+	position
 	target        change.Position
 	targetLSN     lsn
 	plans         map[uint32]*tablePlan
@@ -30,9 +31,18 @@ type decoder struct {
 	id            []byte
 	previous      lsn
 	rowsAtThisLSN uint32
+	appending     rawRow
 }
 
-func (d *decoder) Position() change.Position { return change.Position(d.at.String()) }
+// tablePlanner adds to the log what it does not say of a table, as of the transaction that commits at an LSN.
+type tablePlanner interface {
+	// plan completes a plan from its message, and returns the schema change that the message shows, if any.
+	plan(p *tablePlan, commit lsn) (*change.SchemaChange, error)
+	// relabel starts a version of the table in which an enum column allows the labels in a value.
+	relabel(p *tablePlan, f *field, value []byte, commit lsn) error
+}
+
+func (d *decoder) Position() change.Position { return d.encode() }
 
 func (d *decoder) Reached(p change.Position) bool {
 	if p != d.target {
@@ -41,10 +51,20 @@ func (d *decoder) Reached(p change.Position) bool {
 	return d.at >= d.targetLSN
 }
 
+func (d *decoder) mayPass(to lsn) error {
+	if d.vouch == nil {
+		return nil
+	}
+	return d.vouch(to)
+}
+
 // keepalive moves an idle feed on: everything that committed before end has been sent.
 func (d *decoder) keepalive(end lsn) error {
 	if d.open || end <= d.at {
 		return nil
+	}
+	if err := d.mayPass(end); err != nil {
+		return err
 	}
 	d.at = end
 	return d.out.Commit()
@@ -55,7 +75,7 @@ func (d *decoder) message(at lsn, data []byte) error {
 	kind := r.Byte()
 	err := d.dispatch(kind, at, &r)
 	if errors.Is(err, errMalformed) {
-		return fmt.Errorf("read the log's %q message at %s: %w", kind, at, err)
+		return fmt.Errorf("read the log's %q message at %s: %w: run again, and if it stops here again, report it as a fault of Tailrace's", kind, at, err)
 	}
 	return err
 }
@@ -68,7 +88,7 @@ func (d *decoder) dispatch(kind byte, at lsn, r *wire.Reader) error {
 			return errMalformed
 		}
 		d.txn, d.open, d.begun = txn, true, false
-		return nil
+		return d.mayPass(lsn(txn.Order + 1))
 	case 'O':
 		d.txn.OriginLSN, d.txn.Origin = r.Big(8), r.CString()
 	case 'C':
@@ -78,7 +98,7 @@ func (d *decoder) dispatch(kind byte, at lsn, r *wire.Reader) error {
 		if r.Failed || !d.open || start != d.txn.Order {
 			return errMalformed
 		}
-		d.at, d.open = max(d.at, end), false
+		d.at, d.lastTime, d.open = max(d.at, end), d.txn.CommitTime, false
 		return d.out.Commit()
 	case 'R':
 		return d.relation(r)
@@ -91,6 +111,8 @@ func (d *decoder) dispatch(kind byte, at lsn, r *wire.Reader) error {
 		return d.row(change.Delete, at, r)
 	case 'T':
 		return d.truncate(at, r)
+	case 'M':
+		return d.logicalMessage(r)
 	default:
 		return fmt.Errorf("the log has a message of the unknown kind %q at %s, which cannot be skipped safely: upgrade Tailrace", kind, at)
 	}
@@ -108,112 +130,85 @@ func (d *decoder) begin() error {
 	if d.begun {
 		return nil
 	}
-	commit := lsn(d.txn.Order)
-	if commit < d.at {
-		return fmt.Errorf("the server sent transaction %s after position %s: commits are out of order", commit, d.at)
-	}
-	d.at, d.begun, d.id, d.previous = commit, true, commit.append(d.id[:0]), 0
-	return d.out.Begin(d.txn, d.id)
+	return d.beginAt(lsn(d.txn.Order))
 }
 
-func (d *decoder) relation(r *wire.Reader) (err error) {
-	m := relationMessage{oid: uint32(r.Big(4)), name: change.TableName{Schema: r.CString(), Name: r.CString()}, identity: r.Byte()}
+// beginAt opens d.txn, which a restart from the given place would send first.
+func (d *decoder) beginAt(restart lsn) error {
+	order := lsn(d.txn.Order)
+	if order < d.at {
+		return fmt.Errorf("the server sent transaction %s after position %s: commits are out of order", order, d.at)
+	}
+	d.at, d.begun, d.id, d.previous = restart, true, order.append(d.id[:0]), 0
+	if err := d.out.Begin(d.txn, d.id); err != nil {
+		return err
+	}
+	d.last = order
+	return nil
+}
+
+// logicalMessage reads what pg_logical_emit_message wrote. One that is not transactional comes between two
+// transactions, and is made one of its own. The log gives only the end of its record, where a commit record may start,
+// so its order and id are the byte before.
+func (d *decoder) logicalMessage(r *wire.Reader) error {
+	transactional, end := r.Byte()&1 != 0, lsn(r.Big(8))
+	prefix := r.Take(bytes.IndexByte(r.Rest, 0))
+	r.Byte()
+	content := r.Take(int(r.Big(4)))
+	if r.Failed || transactional != d.open || end == 0 {
+		return errMalformed
+	}
+	var err error
+	if transactional {
+		err = d.begin()
+	} else if err = d.mayPass(end); err == nil {
+		d.txn = change.Txn{Order: uint64(end - 1), CommitTime: d.lastTime}
+		err = d.beginAt(d.at)
+	}
+	if err != nil {
+		return err
+	}
+	b := d.out.Batch()
+	image, values := b.NewImage(2)
+	values[0], values[1] = b.Add(prefix), b.Add(content)
+	if err := d.out.Append(change.Row{Table: change.MessageTable, Op: change.Emit, After: image, Offset: uint64(end)}); err != nil || transactional {
+		return err
+	}
+	d.at = end
+	return d.out.Commit()
+}
+
+// relation only notes the message. The server also describes tables for which no row follows.
+func (d *decoder) relation(r *wire.Reader) error {
+	raw, oid := r.Rest, uint32(r.Big(4))
+	if plan := d.plans[oid]; plan != nil && plan.raw == string(raw) {
+		plan.current = false
+		return nil
+	}
+	m := relationMessage{oid: oid, name: change.TableName{Schema: r.CString(), Name: r.CString()}, identity: r.Byte()}
 	for n := r.Big(2); n > 0 && !r.Failed; n-- {
-		m.inIdentity = append(m.inIdentity, r.Byte()&1 != 0)
-		m.columns = append(m.columns, catalogColumn{Name: r.CString(), TypeOID: uint32(r.Big(4)), Modifier: int32(r.Big(4))})
+		m.columns = append(m.columns, loggedColumn{inIdentity: r.Byte()&1 != 0, name: r.CString(), columnType: columnType{uint32(r.Big(4)), int32(r.Big(4))}})
 	}
 	if r.Failed {
 		return errMalformed
 	}
-	d.plans[m.oid], err = d.plan(m)
-	return err
+	d.plans[oid] = &tablePlan{message: m, raw: string(raw)}
+	return nil
 }
 
-func (d *decoder) planOf(r *wire.Reader) (*tablePlan, error) {
+// planOf returns the plan for a change at an LSN, after reporting what is new about its table.
+func (d *decoder) planOf(at lsn, r *wire.Reader) (*tablePlan, error) {
 	plan := d.plans[uint32(r.Big(4))]
 	if plan == nil || r.Failed {
 		return nil, fmt.Errorf("%w: its table has not been described", errMalformed)
 	}
-	return plan, d.begin()
-}
-
-func (d *decoder) row(op change.Op, at lsn, r *wire.Reader) error {
-	plan, err := d.planOf(r)
-	if err != nil || plan.table == nil {
-		return err
+	if err := d.begin(); err != nil || plan.current {
+		return plan, err
 	}
-	b, row := d.out.Batch(), change.Row{Op: op, Offset: uint64(at), Index: d.indexAt(at)}
-	tag := r.Byte()
-	if op != change.Insert && (tag == 'K' || tag == 'O') {
-		if row.Before, err = plan.tuple(b, r, tag == 'K'); err != nil {
-			return err
-		}
-		if op == change.Delete {
-			row.Table = plan.table
-			return d.out.Append(row)
-		}
-		tag = r.Byte()
+	changed, err := d.planner.plan(plan, lsn(d.txn.Order))
+	if plan.current = err == nil; changed != nil && err == nil {
+		d.out.Batch()
+		err = d.out.Append(change.Row{Table: plan.table, Op: change.DDL, Schema: changed, Offset: uint64(at)})
 	}
-	if op == change.Delete || tag != 'N' {
-		return errMalformed
-	}
-	if row.After, err = plan.tuple(b, r, false); err != nil {
-		return err
-	}
-	row.Table = plan.table // only now, since a NULL can start a new version
-	return d.out.Append(row)
-}
-
-// indexAt counts the changes that share an LSN, as those of a COPY or of one TRUNCATE do.
-func (d *decoder) indexAt(at lsn) uint32 {
-	if d.rowsAtThisLSN++; at != d.previous {
-		d.previous, d.rowsAtThisLSN = at, 0
-	}
-	return d.rowsAtThisLSN
-}
-
-// tuple reads a row image. In one that holds only the replica identity, the other columns look exactly like NULL.
-func (p *tablePlan) tuple(b *change.Batch, r *wire.Reader, identityOnly bool) (change.Image, error) {
-	if int(r.Big(2)) != len(p.parsers) {
-		return change.Image{}, fmt.Errorf("%w: the row does not have the %d columns of %s", errMalformed, len(p.parsers), p.table.TableName)
-	}
-	image, values := b.NewImage(len(p.parsers))
-	for i, parse := range p.parsers {
-		switch r.Byte() {
-		case 't':
-			text, ok := r.Take(int(r.Big(4))), false
-			if values[i], ok = parse(b, text); !ok || r.Failed {
-				column := &p.table.Columns[i]
-				return image, fmt.Errorf("%w: column %s of %s holds %.60q, which is no %s", errMalformed, column.Name, p.table.TableName, text, column.SQLType)
-			}
-		case 'n':
-			if !identityOnly || p.inIdentity[i] {
-				if values[i].Kind = change.Null; !p.table.Columns[i].Nullable {
-					p.allowNull(i)
-				}
-			}
-		case 'u': // a large value that the update left alone
-		default:
-			return image, errMalformed
-		}
-	}
-	return image, nil
-}
-
-func (d *decoder) truncate(at lsn, r *wire.Reader) error {
-	tables := r.Big(4)
-	if r.Byte(); r.Failed {
-		return errMalformed
-	}
-	for range tables {
-		plan, err := d.planOf(r)
-		if err == nil && plan.table != nil {
-			d.out.Batch()
-			err = d.out.Append(change.Row{Table: plan.table, Op: change.Truncate, Offset: uint64(at), Index: d.indexAt(at)})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return plan, err
 }

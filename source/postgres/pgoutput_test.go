@@ -29,8 +29,10 @@ func (r *lastRow) Batch() *change.Batch {
 }
 
 func (r *lastRow) Append(row change.Row) error {
-	r.row = row
-	r.rows++
+	if row.Op != change.DDL {
+		r.row = row
+		r.rows++
+	}
 	return nil
 }
 
@@ -68,23 +70,32 @@ var (
 	beginMessage  = "B" + word(100) + word(0) + word(7)[4:]
 	insertMessage = "I" + sampleOID + "N" + sampleTuple()
 	updateMessage = "U" + sampleOID + "O" + sampleTuple() + "N" + sampleTuple()
+	commitMessage = "C\x00" + word(100) + word(148) + word(0)
 	messages      = []string{
 		insertMessage, updateMessage, "D" + sampleOID + "K" + sampleTuple(), "T\x00\x00\x00\x01\x00" + sampleOID,
-		sampleRelation(), "O" + word(1) + "origin\x00", "C\x00" + word(100) + word(148) + word(0),
+		sampleRelation(), "O" + word(1) + "origin\x00", emitted(1, 90), commitMessage,
 	}
 )
+
+func emitted(transactional byte, end uint64) string {
+	return "M" + string(rune(transactional)) + word(end) + "app\x00" + word(5)[4:] + "hello"
+}
+
+// noCatalog plans every table from its message alone, and takes each for a new one.
+type noCatalog struct{}
+
+func (noCatalog) plan(p *tablePlan, _ lsn) (*change.SchemaChange, error) {
+	return p.message.shapeAfter(nil).since(nil), p.build(new(description), nil, func(c loggedColumn) (catalogColumn, error) {
+		return catalogColumn{Name: c.name, TypeOID: c.oid, Modifier: c.modifier}, nil
+	})
+}
+
+func (noCatalog) relabel(*tablePlan, *field, []byte, lsn) error { return nil }
 
 // openDecoder returns a decoder that is in a transaction and knows the sample table.
 func openDecoder(tb testing.TB) (*decoder, *lastRow) {
 	out := new(lastRow)
-	d := &decoder{out: out, plans: map[uint32]*tablePlan{}, plan: func(m relationMessage) (*tablePlan, error) {
-		plan := &tablePlan{table: &change.Table{TableName: m.name}, inIdentity: m.inIdentity}
-		for _, c := range m.columns {
-			column, _ := columnOf(c)
-			plan.table.Columns, plan.parsers = append(plan.table.Columns, column), append(plan.parsers, column.Parser())
-		}
-		return plan, nil
-	}}
+	d := &decoder{out: out, planner: noCatalog{}, plans: map[uint32]*tablePlan{}}
 	if err := errors.Join(d.message(1, []byte(beginMessage)), d.message(1, []byte(sampleRelation()))); err != nil {
 		tb.Fatal(err)
 	}
@@ -95,6 +106,7 @@ func FuzzDecoderGivesWholeRowsOrAnError(f *testing.F) {
 	for _, m := range messages {
 		f.Add([]byte(m), []byte(updateMessage))
 	}
+	f.Add([]byte(commitMessage), []byte(emitted(0, 200)))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		d, out := openDecoder(t)
 		if d.message(2, first) != nil || d.message(3, second) != nil || out.row.Op == change.Truncate || out.rows == 0 {
@@ -117,8 +129,36 @@ func TestAMessageThatIsCutShortIsAnError(t *testing.T) {
 	}
 }
 
+func TestARowThatDoesNotFitNamesItsTableColumnAndPosition(t *testing.T) {
+	for message, want := range map[string]string{
+		strings.Replace(insertMessage, "19.99", "19x99", 1):         `holds "19x99" in column e`,
+		strings.Replace(insertMessage, "\x0bt", "\x0bb", 1):         "has a value of the unknown kind 'b' in column a",
+		strings.Replace(insertMessage, "\x0bt\x00", "\x0bt\xff", 1): "ends inside column a",
+		strings.Replace(insertMessage, "N\x00\x0b", "N\x00\x0a", 1): "has 10 columns, and the table 11",
+		insertMessage + "n": "goes on after its last column",
+	} {
+		d, out := openDecoder(t)
+		err := d.message(0xAB, []byte(message))
+		if err == nil || !strings.Contains(err.Error(), "at 0/AB: it is malformed: a row of public.t "+want) || out.rows > 0 {
+			t.Errorf("got %d rows and %v, want %s", out.rows, err, want)
+		}
+	}
+}
+
+func TestAMessageOutsideATransactionComesBeforeACommitThatStartsAtItsEnd(t *testing.T) {
+	d, out := openDecoder(t)
+	for _, m := range []string{commitMessage, emitted(0, 200)} {
+		if err := d.message(2, []byte(m)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if d.txn.Order >= 200 || d.txn.XID != 0 || out.row.Offset != 200 || d.at != 200 {
+		t.Errorf("the message is %+v in %+v, and the position %s", out.row, d.txn, d.at)
+	}
+}
+
 func TestAnUnknownMessageStopsTheFeed(t *testing.T) {
-	for _, kind := range []string{"M", "S", "P", "Z"} {
+	for _, kind := range []string{"S", "P", "Z"} {
 		d, _ := openDecoder(t)
 		err := d.message(0x1_0000_00AB, []byte(kind+word(0)))
 		if err == nil || !strings.Contains(err.Error(), "unknown kind '"+kind+"' at 1/AB") || errors.Is(err, change.ErrTransient) {
@@ -132,14 +172,14 @@ func TestAnUnknownMessageStopsTheFeed(t *testing.T) {
 
 func TestAKeepaliveNeverMovesPastAnOpenTransaction(t *testing.T) {
 	d, _ := openDecoder(t)
-	var got []change.Position
-	for _, m := range []string{insertMessage, messages[len(messages)-1]} {
+	var got []string
+	for _, m := range []string{insertMessage, commitMessage} {
 		if err := errors.Join(d.message(2, []byte(m)), d.keepalive(0x200)); err != nil {
 			t.Fatal(err)
 		}
-		got = append(got, d.Position())
+		got = append(got, d.Position().Brief())
 	}
-	if want := []change.Position{"0/64", "0/200"}; !slices.Equal(got, want) {
+	if want := []string{"0/64", "0/200"}; !slices.Equal(got, want) {
 		t.Errorf("positions %v, want %v", got, want)
 	}
 }

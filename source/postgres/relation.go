@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"context"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -9,11 +8,21 @@ import (
 
 // relationMessage is how the log describes a table, as of the changes that follow it.
 type relationMessage struct {
-	oid        uint32
-	name       change.TableName
-	identity   byte
-	columns    []catalogColumn
-	inIdentity []bool
+	oid      uint32
+	name     change.TableName
+	identity byte
+	columns  []loggedColumn
+}
+
+type loggedColumn struct {
+	inIdentity bool
+	name       string
+	columnType
+}
+
+type columnType struct {
+	oid      uint32
+	modifier int32
 }
 
 // The kinds of replica identity besides the primary key and none.
@@ -22,116 +31,133 @@ const (
 	indexIdentity = 'i'
 )
 
-// tablePlan is how to decode one version of a table. A table that is not captured has no table.
+// tablePlan is how to decode the rows that follow a relation message.
 type tablePlan struct {
-	table      *change.Table
-	parsers    []change.Parser
-	inIdentity []bool
+	message relationMessage
+	raw     string
+	// current says that the rest is up to date. A message that is repeated may stand for a new default, or NOT NULL.
+	current bool
+
+	// table is nil if the table is not captured. Values revise it; built is how it was made from the description.
+	table, built *change.Table
+	description  *description
+	fields       []field
+	// lacking holds the table's generated columns that are not in the log.
+	lacking []field
 }
 
-// allowNull starts a new version of the table. NOT NULL is read from the catalogue, and may be younger than the row.
-func (p *tablePlan) allowNull(column int) {
+// field is how to read one column.
+type field struct {
+	loggedColumn
+	// place is the column's in the table.
+	place  int
+	parse  change.Parser
+	labels *labelSet
+}
+
+// revise starts a new version of the table, and returns the column that is to differ.
+func (p *tablePlan) revise(f *field) *change.Column {
 	table := *p.table
-	table.Columns = slices.Clone(table.Columns)
-	table.Columns[column].Nullable, p.table = true, &table
+	table.Columns, p.table = slices.Clone(table.Columns), &table
+	return &table.Columns[f.place]
 }
 
-// planner completes relation messages from the catalogue. Names, types and the replica identity come from the log;
-// the catalogue adds only what the log lacks: nullability, defaults, enum labels and the order of the key.
-type planner struct {
-	log   *log
-	known dictionary
-	out   change.Receiver
-}
-
-// learnSelected puts the tables last found selected in the dictionary.
-func (p *planner) learnSelected(ctx context.Context) error {
-	oids := p.log.selected.Swap(nil)
-	if oids == nil {
-		return nil
-	}
-	changed, err := p.log.learn(ctx, p.known, *oids)
-	if changed {
-		p.out.Remember(change.WholeDictionary, p.known.encode())
-	}
-	return err
-}
-
-func (p *planner) plan(ctx context.Context, m relationMessage) (*tablePlan, error) {
-	current := catalogTable{}
-	tables, err := p.log.readTables(ctx, []uint32{m.oid})
-	if err != nil {
-		return nil, err
-	}
-	if len(tables) > 0 {
-		current = tables[0]
-	}
-	remembered, seen := p.known.Tables[m.oid]
-	ancestors := current.ancestors
-	if ancestors == nil {
-		ancestors = remembered.Ancestors
-	}
-	selected := p.log.selects(append([]change.TableName{m.name}, ancestors...))
-	// The feed's own publication can hold a table that the feed never saw only as a partition of a selected one.
-	formerPartition := !seen && ancestors == nil && p.log.config.Publication == "" && !p.log.config.Tables.Excludes(m.name)
-	renamed := seen && !remembered.Left && !p.log.config.Tables.Excludes(m.name)
-	if !selected && !formerPartition && !renamed {
-		return &tablePlan{}, nil
-	}
-
-	plan := &tablePlan{table: &change.Table{TableName: m.name}, inIdentity: m.inIdentity}
+// build makes the table. Names, types and the replica identity come from the log; the catalogue adds only what the log
+// lacks: nullability, defaults, enum labels, generated columns and the order of the key. It may be later than the log,
+// so describe is asked about a column that it no longer has.
+func (p *tablePlan) build(now *description, rememberedKey []string, describe func(loggedColumn) (catalogColumn, error)) error {
+	m := &p.message
+	p.table = &change.Table{TableName: m.name, Columns: make([]change.Column, 0, len(m.columns))}
+	p.fields, p.lacking = make([]field, 0, len(m.columns)), nil
+	next := 0 // the catalogue has the columns in the same order
 	for _, logged := range m.columns {
-		i := slices.IndexFunc(current.columns, func(c catalogColumn) bool {
-			return c.Name == logged.Name && c.TypeOID == logged.TypeOID && c.Modifier == logged.Modifier
-		})
-		if i >= 0 {
-			logged = current.columns[i]
-		} else if logged, err = p.log.readType(ctx, logged); err != nil {
-			return nil, err
+		var c catalogColumn
+		var err error
+		if i := slices.IndexFunc(now.columns[next:], logged.is); i >= 0 {
+			p.addLacking(now, now.columns[next:next+i])
+			c, next = now.columns[next+i], next+i+1
+		} else if i := slices.IndexFunc(now.columns, logged.is); i >= 0 {
+			c = now.columns[i]
+		} else if c, err = describe(logged); err != nil {
+			return err
 		}
-		column, known := columnOf(logged)
-		if !known {
-			column.Type = change.Text
+		p.fields = append(p.fields, p.add(logged, c))
+	}
+	p.addLacking(now, now.columns[next:])
+	p.addKeys(now, rememberedKey)
+	p.built, p.description = p.table, now
+	return nil
+}
+
+func (c loggedColumn) is(other catalogColumn) bool {
+	return c.name == other.Name && c.columnType == typeOf(other)
+}
+
+func typeOf(c catalogColumn) columnType { return columnType{c.TypeOID, c.Modifier} }
+
+func (p *tablePlan) add(logged loggedColumn, c catalogColumn) field {
+	column, parse := readerOf(c)
+	p.table.Columns = append(p.table.Columns, column)
+	return field{logged, len(p.table.Columns) - 1, parse, newLabelSet(&column)}
+}
+
+func readerOf(c catalogColumn) (change.Column, change.Parser) {
+	column, known := columnOf(c)
+	if !known {
+		column.Type = change.Text
+	}
+	return column, column.Parser()
+}
+
+func (p *tablePlan) addLacking(now *description, candidates []catalogColumn) {
+	for _, c := range candidates {
+		if slices.Contains(now.Lacking, c.Name) && !slices.ContainsFunc(p.message.columns, func(l loggedColumn) bool { return l.name == c.Name }) {
+			f := p.add(loggedColumn{name: c.Name, columnType: typeOf(c)}, c)
+			p.lacking, p.table.Columns[f.place].Virtual = append(p.lacking, f), true
 		}
-		plan.table.Columns, plan.parsers = append(plan.table.Columns, column), append(plan.parsers, column.Parser())
 	}
-	for _, names := range current.uniqueKeys {
-		if key := plan.table.Indexes(names); key != nil {
-			plan.table.UniqueKeys = append(plan.table.UniqueKeys, key)
+}
+
+func (p *tablePlan) addKeys(now *description, rememberedKey []string) {
+	t := p.table
+	for _, names := range now.uniqueKeys {
+		if key := t.Indexes(names); key != nil && !slices.ContainsFunc(key, func(i int) bool { return t.Columns[i].Virtual }) {
+			t.UniqueKeys = append(t.UniqueKeys, key)
 		}
 	}
-	plan.table.Key = m.chooseKey(plan.table.Indexes(current.key()), plan.table.Indexes(remembered.Key))
-	var key []string
-	for _, i := range plan.table.Key {
-		column := &plan.table.Columns[i]
-		key, column.Nullable = append(key, column.Name), column.Nullable && m.identity == fullIdentity
+	t.Key = p.chooseKey(t.Indexes(now.key()), t.Indexes(rememberedKey))
+	for _, i := range t.Key {
+		t.Columns[i].Nullable = t.Columns[i].Nullable && p.message.identity == fullIdentity
 	}
-	if selected && (!seen || !slices.Equal(key, remembered.Key) || !slices.Equal(ancestors, remembered.Ancestors)) {
-		p.known.Tables[m.oid] = knownTable{Key: key, Ancestors: ancestors, Left: remembered.Left}
-		p.out.Remember(change.WholeDictionary, p.known.encode())
-	}
-	return plan, nil
 }
 
 // chooseKey takes the first candidate that the replica identity covers, since deletes would lack any other.
 // Failing that, the identity itself is the key.
-func (m *relationMessage) chooseKey(candidates ...[]int) []int {
+func (p *tablePlan) chooseKey(candidates ...[]int) []int {
 	var identity []int
-	for i, flagged := range m.inIdentity {
-		if flagged {
-			identity = append(identity, i)
+	for _, f := range p.fields {
+		if f.inIdentity {
+			identity = append(identity, f.place)
 		}
 	}
 	// By default the identity is the primary key of its time, so a narrower key is a later one.
-	mayBeWider := m.identity == fullIdentity || m.identity == indexIdentity
+	kind := p.message.identity
+	mayBeWider := kind == fullIdentity || kind == indexIdentity
 	for _, key := range candidates {
-		covered := key != nil && !slices.ContainsFunc(key, func(i int) bool { return !m.inIdentity[i] })
+		covered := key != nil && !slices.ContainsFunc(key, func(i int) bool { return !slices.Contains(identity, i) })
 		if covered && (mayBeWider || len(key) == len(identity)) {
 			return key
 		}
 	}
-	if m.identity == fullIdentity {
+	if kind == fullIdentity {
 		return nil
 	}
 	return identity
+}
+
+func (p *tablePlan) keyNames() (names []string) {
+	for _, i := range p.table.Key {
+		names = append(names, p.table.Columns[i].Name)
+	}
+	return names
 }

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -12,75 +13,96 @@ type relation struct {
 	OID          uint32
 	Schema, Name string
 	Partitioned  bool
-	// Ancestors lists the partitioned tables above it.
+	// Ancestors lists the partitioned tables above it, the nearest first.
 	Ancestors []uint32
+	// Attached marks a partition that was a table of its own before.
+	Attached bool
 	// HasIdentity says that its updates and deletes can be published, and name their row.
 	HasIdentity bool
 	// Owned says that the user may add it to a publication.
 	Owned bool
-	// Listed is the publication of ours that names it, if any.
+	// Listed is the publication of the feed's that names it, its schema or all tables, if any.
 	Listed string
+	// Membership is the OID of the entry that names it, and Narrowed says that this has a row filter or a column list.
+	Membership uint32
+	Narrowed   bool
 }
 
 func (r *relation) name() change.TableName { return change.TableName{Schema: r.Schema, Name: r.Name} }
 
 func (r *relation) sql() string { return identifier(r.Schema, r.Name) }
 
-const userTables = `c.relkind in ('r', 'p') and c.relpersistence = 'p' and c.oid >= 16384 and n.nspname <> 'information_schema'`
+// Conditions on pg_class c, pg_namespace n and pg_index i.
+const (
+	isUserTable     = `c.relkind in ('r', 'p') and c.relpersistence = 'p' and c.oid >= 16384 and n.nspname <> 'information_schema'`
+	isIdentityIndex = `i.indisvalid and i.indimmediate and case c.relreplident when 'i' then i.indisreplident when 'n' then false else i.indisprimary end`
+)
 
 // relations takes an identity with a generated column that is not logged for none. Before version 18 the rest of such
-// a key would pass for the whole, and from 18 the server refuses the table's updates.
-func (l *log) relations(ctx context.Context) ([]relation, error) {
+// a key would pass for the whole, and from 18 the server refuses the table's updates. It does without the view
+// pg_publication_tables, which waits for locks on the tables.
+func (l *log) relations(ctx context.Context, publications []string) ([]relation, error) {
+	narrowed, hasSchema := "false", "false"
+	if l.Version >= 150000 {
+		narrowed = "r.prqual is not null or r.prattrs is not null"
+		hasSchema = "exists (select from pg_publication_namespace where pnpubid = p.oid and pnnspid = n.oid)"
+	}
 	return query[relation](ctx, l, "list the tables", `
 		select c.oid, n.nspname, c.relname, c.relkind = 'p',
 		       case when c.relispartition then array(select relid::oid from pg_partition_ancestors(c.oid) where relid <> c.oid) end,
+		       case when c.relispartition then exists (
+		         select from pg_inherits h, pg_type t where h.inhrelid = c.oid and t.oid = c.reltype and h.xmin <> t.xmin) else false end,
 		       case when c.relreplident = 'f' and c.relkind = 'r'
 		         then not exists (select from pg_attribute where attrelid = c.oid and not attisdropped and attgenerated = 'v')
 		         else exists (
-		           select from pg_index i where i.indrelid = c.oid and i.indisvalid and i.indimmediate
-		           and case c.relreplident when 'i' then i.indisreplident when 'n' then false else i.indisprimary end
-		           and not exists (select from pg_attribute where attrelid = c.oid and attnum = any(i.indkey[:i.indnkeyatts - 1]) and `+l.neverLogged()+`))
+		           select from pg_index i where i.indrelid = c.oid and `+isIdentityIndex+`
+		           and not exists (select from pg_attribute where attrelid = c.oid and attnum = any(i.indkey[:i.indnkeyatts - 1]) and `+l.neverLogged()+` offset 0) offset 0)
 		       end,
 		       pg_has_role(c.relowner, 'usage'),
-		       coalesce((select min(p.pubname::text) from pg_publication_rel r join pg_publication p on p.oid = r.prpubid
-		                 where r.prrelid = c.oid and p.pubname = any($1)), '')
-		from pg_class c join pg_namespace n on n.oid = c.relnamespace
-		where `+userTables+` order by 2, 3`, l.own)
+		       coalesce(m.pubname, n.pubname, ''), coalesce(m.oid, 0), coalesce(m.narrowed, false)
+		from pg_class c
+		join (select n.oid, n.nspname, (select min(pubname::text) from pg_publication p where pubname = any($1) and (puballtables or `+hasSchema+`)) pubname
+		      from pg_namespace n offset 0) n on n.oid = c.relnamespace
+		left join lateral (select p.pubname::text, r.oid, `+narrowed+` narrowed from pg_publication_rel r join pg_publication p on p.oid = r.prpubid
+		                   where r.prrelid = c.oid and p.pubname = any($1) order by 1 limit 1) m on true
+		where `+isUserTable+` order by 2, 3`, publications)
 }
 
-// selection is the tables that the feed should capture.
+// selection is a listing of the tables, with those that the feed should capture.
 type selection struct {
-	all []relation
+	all   []relation
+	byOID map[uint32]*relation
 	// leaves are the selected tables that hold rows. A partition is selected with a table above it.
 	leaves []*relation
 	// selected has the partitioned tables as well.
 	selected map[uint32]bool
-	// wanted maps each table that a publication should name to that publication.
+	// wanted maps each table that a publication of the feed's own should name to that publication.
 	wanted map[uint32]string
-	// logged holds the tables whose changes a publication already covers.
-	logged map[uint32]bool
+
+	publication  publication
+	administered bool
 }
 
-func (l *log) selectTables(ctx context.Context) (*selection, error) {
-	all, err := l.relations(ctx)
-	if err != nil {
+func (l *log) selectTables(ctx context.Context) (s *selection, err error) {
+	s = &selection{selected: map[uint32]bool{}, wanted: map[uint32]string{}, administered: l.config.Publication != ""}
+	if s.publication, err = l.readPublication(ctx, l.config.Publication); err != nil {
 		return nil, err
 	}
-	s := &selection{all: all, selected: map[uint32]bool{}, wanted: map[uint32]string{}, logged: map[uint32]bool{}}
-	byOID := make(map[uint32]*relation, len(all))
-	for i := range all {
-		byOID[all[i].OID] = &all[i]
+	if s.all, err = l.relations(ctx, s.publication.Names); err != nil {
+		return nil, err
 	}
-	for i := range all {
-		r := &all[i]
-		lineage := []change.TableName{r.name()}
-		s.logged[r.OID] = r.Listed != ""
-		for _, oid := range r.Ancestors {
-			if parent := byOID[oid]; parent != nil {
-				lineage, s.logged[r.OID] = append(lineage, parent.name()), s.logged[r.OID] || parent.Listed != ""
-			}
+	s.byOID = make(map[uint32]*relation, len(s.all))
+	for i := range s.all {
+		s.byOID[s.all[i].OID] = &s.all[i]
+	}
+	var names []change.TableName
+	for i := range s.all {
+		r := &s.all[i]
+		names = names[:0]
+		for table := range s.lineage(r) {
+			names = append(names, table.name())
 		}
-		if !l.selects(lineage) {
+		if !l.selects(names) {
 			continue
 		}
 		s.selected[r.OID] = true
@@ -95,7 +117,7 @@ func (l *log) selectTables(ctx context.Context) (*selection, error) {
 		}
 	}
 	// Naming a partitioned table covers its future partitions from their first row, but it covers all present ones too.
-	for _, r := range all {
+	for _, r := range s.all {
 		if !r.Partitioned && !r.HasIdentity {
 			for _, oid := range r.Ancestors {
 				delete(s.wanted, oid)
@@ -103,6 +125,48 @@ func (l *log) selectTables(ctx context.Context) (*selection, error) {
 		}
 	}
 	return s, nil
+}
+
+// lineage yields a table and then those above it.
+func (s *selection) lineage(r *relation) iter.Seq[*relation] {
+	return func(yield func(*relation) bool) {
+		more := yield(r)
+		for _, oid := range r.Ancestors {
+			if parent := s.byOID[oid]; more && parent != nil {
+				more = yield(parent)
+			}
+		}
+	}
+}
+
+// loggedAs returns the table whose name the changes of this one bear, or nil if no publication covers it.
+func (s *selection) loggedAs(r *relation) (top *relation) {
+	for table := range s.lineage(r) {
+		if table.Listed != "" {
+			top = table
+		}
+	}
+	if top != nil && !s.publication.ViaRoot {
+		return r
+	}
+	return top
+}
+
+// logged reports whether a table's changes reach the feed. Those of a partition that is published as its root do only
+// if the root is selected.
+func (s *selection) logged(r *relation) bool {
+	as := s.loggedAs(r)
+	return as != nil && s.selected[as.OID]
+}
+
+// captured returns the leaves whose changes reach the feed, and the roots whose names some of them bear.
+func (s *selection) captured() (tables []*relation) {
+	for i := range s.all {
+		if r := &s.all[i]; s.selected[r.OID] && s.logged(r) && (!r.Partitioned || s.publication.ViaRoot && s.loggedAs(r) == r) {
+			tables = append(tables, r)
+		}
+	}
+	return tables
 }
 
 // selects reports whether a table is captured, given its name and those of the partitioned tables above it.

@@ -15,7 +15,10 @@ type slotState struct {
 	Ours      bool
 	ActivePID int
 	Confirmed string
-	Lost      bool
+	// Invalid is the server's reason for having invalidated it, if it has.
+	Invalid string
+	// Failover says that standbys may keep a copy of it, and Synced that it is such a copy.
+	Failover, Synced bool
 }
 
 // awaitSlot returns the slot, or nil if there is none, once it is free or the patience has run out.
@@ -25,8 +28,9 @@ func (l *log) awaitSlot(ctx context.Context, patience time.Duration) (*slotState
 		slots, err := query[slotState](ctx, l, "read the replication slots", `
 			select coalesce(database = current_database() and plugin = 'pgoutput', false), coalesce(active_pid, 0),
 			       coalesce(confirmed_flush_lsn::text, ''),
-			       coalesce(wal_status = 'lost' or to_jsonb(s) ->> 'invalidation_reason' is not null, false)
-			from pg_replication_slots s where slot_name = $1`, l.slot)
+			       coalesce(newer ->> 'invalidation_reason', case when newer ->> 'conflicting' = 'true' then 'conflict' when wal_status = 'lost' then 'wal_removed' end, ''),
+			       coalesce(newer ->> 'failover' = 'true', false), coalesce(newer ->> 'synced' = 'true', false)
+			from pg_replication_slots s, to_jsonb(s) newer where slot_name = $1`, l.slot)
 		if err != nil || len(slots) == 0 {
 			return nil, err
 		}
@@ -44,8 +48,8 @@ func (l *log) awaitSlot(ctx context.Context, patience time.Duration) (*slotState
 // madeByFeed tells the feed's slot from another program's, though a slot bears no mark: by the feed's publication
 // beside it or, where the publication is an administrator's, by the feed's checkpoint.
 func (l *log) madeByFeed(ctx context.Context, slot *slotState, hasCheckpoint bool) (bool, error) {
-	found, err := l.findOwnPublications(ctx)
-	return slot.Ours && (found || l.config.Publication != "" && hasCheckpoint), err
+	own, err := l.readPublication(ctx, "")
+	return slot.Ours && (own.Exists || l.config.Publication != "" && hasCheckpoint), err
 }
 
 func (l *log) slotTakenError() error {
@@ -65,24 +69,31 @@ func (l *log) Create(ctx context.Context) (start change.Start, err error) {
 	} else if ours, err := l.madeByFeed(ctx, slot, true); err != nil || !ours {
 		return start, cmp.Or(err, l.slotTakenError())
 	}
-	s, err := l.selectTables(ctx)
-	if err != nil {
-		return start, err
+	s := l.checked
+	if s == nil {
+		if s, err = l.selectTables(ctx); err != nil {
+			return start, err
+		}
 	}
-	known := dictionary{Tables: map[uint32]knownTable{}}
-	_, err = l.learn(ctx, known, oidsOf(s.leaves))
-	return change.Start{Position: change.Position(slot.Confirmed), Dictionary: change.Dictionary{change.WholeDictionary: known.encode()}}, err
+	start = change.Start{Position: position{at: parseLSN(slot.Confirmed), lastTime: time.Now().UnixMicro()}.encode(), Dictionary: change.Dictionary{}}
+	known := &dictionary{tables: map[uint32]knownTable{}, store: func(key string, value []byte) { start.Dictionary[key] = value }}
+	return start, newPlanner(ctx, l, known).assume(s)
 }
 
 // setUp makes the publication first: decoding looks it up as of each change, so it must be older than the slot.
-func (l *log) setUp(ctx context.Context) (*slotState, error) {
-	if err := l.Check(ctx); err != nil {
+func (l *log) setUp(ctx context.Context) (slot *slotState, err error) {
+	if l.checked == nil {
+		err = l.Check(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if err := l.patiently(func() error { return l.createPublications(ctx) }); err != nil {
-		return nil, err
+	if !l.checked.administered {
+		l.checked, err = l.withListing(ctx, l.checked, l.createPublications)
 	}
-	slot, err := l.createSlot(ctx)
+	if err == nil {
+		slot, err = l.createSlot(ctx)
+	}
 	// After any failure but a refusal the server may still make the slot, which then needs its publication.
 	if errors.Is(err, change.ErrConfig) {
 		_ = l.dropPublications(ctx) // the next run, or drop, removes what is left
@@ -91,16 +102,24 @@ func (l *log) setUp(ctx context.Context) (*slotState, error) {
 }
 
 func (l *log) createSlot(ctx context.Context) (*slotState, error) {
-	lifetime := ""
+	lifetime, options := "", "NOEXPORT_SNAPSHOT"
 	if l.temporary() {
 		lifetime = "TEMPORARY"
 	}
+	if l.canFailOver() {
+		options = "(SNAPSHOT 'nothing', FAILOVER)"
+	}
 	slow := time.AfterFunc(3*time.Second, func() {
-		l.config.Logger.Warn("creating the slot waits for the transactions that are open on the server to end", "slot", l.slot)
+		if l.Standby {
+			l.config.Logger.Warn("creating the slot waits for the primary to log its open transactions, and for those to end: "+
+				"if it is idle, run SELECT pg_log_standby_snapshot() there", "slot", l.slot)
+		} else {
+			l.config.Logger.Warn("creating the slot waits for the transactions that are open or prepared on the server to end", "slot", l.slot)
+		}
 	})
 	defer slow.Stop()
-	row, err := l.command(ctx, "create the replication slot",
-		fmt.Sprintf(`CREATE_REPLICATION_SLOT "%s" %s LOGICAL pgoutput NOEXPORT_SNAPSHOT`, l.slot, lifetime), 2)
+	row, err := l.command(ctx, l.replication, "create the replication slot",
+		fmt.Sprintf(`CREATE_REPLICATION_SLOT "%s" %s LOGICAL pgoutput %s`, l.slot, lifetime, options), 2)
 	if err != nil {
 		return nil, err
 	}
@@ -126,29 +145,45 @@ func (l *log) dropSlot(ctx context.Context, slot *slotState, hasCheckpoint bool)
 	return err
 }
 
+var errTemporarySlotLost = errors.New("the connection was lost, and with it the temporary slot, so there is a gap: give the feed a --name to let it resume")
+
+// invalidations holds, for each of the server's reasons, the cause and how to keep it from happening again.
+var invalidations = map[string][2]string{
+	"wal_removed":            {"its log was discarded", "raise max_slot_wal_keep_size"},
+	"idle_timeout":           {"nothing read it for too long", "raise idle_replication_slot_timeout"},
+	"wal_level_insufficient": {"the primary logged too little", "set wal_level = logical on the primary"},
+}
+
 // checkSlot makes sure that the slot can give everything after from. The server would start later without a word.
-func (l *log) checkSlot(ctx context.Context, from lsn) error {
+func (l *log) checkSlot(ctx context.Context, from lsn) (*slotState, error) {
 	slot, err := l.awaitSlot(ctx, l.config.Timeout+5*time.Second)
+	if err == nil {
+		err = l.checkStandby(slot)
+	}
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case slot == nil && l.temporary():
-		return errors.New("the connection was lost, and with it the temporary slot, so there is a gap: give the feed a --name to let it resume")
+		return nil, errTemporarySlotLost
 	case slot == nil || !slot.Ours:
-		return fmt.Errorf("replication slot %s is gone, so there is a gap after position %s: %s", l.slot, from, startAgain)
-	case slot.Lost:
-		return fmt.Errorf("the server has invalidated replication slot %s and discarded its log, so there is a gap after position %s: "+
-			"raise max_slot_wal_keep_size, then %s", l.slot, from, startAgain)
+		return nil, fmt.Errorf("replication slot %s is gone, so there is a gap after position %s: %s", l.slot, from, startAgain)
+	case slot.Invalid != "":
+		why, known := invalidations[slot.Invalid]
+		if !known {
+			why = [2]string{"the primary removed catalogue rows that it needs, or logged too little", keepCatalogRows}
+		}
+		return nil, fmt.Errorf("the server has invalidated replication slot %s (%s), so there is a gap after position %s: %s, then %s", l.slot, why[0], from, why[1], startAgain)
 	case parseLSN(slot.Confirmed) > from:
-		return fmt.Errorf("replication slot %s is at %s, past the checkpoint at %s, so there is a gap: it was made anew or read by something else, "+
+		return nil, fmt.Errorf("replication slot %s is at %s, past the checkpoint at %s, so there is a gap: it was made anew or read by something else, "+
 			"or the state is an old copy: restore the newest state, or %s", l.slot, slot.Confirmed, from, startAgain)
 	}
-	if err := l.identify(ctx); err != nil {
-		return err
+	switch _, flushed, err := l.logEnd(ctx); {
+	case err != nil || flushed >= from:
+		return slot, err
+	case l.Standby:
+		return nil, change.Transientf("the standby has replayed its log to %s, before the checkpoint at %s: wait for it to catch up", flushed, from)
+	default:
+		return nil, fmt.Errorf("the server's log ends at %s, before the checkpoint at %s: it was restored to an earlier time, and changes already "+
+			"delivered are no longer in it: run `tailrace drop` and start again", flushed, from)
 	}
-	if l.flushed < from {
-		return fmt.Errorf("the server's log ends at %s, before the checkpoint at %s: it was restored to an earlier time, and changes already "+
-			"delivered are no longer in it: run `tailrace drop` and start again", l.flushed, from)
-	}
-	return nil
 }

@@ -6,17 +6,15 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"net"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
-	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
 
 // Config describes a PostgreSQL source.
@@ -41,16 +39,17 @@ type Config struct {
 type Source struct {
 	config Config
 	conn   *pgx.ConnConfig
+	warned sync.Map
 }
 
 // sessionSettings fix the text in which values and defaults arrive, whatever the database's own settings are,
-// and undo those that would end a wait, hide a warning of a gap, or compile a catalogue query.
+// and undo those that would end a wait, hide a row or a warning of a gap, or compile a catalogue query.
 var sessionSettings = map[string]string{
 	"client_encoding": "UTF8", "datestyle": "ISO", "timezone": "UTC", "extra_float_digits": "3", "bytea_output": "hex",
 	"intervalstyle": "iso_8601", "lc_monetary": "C",
 	"standard_conforming_strings": "on", "search_path": "pg_catalog", "quote_all_identifiers": "off",
 	"statement_timeout": "0", "lock_timeout": "0", "idle_session_timeout": "0", "idle_in_transaction_session_timeout": "0",
-	"client_min_messages": "warning", "jit": "off",
+	"client_min_messages": "warning", "jit": "off", "row_security": "off",
 }
 
 // New checks the configuration. It does not connect.
@@ -73,46 +72,13 @@ func New(config Config) (*Source, error) {
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = config.Timeout
 	}
-	return &Source{config, conn}, nil
+	return &Source{config: config, conn: conn}, nil
 }
 
 var notInSlotName = regexp.MustCompile(`[^a-z0-9_]`)
 
 func (s *Source) slotName() string {
 	return notInSlotName.ReplaceAllString(strings.ToLower(s.config.Feed), "_")
-}
-
-// Connect implements change.Source.
-func (s *Source) Connect(ctx context.Context) (_ change.Log, err error) {
-	l := &log{Source: s, slot: s.slotName()}
-	defer func() {
-		if err != nil {
-			l.Close()
-		}
-	}()
-	if err := l.connectCatalog(ctx); err != nil {
-		return nil, err
-	}
-	if err := l.checkSettings(ctx); err != nil {
-		return nil, err
-	}
-	config := s.conn.Config.Copy()
-	config.RuntimeParams["replication"] = "database"
-	// With the same timeout on its side, the server sends keepalives even while it decodes and has nothing to send.
-	config.RuntimeParams["wal_sender_timeout"] = fmt.Sprint(s.config.Timeout.Milliseconds())
-	config.DialFunc = func(ctx context.Context, network, address string) (_ net.Conn, err error) {
-		if l.socket, err = wire.Dial(ctx, network, address, s.config.Timeout); err != nil {
-			return nil, err
-		}
-		return l.socket, nil
-	}
-	if l.replication, err = pgconn.ConnectConfig(ctx, config); err != nil {
-		return nil, s.explain("open a replication connection", err)
-	}
-	if l.temporary() {
-		l.slot = fmt.Sprint(temporaryPrefix, l.replication.PID())
-	}
-	return l, l.identify(ctx)
 }
 
 // Drop implements change.Source.
@@ -129,5 +95,12 @@ func (s *Source) Drop(ctx context.Context, hasCheckpoint bool) error {
 	if err != nil {
 		return err
 	}
-	return l.dropPublications(ctx)
+	return l.patiently(func() error { return l.dropPublications(ctx) })
+}
+
+// warnOnce logs what a feed would otherwise say at every look.
+func (s *Source) warnOnce(message string, args ...any) {
+	if _, said := s.warned.LoadOrStore(message+fmt.Sprint(args...), true); !said {
+		s.config.Logger.Warn(message, args...)
+	}
 }

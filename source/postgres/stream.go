@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -15,52 +17,79 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
 
-func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver) error {
-	known, err := decodeDictionary(from.Dictionary[change.WholeDictionary])
+// prepare makes sure that the server can give everything after a position, and brings the publications and the
+// dictionary up to date.
+func (l *log) prepare(ctx context.Context, p *planner, at lsn) (*selection, error) {
+	slot, err := l.checkSlot(ctx, at)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	at := parseLSN(from.Position)
-	if err := l.checkSlot(ctx, at); err != nil {
-		return err
-	}
-	if err := l.reviewSelection(ctx, known, out); err != nil {
-		return err
-	}
-	publications, err := l.publications(ctx)
+	s, err := l.selectTables(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	planner := &planner{log: l, known: known, out: out}
-	if err := planner.learnSelected(ctx); err != nil {
-		return err
-	}
-
-	ctx, stop := context.WithCancelCause(ctx)
-	watching := make(chan struct{})
-	defer func() { stop(nil); <-watching }()
-	go func() {
-		defer close(watching)
-		if err := l.watchTables(ctx); err != nil {
-			stop(err)
+	if p.known.Version < dictionaryVersion {
+		p.known.Upgraded = at
+		if err := p.assume(s); err != nil {
+			return nil, err
 		}
-	}()
+	}
+	if err := p.reviewSelection(s); err != nil {
+		return nil, err
+	}
+	if s, err = l.withListing(ctx, s, l.syncPublications); err != nil {
+		return nil, err
+	}
+	if err := l.enableFailover(ctx, slot); err != nil {
+		return nil, err
+	}
+	return s, p.follow(s, at)
+}
 
-	d := &decoder{out: out, at: at, plans: map[uint32]*tablePlan{}}
-	d.plan = func(m relationMessage) (*tablePlan, error) { return planner.plan(ctx, m) }
-	for i, name := range publications {
-		publications[i] = identifier(name)
+func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver) error {
+	known, err := openDictionary(from.Dictionary, out.Remember)
+	if err != nil {
+		return err
+	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+
+	planner := newPlanner(ctx, l, known)
+	d := &decoder{out: out, planner: planner, position: parsePosition(from.Position), plans: planner.plans}
+	l.decoder, l.checked = d, nil
+	s, err := l.prepare(ctx, planner, d.at)
+	if err != nil {
+		return err
+	}
+	if l.Standby {
+		guard, err := l.guardTimeline(ctx)
+		if err != nil {
+			return err
+		}
+		defer guard.close()
+		d.vouch = guard.vouch
+	}
+	var listing atomic.Pointer[selection]
+	watching.Go(func() { stop(l.watchTables(ctx, listing.Store)) })
+
+	var publications []string
+	for _, name := range s.publication.Names {
+		publications = append(publications, identifier(name))
 	}
 	frontend := l.replication.Frontend()
-	frontend.SendQuery(&pgproto3.Query{String: fmt.Sprintf(`START_REPLICATION SLOT "%s" LOGICAL %s (proto_version '1', publication_names %s)`,
-		l.slot, at, literal(strings.Join(publications, ",")))})
+	frontend.SendQuery(&pgproto3.Query{String: fmt.Sprintf(`START_REPLICATION SLOT "%s" LOGICAL %s (proto_version '1', messages 'true', publication_names %s)`,
+		l.slot, d.at, literal(strings.Join(publications, ",")))})
 	if err := frontend.Flush(); err != nil {
 		return l.explain("start replication", err)
 	}
 	l.socket.Pace()
 	defer l.socket.Stream(ctx, func() error {
-		if err := planner.learnSelected(ctx); err != nil {
-			stop(err)
+		if s := listing.Swap(nil); s != nil {
+			if err := planner.follow(s, d.at); err != nil {
+				stop(err)
+			}
 		}
 		return out.Flush()
 	})()
@@ -87,8 +116,10 @@ func (l *log) receive(frontend *pgproto3.Frontend, d *decoder) error {
 			err = l.explain(readingLog, pgconn.ErrorResponseToPgError(m))
 		case *pgproto3.NoticeResponse:
 			// From version 18 the server skips the changes of a publication that is missing, with only this to say so.
-			if m.Code == "55000" {
+			if m.Code == "55000" && !strings.Contains(m.Message, "synchronized_standby_slots") {
 				err = l.gapInPublicationError(m.Message)
+			} else {
+				l.warnOnce("the server warns", "warning", m.Message, "detail", m.Detail, "hint", m.Hint)
 			}
 		case *pgproto3.ParameterStatus:
 		default:
