@@ -22,6 +22,14 @@ func Days(year, month, day int64) (int64, bool) {
 	return year*365 + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 + day - 1 - cycles*cycleDays + marchOfYearZero, true
 }
 
+// SplitDays turns microseconds since 1970 into days since then, and microseconds since midnight.
+func SplitDays(micros int64) (days, rest int64) {
+	if days, rest = micros/Day, micros%Day; rest < 0 {
+		return days - 1, rest + Day
+	}
+	return days, rest
+}
+
 func monthLength(year, month int64) int64 {
 	switch {
 	case month != 2:

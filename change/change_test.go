@@ -32,7 +32,7 @@ func TestParse(t *testing.T) {
 		{Column{Type: Int}, "1x", "bad"},
 		{Column{Type: Bool}, "t", "1"},
 		{money, "-0.05", "-5"},
-		{money, "1.5", "span 1.5"},
+		{money, "1.5", "span 1.50"},
 		{money, "NaN", "span NaN"},
 		{money, "1e5", "bad"},
 		{Column{Type: Decimal, Precision: 18, Scale: 18}, "-0.999999999999999999", "span -0.999999999999999999"},
@@ -56,6 +56,8 @@ func TestParse(t *testing.T) {
 		got := strconv.FormatInt(v.Int(), 10)
 		if err != nil {
 			got = "bad"
+		} else if c.column.Type == TimeTZ {
+			got = strconv.FormatInt(v.TimeInUTC(), 10)
 		} else if v.Kind == Span {
 			got = "span " + string(b.Bytes(v))
 		}

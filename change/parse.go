@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
-	"math"
 	"strconv"
+	"unsafe"
 )
 
 // MaxScalarDigits is the most digits that a Decimal holds as a Scalar.
@@ -38,19 +38,31 @@ func (c *Column) Parser() Parser {
 	case Float:
 		bits := c.Bits
 		return func(_ *Batch, text []byte) (Value, bool) {
-			f, err := strconv.ParseFloat(string(text), bits)
-			return FloatValue(f), err == nil
+			f, ok := ParseFloat(text, bits)
+			return FloatValue(f), ok
 		}
 	case Decimal:
 		return decimalParser(c.Precision, c.Scale)
 	case BitString:
-		return bitParser(c.Length, c.Declared.TypeOID == 0)
+		return parseBits
+	case Money:
+		return parseMoney
+	case Geometry, Geography:
+		return parseEWKB
+	case Vector:
+		return parseVector
+	case Array:
+		if c.Delimiter == ' ' {
+			return parseBareArray
+		}
 	case Bytes:
 		return parseHex
 	case Date, Timestamp, TimestampTZ:
 		return dateParser(c.Type != Date)
-	case Time, TimeTZ:
-		return timeParser(c.Type == TimeTZ)
+	case Time:
+		return parseTime
+	case TimeTZ:
+		return parseZonedTime
 	}
 	return func(b *Batch, text []byte) (Value, bool) { return b.Add(text), true }
 }
@@ -81,15 +93,26 @@ func parseHex(b *Batch, text []byte) (Value, bool) {
 	return b.Extend(data), ok && err == nil
 }
 
-// bitParser fills a short value up with leading zeros if told to, as MySQL does.
-func bitParser(length int, fill bool) Parser {
-	return func(b *Batch, text []byte) (Value, bool) {
-		data := b.Data
-		for i := len(text); fill && i < length; i++ {
-			data = append(data, '0')
-		}
-		return b.Extend(append(data, text...)), len(bytes.Trim(text, "01")) == 0
+// ParseFloat reads a float of 32 or 64 bits without copying its text, however long that is.
+func ParseFloat(text []byte, bits int) (float64, bool) {
+	f, err := strconv.ParseFloat(unsafe.String(unsafe.SliceData(text), len(text)), bits)
+	return f, err == nil
+}
+
+func parseBits(b *Batch, text []byte) (Value, bool) {
+	return b.Add(text), len(bytes.TrimLeft(text, "01")) == 0
+}
+
+// parseMoney reads the C locale's -$1,234.56, whose digits are the stored number wherever the currency has its point.
+func parseMoney(_ *Batch, text []byte) (Value, bool) {
+	s := scanner{text: text}
+	sign := s.sign()
+	s.failed = !s.take('$')
+	amount := s.number()
+	for s.take(',') || s.take('.') {
+		amount = s.moreDigits(amount)
 	}
+	return IntValue(sign * amount), s.done()
 }
 
 func decimalParser(precision, scale int) Parser {
@@ -108,54 +131,30 @@ func decimalParser(precision, scale int) Parser {
 		if fitsScalar && fraction == scale && len(text) <= MaxScalarDigits {
 			return IntValue(sign * digits), s.done()
 		}
+		if precision > 0 && scale >= 0 && fraction != scale {
+			return b.Extend(appendAtScale(b.Data, text, fraction, scale)), s.done()
+		}
 		return b.Add(text), s.done()
 	}
+}
+
+// appendAtScale adds or removes a literal's trailing zeros: a default has its author's, and not its column's.
+func appendAtScale(dst, literal []byte, fraction, scale int) []byte {
+	if dst = append(dst, literal...); fraction == 0 {
+		dst = append(dst, '.')
+	}
+	for ; fraction < scale; fraction++ {
+		dst = append(dst, '0')
+	}
+	for ; fraction > scale && dst[len(dst)-1] == '0'; fraction-- {
+		dst = dst[:len(dst)-1]
+	}
+	return bytes.TrimSuffix(dst, []byte("."))
 }
 
 // IsNonFinite reports whether a decimal literal is NaN or an infinity.
 func IsNonFinite(literal []byte) bool {
 	return string(literal) == "NaN" || string(literal) == "Infinity" || string(literal) == "-Infinity"
-}
-
-func dateParser(withTime bool) Parser {
-	return func(b *Batch, text []byte) (Value, bool) {
-		if string(text) == "infinity" || string(text) == "-infinity" {
-			return b.Add(text), true
-		}
-		rest, beforeChrist := bytes.CutSuffix(text, []byte(" BC"))
-		s := scanner{text: rest}
-		year, month, day := s.number(), s.numberAfter('-'), s.numberAfter('-')
-		if beforeChrist {
-			year = 1 - year
-		}
-		var micros int64
-		if withTime && s.take(' ') {
-			micros = s.clock() - s.zone()
-		}
-		days, exists := Days(year, month, day)
-		switch {
-		case !s.done():
-			return Value{}, false
-		case !exists || withTime && days > math.MaxInt64/Day-2:
-			return b.Add(text), true
-		case withTime:
-			return IntValue(days*Day + micros), true
-		}
-		return IntValue(days), true
-	}
-}
-
-func timeParser(zoned bool) Parser {
-	return func(_ *Batch, text []byte) (Value, bool) {
-		s := scanner{text: text}
-		micros := s.sign() * s.clock()
-		if zoned {
-			if zone := s.zone(); zone != 0 {
-				micros = (micros - zone + Day) % Day
-			}
-		}
-		return IntValue(micros), s.done()
-	}
 }
 
 // scanner reads numbers from text, and is checked once at the end.
@@ -196,34 +195,4 @@ func (s *scanner) moreDigits(n int64) int64 {
 func (s *scanner) numberAfter(separator byte) int64 {
 	s.failed = !s.take(separator) || s.failed
 	return s.number()
-}
-
-func (s *scanner) clock() int64 {
-	micros := ((s.number()*60+s.numberAfter(':'))*60 + s.numberAfter(':')) * Second
-	if s.take('.') {
-		start := s.at
-		fraction := s.number()
-		s.failed = s.failed || s.at-start > 6
-		for range 6 - (s.at - start) {
-			fraction *= 10
-		}
-		micros += fraction
-	}
-	return micros
-}
-
-// zone reads an optional offset such as +02 or -03:30.
-func (s *scanner) zone() int64 {
-	sign := s.sign()
-	if sign > 0 && !s.take('+') {
-		return 0
-	}
-	seconds := s.number() * 3600
-	if s.take(':') {
-		seconds += s.number() * 60
-	}
-	if s.take(':') {
-		seconds += s.number()
-	}
-	return sign * seconds * Second
 }

@@ -21,14 +21,17 @@ func (e *encoder) mapBits(c *change.Column) mapping {
 	case length == 0:
 		length = math.MaxInt32
 	}
-	trim := e.server.Kind == change.Postgres
-	var packed []byte
+	// Debezium gives MySQL's all their bytes, and PostgreSQL's only those up to the highest 1.
+	width := 0
+	if e.server.Kind != change.Postgres {
+		width = (c.Length + 7) / 8
+	}
 	return mapping{named("bytes", "io.debezium.data.Bits", "length", strconv.Itoa(length)), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-		digits := b.Bytes(v)
-		if trim {
-			digits = bytes.TrimLeft(digits, "0")
+		packed := appendLittleEndian(e.buffers.raw[:0], bytes.TrimLeft(b.Bytes(v), "0"))
+		for len(packed) < width {
+			packed = append(packed, 0)
 		}
-		packed = appendLittleEndian(packed[:0], digits)
+		e.buffers.raw = packed
 		return jsonw.Base64(dst, packed), nil
 	}, `""`}
 }

@@ -1,8 +1,6 @@
 package debezium
 
 import (
-	"errors"
-
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
@@ -29,49 +27,8 @@ func (e *encoder) planColumn(c *change.Column) (field, schema) {
 	default:
 		f.padding = m.zero
 	}
-	switch c.Type {
-	case change.Text, change.JSON:
-		f.placeholder = `"` + unavailable + `"`
-	case change.Bytes:
-		f.placeholder = string(jsonw.Base64(nil, []byte(unavailable)))
-	default:
+	if f.placeholder = e.placeholderOf(c, m); f.placeholder == "" {
 		f.placeholder = f.padding
 	}
 	return f, m.schema
-}
-
-// callDefaults holds the default that Debezium declares for a PostgreSQL column whose real default is a function call.
-var callDefaults = map[change.Type]string{
-	change.Bool: "f", change.Int: "0", change.Uint: "0", change.Float: "0", change.Decimal: "0", change.Text: "", change.JSON: "{}",
-	change.UUID: "00000000-0000-0000-0000-000000000000", change.Date: "1970-01-01", change.Time: "00:00:00",
-	change.Timestamp: "1970-01-01 00:00:00", change.TimestampTZ: "1970-01-01 00:00:00",
-}
-
-// defaultOf returns the default that Debezium declares in a column's schema, as JSON, or "" for none.
-func (e *encoder) defaultOf(c *change.Column, m mapping) string {
-	postgres := e.server.Kind == change.Postgres
-	text, declared := callDefaults[c.Type]
-	switch {
-	case e.config.Readable || m.schema.Type == "struct" || postgres && c.Type == change.Bytes:
-		return ""
-	case c.Default != nil:
-		text = *c.Default
-	case !c.DefaultIsCall || !declared:
-		return ""
-	case !postgres && c.Type == change.TimestampTZ:
-		text = "0000-00-00 00:00:00"
-	}
-	var b change.Batch
-	v, err := b.Parse(c, []byte(text))
-	if err != nil {
-		return ""
-	}
-	written, err := m.write(nil, &b, v)
-	if errors.Is(err, errZeroDate) && !c.Nullable {
-		return m.zero
-	}
-	if err != nil {
-		return ""
-	}
-	return string(written)
 }

@@ -29,7 +29,7 @@ type encoder struct {
 	valuesOnly bool
 	selector   selector
 	plans      recent.Map[change.TableName, plan]
-	unscaler   jsonw.Unscaler
+	buffers    buffers
 
 	schemaChanges, transactions, heartbeats stream
 	envelopeTail                            []byte

@@ -1,67 +1,216 @@
 package debezium
 
 import (
-	"fmt"
+	"errors"
+	"math"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
+const (
+	debeziumTime = "io.debezium.time."
+	connectTime  = "org.apache.kafka.connect.data."
+)
+
+var (
+	errOutsideDay = errors.New("the time is negative or above 24 hours, which this mode cannot carry: use --with time.precision.mode=microseconds")
+	errOverflow   = errors.New("the timestamp is too far from 1970 to count in this unit: use --with time.precision.mode=isostring")
+)
+
 // temporal is one of Debezium's date and time types.
 type temporal struct {
 	connectType, name string
-	write             func(dst []byte, n int64) []byte
-	zero              string
+	// write takes a Scalar.
+	write func(dst []byte, n int64) []byte
+	// fits, if it is set, says whether write can.
+	fits func(n int64) error
+	// writeLate, if it is set, takes a timestamp that is too late to be a Scalar.
+	writeLate func(dst []byte, days, micros int64) []byte
 	// What Debezium writes for PostgreSQL's -infinity and infinity.
 	earliest, latest string
 }
 
-func (e *encoder) temporalOf(c *change.Column) temporal {
-	millis := func(dst []byte, micros int64) []byte { return jsonw.Int(dst, micros/1000) }
-	switch {
-	case c.Type == change.TimeTZ:
-		return temporal{"string", "ZonedTime", quoted(jsonw.Clock, jsonw.ShortestFraction, `Z"`), `"00:00:00Z"`, "", ""}
-	case c.Type == change.TimestampTZ:
-		return temporal{"string", "ZonedTimestamp", quoted(jsonw.Timestamp, c.Scale, `Z"`), `"1970-01-01T00:00:00Z"`, `"-infinity"`, `"infinity"`}
-	case e.config.Readable && c.Type == change.Date:
-		return temporal{write: func(dst []byte, days int64) []byte { return append(jsonw.Date(append(dst, '"'), days), '"') }}
-	case e.config.Readable && c.Type == change.Time:
-		return temporal{write: quoted(jsonw.Clock, c.Scale, `"`)}
-	case e.config.Readable:
-		return temporal{write: quoted(jsonw.Timestamp, c.Scale, `"`)}
-	case c.Type == change.Date:
-		return temporal{"int32", "Date", jsonw.Int, "0", "-2147472691", "2146033979"}
-	case c.Type == change.Time && c.Scale <= 3 && e.server.Kind == change.Postgres:
-		return temporal{"int32", "Time", millis, "0", "", ""}
-	case c.Type == change.Time:
-		return temporal{"int64", "MicroTime", jsonw.Int, "0", "", ""}
-	case c.Scale <= 3:
-		return temporal{"int64", "Timestamp", millis, "0", "-9223372036832400000", "9223372036825200000"}
-	}
-	return temporal{"int64", "MicroTimestamp", jsonw.Int, "0", "-9223372036854775808", "9223372036854775807"}
-}
-
-func quoted(write func(dst []byte, micros int64, digits int) []byte, digits int, suffix string) func([]byte, int64) []byte {
-	return func(dst []byte, micros int64) []byte {
-		return append(write(append(dst, '"'), micros, digits), suffix...)
-	}
-}
-
 func (e *encoder) mapTemporal(c *change.Column) mapping {
-	t := e.temporalOf(c)
-	return mapping{named(t.connectType, "io.debezium.time."+t.name), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-		switch {
-		case v.Kind == change.Scalar:
-			return t.write(dst, v.Int()), nil
-		case e.config.Readable:
-			return writeText(dst, b, v)
-		case e.server.Kind != change.Postgres:
-			return dst, errZeroDate
-		case string(b.Bytes(v)) == "-infinity":
-			return append(dst, t.earliest...), nil
-		case string(b.Bytes(v)) == "infinity":
-			return append(dst, t.latest...), nil
+	var m mapping
+	switch {
+	case e.config.Times == TimeStructured:
+		m = e.mapStructured(c)
+	case c.Type == change.TimeTZ:
+		return mapping{named("string", debeziumTime+"ZonedTime"), func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
+			return append(jsonw.Clock(append(dst, '"'), v.TimeInUTC(), jsonw.ShortestFraction), `Z"`...), nil
+		}, `"00:00:00Z"`}
+	case c.Type == change.TimestampTZ:
+		t := isoTimestamp("ZonedTimestamp", c.Scale, `Z"`)
+		t.earliest, t.latest = `"-infinity"`, `"infinity"`
+		m = e.mapCounted(t)
+		m.zero = `"1970-01-01T00:00:00Z"`
+	case c.Type == change.Date:
+		m = e.mapCounted(e.dateType())
+	case c.Type == change.Time:
+		m = e.mapCounted(e.timeType(c.Scale))
+	default:
+		m = e.mapCounted(e.timestampType(c.Scale))
+	}
+	if e.config.AdjustYears && e.server.Kind != change.Postgres && (c.Type == change.Date || c.Type == change.Timestamp) {
+		m.write = adjustingYears(m.write, c.Type)
+	}
+	return m
+}
+
+// readableTimes reports whether dates and times take the readable form's own ISO 8601.
+func (e *encoder) readableTimes() bool { return e.config.Readable && e.config.Times == "" }
+
+func (e *encoder) dateType() temporal {
+	iso := func(end string) func([]byte, int64) []byte {
+		return func(dst []byte, days int64) []byte { return append(jsonw.Date(append(dst, '"'), days), end...) }
+	}
+	t := temporal{connectType: "int32", name: debeziumTime + "Date", write: jsonw.Int, earliest: "-2147472691", latest: "2146033979"}
+	switch {
+	case e.readableTimes():
+		t.write = iso(`"`)
+	case e.config.Times == TimeISOString:
+		t = temporal{connectType: "string", name: debeziumTime + "IsoDate", write: iso(`Z"`), earliest: `"-5877611-06-22Z"`, latest: `"+5877611-06-21Z"`}
+	case e.config.Times == TimeConnect:
+		t.name = connectTime + "Date"
+	}
+	return t
+}
+
+func (e *encoder) timeType(scale int) temporal {
+	iso := func(digits int, end string) func([]byte, int64) []byte {
+		return func(dst []byte, micros int64) []byte {
+			return append(jsonw.Clock(append(dst, '"'), micros, digits), end...)
 		}
-		return dst, fmt.Errorf("%s is too late to count in microseconds: use --format json", b.Bytes(v))
-	}, t.zero}
+	}
+	switch mode := e.config.Times; {
+	case e.readableTimes():
+		return temporal{write: iso(scale, `"`)}
+	case mode == TimeISOString:
+		return temporal{connectType: "string", name: debeziumTime + "IsoTime", write: iso(jsonw.ShortestFraction, `Z"`), fits: withinDay}
+	case mode == TimeConnect:
+		return temporal{connectType: "int32", name: connectTime + "Time", write: appendMillis, fits: withinDay}
+	case mode == TimeNanoseconds:
+		return temporal{connectType: "int64", name: debeziumTime + "NanoTime", write: appendNanos}
+	case (mode == "" || mode == TimeAdaptive) && scale <= 3 && e.server.Kind == change.Postgres: // MySQL's can overflow an int32
+		return temporal{connectType: "int32", name: debeziumTime + "Time", write: appendMillis}
+	}
+	return temporal{connectType: "int64", name: debeziumTime + "MicroTime", write: jsonw.Int}
+}
+
+func (e *encoder) timestampType(scale int) temporal {
+	t := temporal{connectType: "int64", name: debeziumTime + "MicroTimestamp", write: jsonw.Int, earliest: "-9223372036854775808", latest: "9223372036854775807"}
+	switch mode := e.config.Times; {
+	case e.readableTimes():
+		return isoTimestamp("", scale, `"`)
+	case mode == TimeISOString:
+		t = isoTimestamp("IsoTimestamp", jsonw.ShortestFraction, `Z"`)
+		t.earliest, t.latest = `"-292275055-05-16T23:00:00Z"`, `"+292278994-08-16T23:00:00Z"`
+	case mode == TimeNanoseconds:
+		t.name, t.write, t.fits = debeziumTime+"NanoTimestamp", appendNanos, withinNanos
+	case mode == TimeConnect:
+		return milliTimestamp(connectTime)
+	case mode != TimeMicroseconds && scale <= 3:
+		return milliTimestamp(debeziumTime)
+	}
+	return t
+}
+
+func isoTimestamp(name string, digits int, end string) temporal {
+	return temporal{
+		connectType: "string", name: debeziumTime + name,
+		write: func(dst []byte, micros int64) []byte {
+			return append(jsonw.Timestamp(append(dst, '"'), micros, digits), end...)
+		},
+		writeLate: func(dst []byte, days, micros int64) []byte {
+			return append(jsonw.DateAndClock(append(dst, '"'), days, micros, digits), end...)
+		},
+	}
+}
+
+func milliTimestamp(namespace string) temporal {
+	return temporal{
+		connectType: "int64", name: namespace + "Timestamp", write: appendMillis, earliest: "-9223372036832400000", latest: "9223372036825200000",
+		writeLate: func(dst []byte, days, micros int64) []byte { return jsonw.Int(dst, days*(change.Day/1000)+micros/1000) },
+	}
+}
+
+// appendMillis rounds towards the past.
+func appendMillis(dst []byte, micros int64) []byte {
+	if micros < 0 {
+		micros -= 999
+	}
+	return jsonw.Int(dst, micros/1000)
+}
+
+func appendNanos(dst []byte, micros int64) []byte { return jsonw.Int(dst, micros*1000) }
+
+func withinDay(micros int64) error {
+	if micros < 0 || micros > change.Day {
+		return errOutsideDay
+	}
+	return nil
+}
+
+func withinNanos(micros int64) error {
+	if micros < math.MinInt64/1000 || micros > math.MaxInt64/1000 {
+		return errOverflow
+	}
+	return nil
+}
+
+func (e *encoder) mapCounted(t temporal) mapping {
+	return mapping{named(t.connectType, t.name), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+		if v.Kind != change.Scalar {
+			return e.appendUncounted(dst, &t, b.Bytes(v))
+		}
+		if t.fits != nil {
+			if err := t.fits(v.Int()); err != nil {
+				return dst, err
+			}
+		}
+		return t.write(dst, v.Int()), nil
+	}, string(t.write(nil, 0))}
+}
+
+// appendUncounted writes a date or timestamp that is held as text. The readable form has no padding, and no stand-ins.
+func (e *encoder) appendUncounted(dst []byte, t *temporal, text []byte) ([]byte, error) {
+	civil, _ := change.ReadCivil(text)
+	days, exists := change.Days(civil.Year, civil.Month, civil.Day)
+	switch {
+	case exists && e.server.Kind == change.Postgres:
+		if t.writeLate == nil {
+			return dst, errOverflow
+		}
+		return t.writeLate(dst, days, civil.Micros), nil
+	case e.config.Readable:
+		return appendText(dst, text)
+	case string(text) == "-infinity":
+		return append(dst, t.earliest...), nil
+	case string(text) == "infinity":
+		return append(dst, t.latest...), nil
+	}
+	return dst, errZeroDate
+}
+
+// adjustingYears reads the years 0 to 69 as 2000 to 2069, and 70 to 99 as 1970 to 1999.
+func adjustingYears(write writer, t change.Type) writer {
+	start := func(year int64) int64 {
+		days, _ := change.Days(year, 1, 1)
+		if t == change.Date {
+			return days
+		}
+		return days * change.Day
+	}
+	year0, year70, year100, year2000 := start(0), start(70), start(100), start(2000)
+	return func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+		switch {
+		case v.Kind != change.Scalar || v.Int() >= year100:
+		case v.Int() >= year70:
+			v = change.IntValue(v.Int() - year70)
+		default:
+			v = change.IntValue(v.Int() - year0 + year2000)
+		}
+		return write(dst, b, v)
+	}
 }

@@ -3,7 +3,6 @@ package debezium
 import (
 	"bytes"
 	"errors"
-	"math"
 	"strconv"
 	"strings"
 
@@ -22,26 +21,39 @@ type mapping struct {
 	zero string
 }
 
+// buffers is the memory that an encoder's writers reuse.
+type buffers struct {
+	unscaler       jsonw.Unscaler
+	raw, unescaped []byte
+	coordinates    []float64
+	order          []uint64
+	// elements is a stack, with an entry for each array that is being written.
+	elements change.Batch
+}
+
+const leaveOut = "correct the row and leave the table out with --tables until the feed is past it"
+
 var (
 	// errZeroDate asks for padding, and errJSONNull for a note: both values would otherwise pass for another.
 	errZeroDate = errors.New("the date has a zero part")
 	errJSONNull = errors.New("the document is JSON's null")
 
-	errNotBoolean = errors.New("the column is declared BOOLEAN and holds a number other than 0 and 1: use --format json")
-	errNotUTF8    = errors.New("the text is not valid UTF-8: correct the row and leave the table out with --tables until the feed is past it")
-	errNonFinite  = errors.New("a precise decimal cannot carry NaN or infinity: use --with decimal.handling.mode=string")
-	errUnsigned   = errors.New("the value is above the largest int64: use --with bigint.unsigned.handling.mode=precise")
+	errNotUTF8   = errors.New("the text is not valid UTF-8: " + leaveOut)
+	errMalformed = errors.New("the value is not one of the column's type: " + leaveOut)
 )
+
+// textNames holds Debezium's names for the types that travel as their text.
+var textNames = map[change.Type]string{
+	change.JSON: "io.debezium.data.Json", change.UUID: "io.debezium.data.Uuid", change.XML: "io.debezium.data.Xml",
+	change.LabelPath: "io.debezium.data.Ltree", change.Lexemes: "io.debezium.data.Tsvector",
+}
 
 func (e *encoder) mapColumn(c *change.Column) mapping {
 	switch c.Type {
 	case change.Bool:
 		return mapping{schema{Type: "boolean"}, writeBool, "false"}
 	case change.Int:
-		if isDeclaredBoolean(c) && !e.config.Readable {
-			return mapping{schema{Type: "boolean"}, writeDeclaredBoolean, "false"}
-		}
-		return mapping{intSchema(c.Bits), writeInt, "0"}
+		return e.mapInt(c)
 	case change.Uint:
 		return e.mapUnsigned(c)
 	case change.Year:
@@ -50,81 +62,95 @@ func (e *encoder) mapColumn(c *change.Column) mapping {
 		return e.mapFloat(c)
 	case change.Decimal:
 		return e.mapDecimal(c)
+	case change.Money:
+		return e.mapMoney(c)
 	case change.Bytes:
-		return mapping{schema{Type: "bytes"}, writeBytes, `""`}
+		return e.mapBytes()
+	case change.Opaque:
+		if e.config.UnknownAsBytes {
+			return e.mapBytes()
+		}
 	case change.JSON:
 		if e.config.Readable {
 			return mapping{write: writeEmbedded}
 		}
-		return mapping{named("string", "io.debezium.data.Json"), writeText, `""`}
-	case change.UUID:
-		return mapping{named("string", "io.debezium.data.Uuid"), writeText, `""`}
 	case change.Enum:
-		return mapping{e.labelSchema("io.debezium.data.Enum", c.Labels), writeText, `""`}
+		return e.mapLabels("io.debezium.data.Enum", c.Labels)
 	case change.Set:
-		return mapping{e.labelSchema("io.debezium.data.EnumSet", c.Labels), writeText, `""`}
+		return e.mapLabels("io.debezium.data.EnumSet", c.Labels)
 	case change.BitString:
 		return e.mapBits(c)
-	case change.Geometry:
-		return e.mapGeometry(c)
-	case change.Vector:
-		return e.mapVector(c)
 	case change.Date, change.Time, change.TimeTZ, change.Timestamp, change.TimestampTZ:
 		return e.mapTemporal(c)
+	case change.Interval:
+		return e.mapInterval(c)
+	case change.Geometry, change.Geography:
+		return e.mapGeometry(c)
+	case change.Point, change.Line, change.Segment, change.Box, change.Path, change.Polygon, change.Circle:
+		return e.mapShape(c.Type)
+	case change.Vector:
+		return e.mapVector(c)
+	case change.SparseVector:
+		return e.mapSparseVector(c)
+	case change.Hstore:
+		return e.mapHstore()
+	case change.Array:
+		if !e.config.ArraysAsText {
+			return e.mapArray(c)
+		}
+	}
+	return mapText(c.Type)
+}
+
+func mapText(t change.Type) mapping {
+	if name, has := textNames[t]; has {
+		return mapping{named("string", name), writeText, `""`}
 	}
 	return mapping{schema{Type: "string"}, writeText, `""`}
 }
 
-func intSchema(bits int) schema {
-	width := 8
-	for width < min(bits, 64) {
-		width *= 2
-	}
-	return schema{Type: "int" + strconv.Itoa(width)}
-}
-
 var labelEscaper = strings.NewReplacer(`\`, `\\`, ",", `\,`)
 
-func (e *encoder) labelSchema(name string, labels []string) schema {
+func (e *encoder) mapLabels(name string, labels []string) mapping {
 	allowed := make([]string, len(labels))
 	for i, label := range labels {
 		if allowed[i] = label; e.server.Kind != change.Postgres {
 			allowed[i] = labelEscaper.Replace(label)
 		}
 	}
-	return named("string", name, "allowed", strings.Join(allowed, ","))
+	return mapping{named("string", name, "allowed", strings.Join(allowed, ",")), writeText, `""`}
+}
+
+func (e *encoder) mapBytes() mapping {
+	kind, write := "string", jsonw.Base64
+	switch e.config.Binary {
+	case BinaryBase64:
+	case BinaryBase64URL:
+		write = jsonw.Base64URL
+	case BinaryHex:
+		write = jsonw.Hex
+	default:
+		kind = "bytes"
+	}
+	return mapping{schema{Type: kind}, func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+		return write(dst, b.Bytes(v)), nil
+	}, `""`}
 }
 
 func writeBool(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
 	return strconv.AppendBool(dst, v.Int() != 0), nil
 }
 
-// isDeclaredBoolean reports whether a MySQL TINYINT was spelled BOOLEAN.
-func isDeclaredBoolean(c *change.Column) bool {
-	return c.Declared.Type == "BOOLEAN" || c.Declared.Type == "BOOL"
-}
-
-func writeDeclaredBoolean(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-	if v.Uint() > 1 {
-		return dst, errNotBoolean
-	}
-	return writeBool(dst, b, v)
-}
-
-func writeInt(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
-	return jsonw.Int(dst, v.Int()), nil
-}
-
 func writeText(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-	dst, valid := jsonw.String(dst, b.Bytes(v))
+	return appendText(dst, b.Bytes(v))
+}
+
+func appendText(dst, text []byte) ([]byte, error) {
+	dst, valid := jsonw.String(dst, text)
 	if !valid {
 		return dst, errNotUTF8
 	}
 	return dst, nil
-}
-
-func writeBytes(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-	return jsonw.Base64(dst, b.Bytes(v)), nil
 }
 
 func writeEmbedded(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
@@ -134,34 +160,19 @@ func writeEmbedded(dst []byte, b *change.Batch, v change.Value) ([]byte, error) 
 	return jsonw.Embed(dst, b.Bytes(v)), nil
 }
 
-func (e *encoder) mapUnsigned(c *change.Column) mapping {
-	if c.Bits == 64 && e.config.PreciseUnsigned {
-		return mapping{decimalSchema(0, 0), func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
-			var digits [20]byte
-			dst, _ = e.unscaler.Append(dst, strconv.AppendUint(digits[:0], v.Uint(), 10), 0)
-			return dst, nil
-		}, `"AA=="`}
+// written renders a value from its SQL text while a plan is made.
+func (m mapping) written(c *change.Column, text string) (string, error) {
+	var b change.Batch
+	v, err := b.Parse(c, []byte(text))
+	if err != nil {
+		return "", err
 	}
-	typed := !e.config.Readable
-	return mapping{intSchema(c.Bits + 1), func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
-		if typed && v.Uint() > math.MaxInt64 {
-			return dst, errUnsigned
-		}
-		return jsonw.Uint(dst, v.Uint()), nil
-	}, "0"}
+	value, err := m.write(nil, &b, v)
+	return string(value), err
 }
 
-func (e *encoder) mapFloat(c *change.Column) mapping {
-	kind, bits := "float", c.Bits
-	spelling, _, _ := strings.Cut(c.Declared.Type, " ")
-	switch {
-	case e.config.Readable:
-	case spelling == "REAL": // a double, which Debezium declares as a float; we keep all its digits
-	case bits == 64, c.Declared.Scale != nil && e.server.Kind != change.Postgres, spelling == "" && c.Precision > 0, spelling == "FLOAT4":
-		// Debezium takes MySQL's FLOAT(M,D) and FLOAT4 for doubles.
-		kind, bits = "double", 64
-	}
-	return mapping{schema{Type: kind}, func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
-		return jsonw.Float(dst, v.Float(), bits), nil
-	}, "0.0"}
+// withZero sets the zero from SQL text that is known to be good.
+func (m mapping) withZero(c *change.Column, text string) mapping {
+	m.zero, _ = m.written(c, text)
+	return m
 }

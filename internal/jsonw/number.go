@@ -85,14 +85,15 @@ var Powers = [19]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e1
 
 // Decimal appends, without quotes, the number that has these digits with scale of them after the point.
 func Decimal(dst []byte, digits int64, scale int) []byte {
+	magnitude := uint64(digits)
 	if digits < 0 {
-		dst, digits = append(dst, '-'), -digits
+		dst, magnitude = append(dst, '-'), -magnitude
 	}
-	dst = Int(dst, digits/Powers[scale])
+	dst = Uint(dst, magnitude/uint64(Powers[scale]))
 	if scale == 0 {
 		return dst
 	}
-	return Padded(append(dst, '.'), uint64(digits), scale)
+	return Padded(append(dst, '.'), magnitude, scale)
 }
 
 // TwosComplement appends n as Java's BigInteger stores it, in base 64: big-endian, in the fewest bytes.

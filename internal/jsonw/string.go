@@ -5,6 +5,7 @@ package jsonw
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/hex"
 	"math/bits"
 	"slices"
 	"unicode/utf16"
@@ -44,8 +45,8 @@ func Name(dst []byte, name string) []byte {
 var shortEscapes = [utf8.RuneSelf]byte{'"': '"', '\\': '\\', '\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
 
 func escape(dst []byte, r rune) []byte {
-	const hex = "0123456789ABCDEF"
-	return append(dst, '\\', 'u', hex[r>>12&15], hex[r>>8&15], hex[r>>4&15], hex[r&15])
+	const digits = "0123456789ABCDEF"
+	return append(dst, '\\', 'u', digits[r>>12&15], digits[r>>8&15], digits[r>>4&15], digits[r&15])
 }
 
 // plainPrefix returns how many leading bytes are ASCII that needs no escape. It tests eight at a time.
@@ -88,6 +89,16 @@ func EscapeSurrogates(dst []byte, from int) []byte {
 // Base64 appends data as a JSON string in base 64.
 func Base64(dst, data []byte) []byte {
 	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), data), '"')
+}
+
+// Base64URL is Base64 with the alphabet for URLs.
+func Base64URL(dst, data []byte) []byte {
+	return append(base64.URLEncoding.AppendEncode(append(dst, '"'), data), '"')
+}
+
+// Hex appends data as a JSON string in lower-case hexadecimal.
+func Hex(dst, data []byte) []byte {
+	return append(hex.AppendEncode(append(dst, '"'), data), '"')
 }
 
 // Embed appends a JSON document on one line. In valid JSON a line break can only be space between tokens.

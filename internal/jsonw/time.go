@@ -46,11 +46,13 @@ func Clock(dst []byte, micros int64, digits int) []byte {
 
 // Timestamp appends a date and a time of day, from microseconds since 1970.
 func Timestamp(dst []byte, micros int64, digits int) []byte {
-	days, rest := micros/change.Day, micros%change.Day
-	if rest < 0 {
-		days, rest = days-1, rest+change.Day
-	}
-	return Clock(append(Date(dst, days), 'T'), rest, digits)
+	days, rest := change.SplitDays(micros)
+	return DateAndClock(dst, days, rest, digits)
+}
+
+// DateAndClock is Timestamp for a day and the microseconds since its midnight.
+func DateAndClock(dst []byte, days, micros int64, digits int) []byte {
+	return Clock(append(Date(dst, days), 'T'), micros, digits)
 }
 
 func pair(dst []byte, separator byte, n int64) []byte {

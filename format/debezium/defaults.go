@@ -1,0 +1,83 @@
+package debezium
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// callDefaults holds the default that Debezium declares for a column whose real default is a function call.
+// With enums, these are also the PostgreSQL types for which it declares any.
+var callDefaults = map[change.Type]string{
+	change.Bool: "f", change.Int: "0", change.Uint: "0", change.Float: "0", change.Decimal: "0.0", change.BitString: "0",
+	change.Text: "", change.XML: "", change.JSON: "{}", change.UUID: "00000000-0000-0000-0000-000000000000",
+	change.Date: "1970-01-01", change.Time: "00:00:00", change.Interval: zeroInterval,
+	change.Timestamp: "1970-01-01 00:00:00", change.TimestampTZ: "1970-01-01 00:00:00",
+}
+
+// defaultOf returns the default that Debezium declares in a column's schema, as JSON, or "" for none.
+func (e *encoder) defaultOf(c *change.Column, m mapping) string {
+	if e.config.Readable || m.schema.Type == "struct" || c.Default == nil && !c.DefaultIsCall && c.Declared.Default == nil {
+		return ""
+	}
+	find := mysqlDefault
+	if e.server.Kind == change.Postgres {
+		find = postgresDefault
+	}
+	text, declared := find(c)
+	if !declared {
+		return ""
+	}
+	value, err := m.written(c, text)
+	switch {
+	case err == nil:
+		return value
+	case errors.Is(err, errZeroDate) && !c.Nullable:
+		return m.zero
+	}
+	return ""
+}
+
+func mysqlDefault(c *change.Column) (text string, declared bool) {
+	switch {
+	case c.Default != nil:
+		return *c.Default, true
+	case !c.DefaultIsCall:
+		return "", false
+	case c.Type == change.TimestampTZ:
+		return "0000-00-00 00:00:00", true
+	}
+	text, declared = callDefaults[c.Type]
+	return text, declared
+}
+
+var firstLiteral = regexp.MustCompile(`'((?:[^']|'')*)'`)
+
+func postgresDefault(c *change.Column) (text string, declared bool) {
+	forCall, known := callDefaults[c.Type]
+	switch name := c.Declared.Type; {
+	case c.Declared.Domain, c.Type == change.Uint, !known && c.Type != change.Enum,
+		c.Type == change.Text && name != "text" && name != "varchar" && name != "bpchar":
+		return "", false
+	case c.Default != nil:
+		literal := []byte(*c.Default)
+		unreadable := c.Type == change.Decimal && change.IsNonFinite(literal) || c.Type == change.TimestampTZ && change.IsInfinity(literal)
+		return *c.Default, !unreadable
+	case c.DefaultIsCall:
+		return forCall, known
+	case c.Type == change.Enum || strings.HasPrefix(*c.Declared.Default, "NULL::"):
+		return "", false
+	}
+	// Of any other expression Debezium takes the first string, or else the whole.
+	text = *c.Declared.Default
+	if match := firstLiteral.FindStringSubmatch(text); match != nil {
+		text = strings.ReplaceAll(match[1], "''", "'")
+	}
+	if c.Type == change.Bool {
+		text = strconv.FormatBool(strings.EqualFold(text, "true"))
+	}
+	return text, true
+}

@@ -1,0 +1,69 @@
+package debezium
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+func mapOf(keys, values schema) schema { return schema{Type: "map", Keys: &keys, Values: &values} }
+
+func (e *encoder) mapHstore() mapping {
+	if e.config.Hstores == HstoreMap || e.config.Hstores == "" && e.config.Readable {
+		return mapping{mapOf(schema{Type: "string"}, schema{Type: "string", Optional: true}), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+			return e.appendHstore(dst, b.Bytes(v))
+		}, "{}"}
+	}
+	return mapping{mapText(change.JSON).schema, func(dst []byte, b *change.Batch, v change.Value) (_ []byte, err error) {
+		if e.buffers.raw, err = e.appendHstore(e.buffers.raw[:0], b.Bytes(v)); err != nil {
+			return dst, err
+		}
+		return appendText(dst, e.buffers.raw)
+	}, `"{}"`}
+}
+
+func (e *encoder) appendHstore(dst, text []byte) (_ []byte, err error) {
+	s := &e.buffers
+	s.order = s.order[:0]
+	for rest := text; len(rest) > 0; {
+		pair, after, ok := change.CutPair(rest)
+		if !ok {
+			return dst, errMalformed
+		}
+		key := change.Unescape(&s.unescaped, pair.Key)
+		s.order = append(s.order, hashEntry(javaHash(unsafe.String(unsafe.SliceData(key), len(key))), len(text)-len(rest)))
+		rest = after
+	}
+	if !e.config.Readable {
+		sortAsHashMap(s.order, 16)
+	}
+	dst = append(dst, '{')
+	for i, entry := range s.order {
+		pair, _, _ := change.CutPair(text[uint32(entry):])
+		if dst, err = appendText(comma(dst, i), change.Unescape(&s.unescaped, pair.Key)); err != nil {
+			return dst, err
+		}
+		if pair.Null {
+			dst = append(dst, ":null"...)
+		} else if dst, err = appendText(append(dst, ':'), change.Unescape(&s.unescaped, pair.Value)); err != nil {
+			return dst, err
+		}
+	}
+	return append(dst, '}'), nil
+}
+
+// hashEntry pairs a key's hash with its offset in a value's text, which is the low half.
+func hashEntry(hash uint32, offset int) uint64 { return uint64(hash)<<32 | uint64(offset) }
+
+// sortAsHashMap puts entries in the order of a Java HashMap that began with so many buckets. Debezium's text has that
+// order, and in a key the text decides the partition.
+func sortAsHashMap(entries []uint64, buckets uint64) {
+	for buckets*3/4 < uint64(len(entries)) {
+		buckets *= 2
+	}
+	for i := range entries {
+		entries[i] &= buckets<<32 - 1
+	}
+	slices.Sort(entries)
+}

@@ -1,0 +1,55 @@
+package debezium
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/jsonw"
+)
+
+const zeroInterval = "PT0S"
+
+var errLongInterval = errors.New("the interval is too long to count in microseconds: use --with interval.handling.mode=string")
+
+func (e *encoder) mapInterval(c *change.Column) mapping {
+	switch {
+	case e.config.Times == TimeStructured:
+		return e.mapStructuredInterval(c)
+	case e.config.Intervals == IntervalString:
+		return mapping{named("string", debeziumTime+"Interval"), writeIntervalText, `"P0Y0M0DT0H0M0S"`}
+	case e.config.Intervals == "" && e.config.Readable:
+		return mapping{write: writeText}
+	}
+	return mapping{named("int64", debeziumTime+"MicroDuration"), writeIntervalMicros, "0"}
+}
+
+func writeIntervalMicros(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+	d, ok := change.ReadInterval(b.Bytes(v))
+	if !ok && !change.IsInfinity(b.Bytes(v)) {
+		return dst, errMalformed
+	}
+	micros, fits := d.AverageMicros()
+	if !ok || !fits {
+		return dst, errLongInterval
+	}
+	return jsonw.Int(dst, micros), nil
+}
+
+// writeIntervalText writes every part, even one that is zero.
+func writeIntervalText(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+	d, ok := change.ReadInterval(b.Bytes(v))
+	if change.IsInfinity(b.Bytes(v)) {
+		return writeText(dst, b, v)
+	}
+	if !ok {
+		return dst, errMalformed
+	}
+	dst = append(jsonw.Int(append(dst, `"P`...), d.Months/12), 'Y')
+	dst = append(jsonw.Int(dst, d.Months%12), 'M')
+	dst = append(jsonw.Int(dst, d.Days), "DT"...)
+	dst = append(jsonw.Int(dst, d.Micros/hour), 'H')
+	dst = append(jsonw.Int(dst, d.Micros%hour/minute), 'M')
+	dst = bytes.TrimRight(jsonw.Decimal(dst, d.Micros%minute, 6), "0")
+	return append(bytes.TrimSuffix(dst, []byte(".")), `S"`...), nil
+}
