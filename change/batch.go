@@ -130,7 +130,7 @@ type Txn struct {
 	HasGTID  bool
 	ServerID uint32
 	Thread   uint32
-	// BeginOffset is that of the event in File that says BEGIN.
+	// BeginOffset is that of the event in File that says BEGIN, or 0 if none does.
 	BeginOffset uint64
 }
 

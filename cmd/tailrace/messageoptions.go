@@ -55,6 +55,8 @@ func (s *settings) checkMessageOptions() error {
 		return change.Configf("--with message.prefix.include.list cannot go with message.prefix.exclude.list: give only one")
 	case f.TransactionTopic == "message":
 		return change.Configf("--with topic.transaction=message names the topic of logical messages: choose another")
+	case f.HeartbeatPrefix == "_tailrace":
+		return change.Configf("--with topic.heartbeat.prefix=_tailrace names the topic of the feed's state: choose another")
 	}
 	return nil
 }

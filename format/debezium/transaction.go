@@ -21,6 +21,7 @@ func (e *encoder) transactionStream() stream {
 }
 
 // appendTxnID writes the transaction's name. For PostgreSQL, Debezium's ends in the LSN of the message that holds it.
+// For MySQL without GTIDs it is file=…,pos=….
 func (e *encoder) appendTxnID(dst []byte, lsn uint64) []byte {
 	switch txn := e.txn; {
 	case e.config.Readable || txn.HasGTID:
@@ -32,7 +33,11 @@ func (e *encoder) appendTxnID(dst []byte, lsn uint64) []byte {
 		start := len(dst)
 		dst = jsonw.Name(append(dst, `"file`...), txn.File)
 		dst[start+len(`"file`)], dst[len(dst)-1] = '=', ','
-		dst = jsonw.Uint(append(dst, "pos="...), txn.BeginOffset)
+		if id := e.batch.Bytes(txn.ID); txn.BeginOffset == 0 {
+			dst = append(append(dst, "pos="...), id[bytes.LastIndexByte(id, ':')+1:]...)
+		} else {
+			dst = jsonw.Uint(append(dst, "pos="...), txn.BeginOffset)
+		}
 	}
 	return append(dst, '"')
 }
