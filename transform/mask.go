@@ -11,6 +11,7 @@ import (
 	"encoding/hex"
 	"hash"
 	"math"
+	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -39,7 +40,7 @@ var Hashes = map[string]func() hash.Hash{
 }
 
 func isText(c *change.Column) bool {
-	return c.Type == change.Text || c.Type == change.Enum || c.Type == change.Set
+	return slices.Contains([]change.Type{change.Text, change.Enum, change.Set, change.XML, change.LabelPath, change.Lexemes, change.Opaque}, c.Type)
 }
 
 func (m *Mask) editor(c *change.Column) editor {
