@@ -2,7 +2,6 @@ package schema
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -78,7 +77,7 @@ func (p *parser) apply(a *alteration) *Table {
 	t := a.old.Clone()
 	t.Charset, t.Comment, t.Role = cmp.Or(a.charset, a.convertTo, t.Charset), *cmp.Or(a.comment, &t.Comment), cmp.Or(a.role, t.Role)
 	t.Cascades = a.cascades
-	names, later := p.editOldColumns(t, a)
+	oldNames, later := p.editOldColumns(t, a)
 	for _, e := range later {
 		p.placeColumn(t, a, e)
 	}
@@ -92,9 +91,12 @@ func (p *parser) apply(a *alteration) *Table {
 	for _, index := range a.old.Indexes {
 		var columns []string
 		for _, column := range index.Columns {
-			// A column that is dropped and added again keeps its place in an index.
-			if name := names[column]; name != "" || column == "" || t.column(column) >= 0 && !hasName(slices.Collect(maps.Values(names)), column) {
-				columns = append(columns, cmp.Or(name, column))
+			// The server takes the first column that had the name, or that is new and has it.
+			i := slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(cmp.Or(oldNames[c.Name], c.Name), column) })
+			if i >= 0 {
+				columns = append(columns, t.Columns[i].Name)
+			} else if column == "" {
+				columns = append(columns, "")
 			}
 		}
 		if !hasName(a.droppedIndexes, index.Name) && columns != nil {
@@ -106,27 +108,28 @@ func (p *parser) apply(a *alteration) *Table {
 	return t
 }
 
-// editOldColumns changes and drops columns where they stand. It returns the name that each has now, and the edits
-// that add or move one.
-func (p *parser) editOldColumns(t *Table, a *alteration) (names map[string]string, later []columnEdit) {
-	names = make(map[string]string, len(t.Columns))
-	for _, c := range t.Columns {
-		names[c.Name] = c.Name
-	}
+// editOldColumns changes and drops columns where they stand. It returns the name that each changed one had, and
+// the edits that add or move one.
+func (p *parser) editOldColumns(t *Table, a *alteration) (oldNames map[string]string, later []columnEdit) {
+	oldNames, edited := map[string]string{}, map[int]bool{}
 	for _, e := range a.edits {
 		place := a.old.column(e.old)
 		if place < 0 || t.Columns[place].Name == "" {
 			later = append(later, e)
 			continue
 		}
+		if edited[place] {
+			p.failf("column %s is changed twice, which servers take in different ways", e.old)
+		}
 		c := &t.Columns[place]
+		edited[place] = true
 		p.editColumn(c, t, a, e)
-		if names[a.old.Columns[place].Name] = c.Name; e.first || e.after != "" {
+		if oldNames[c.Name] = a.old.Columns[place].Name; e.first || e.after != "" {
 			later = append(later, columnEdit{old: c.Name, first: e.first, after: e.after})
 		}
 	}
 	t.Columns = slices.DeleteFunc(t.Columns, func(c Column) bool { return c.Name == "" })
-	return names, later
+	return oldNames, later
 }
 
 func (p *parser) editColumn(c *Column, t *Table, a *alteration, e columnEdit) {
@@ -136,6 +139,9 @@ func (p *parser) editColumn(c *Column, t *Table, a *alteration, e columnEdit) {
 	case e.definition != nil:
 		if a.convertTo != "" && e.definition.charset != "binary" {
 			e.definition.charset = a.convertTo
+			if !p.MariaDB && strings.HasSuffix(e.definition.base, "text") {
+				p.failf("column %s is defined beside CONVERT TO, which makes MySQL choose its size", e.definition.name)
+			}
 		}
 		*c = p.column(e.definition, t)
 	case e.newDefault:

@@ -44,9 +44,9 @@ func (p *parser) stored(c *Column, l literal) (string, bool) {
 	case "enum", "set":
 		return storedLabels(t, labels, l, c.Charset)
 	case "time":
-		return storedTime(l.text, t.number(0, 0))
+		return p.storedTime(l.text, t.number(0, 0))
 	case "date", "datetime", "timestamp":
-		return storedDate(t, l.text, p.TimeZone)
+		return p.storedDate(t, l.text)
 	}
 	return l.in(c.Charset), true
 }
@@ -97,18 +97,21 @@ func digitRuns(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsDigit(r) })
 }
 
-// fractionOf reads the digits after a second's point, rounded to a scale.
-func fractionOf(digits string, scale int) time.Duration {
+// fractionOf reads the digits after a second's point to a scale, which MySQL rounds them to and MariaDB cuts.
+func (p *parser) fractionOf(digits string, scale int) time.Duration {
 	nanos, _ := strconv.Atoi((digits + "000000000")[:9])
 	unit := time.Second
 	for range min(scale, 6) {
 		unit /= 10
 	}
+	if p.MariaDB {
+		return time.Duration(nanos).Truncate(unit)
+	}
 	return time.Duration(nanos).Round(unit)
 }
 
 // storedTime reads [-][D ]H:M[:S][.F] or [-]HHMMSS[.F].
-func storedTime(text string, scale int) (string, bool) {
+func (p *parser) storedTime(text string, scale int) (string, bool) {
 	text, negative := strings.CutPrefix(strings.TrimSpace(text), "-")
 	text, fraction, _ := strings.Cut(text, ".")
 	days := 0
@@ -122,7 +125,7 @@ func storedTime(text string, scale int) (string, bool) {
 	} else if read, _ := fmt.Sscanf(text, "%d:%d:%d", &parts[0], &parts[1], &parts[2]); read < 2 {
 		return "", false
 	}
-	d := time.Duration(((days*24+parts[0])*60+parts[1])*60+parts[2])*time.Second + fractionOf(fraction, scale)
+	d := time.Duration(((days*24+parts[0])*60+parts[1])*60+parts[2])*time.Second + p.fractionOf(fraction, scale)
 	sign := ""
 	if negative {
 		sign = "-"
@@ -131,8 +134,8 @@ func storedTime(text string, scale int) (string, bool) {
 }
 
 // storedDate reads a date and a time of day, with any punctuation or none. A TIMESTAMP's is given in UTC.
-func storedDate(t dataType, text, zone string) (string, bool) {
-	text = strings.TrimSpace(text)
+func (p *parser) storedDate(t dataType, text string) (string, bool) {
+	text, zone := strings.TrimSpace(text), p.TimeZone
 	if n := len(text) - len("+00:00"); n > 10 && text[n+3] == ':' && strings.Contains("+-", text[n:n+1]) {
 		text, zone = text[:n], text[n:]
 	}
@@ -167,7 +170,7 @@ func storedDate(t dataType, text, zone string) (string, bool) {
 	case t.base == "timestamp":
 		at = time.Date(n[0], time.Month(n[1]), n[2], n[3], n[4], n[5], 0, location(zone))
 	}
-	return at.Add(fractionOf(strings.Join(runs[min(len(runs), 6):], ""), t.number(0, 0))).UTC().Format("2006-01-02 15:04:05.999999"), true
+	return at.Add(p.fractionOf(strings.Join(runs[min(len(runs), 6):], ""), t.number(0, 0))).UTC().Format("2006-01-02 15:04:05.999999"), true
 }
 
 // location takes the server's SYSTEM zone, which the log does not name, for UTC.

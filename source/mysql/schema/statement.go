@@ -30,7 +30,7 @@ type Change struct {
 }
 
 var (
-	harmlessVerbs = []string{"CREATE", "ALTER", "DROP", "RENAME", "GRANT", "REVOKE", "FLUSH", "ANALYZE", "OPTIMIZE", "REPAIR", "SET", "RELEASE", "XA", "INSTALL", "UNINSTALL"}
+	harmlessVerbs = []string{"RENAME", "GRANT", "REVOKE", "FLUSH", "ANALYZE", "OPTIMIZE", "REPAIR", "SET", "RELEASE", "XA", "INSTALL", "UNINSTALL"}
 	beforeTarget  = []string{"INSERT", "REPLACE", "UPDATE", "DELETE", "SELECT", "LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "INTO", "FROM"}
 )
 
@@ -87,9 +87,13 @@ func (s *statement) dispatch() {
 	case s.take("CREATE OR REPLACE", "CREATE"):
 		if s.at("INDEX", "UNIQUE", "FULLTEXT", "SPATIAL INDEX", "VECTOR") {
 			s.createIndex(replace)
-		} else if s.skipTo("TRIGGER") {
-			s.createTrigger()
+		} else {
+			s.programOrOther()
 		}
+	case s.take("ALTER", "DROP"):
+		s.programOrOther()
+	case s.at("FLUSH") && !s.at("FLUSH RELAY"):
+		s.note(change.OtherStatement, change.TableName{Schema: s.Database}, nil)
 	case s.take(harmlessVerbs...):
 	default:
 		for s.take(beforeTarget...) {
@@ -150,10 +154,25 @@ func (s *statement) setDatabase(name string, d *Database) {
 	s.note(change.OtherStatement, change.TableName{Schema: name}, nil)
 }
 
+// programOrOther reports only what Debezium does. The rest includes accounts, whose statements hold passwords.
+func (s *statement) programOrOther() {
+	if s.take("DEFINER =") {
+		if s.next(); s.take("@") { // the server has spelled the account out
+			s.next()
+		}
+	}
+	switch s.which("EVENT", "TRIGGER") {
+	case "EVENT":
+		s.note(change.OtherStatement, change.TableName{Schema: s.Database}, nil)
+	case "TRIGGER":
+		s.createTrigger()
+	}
+}
+
 // createTrigger tells pt-online-schema-change's copy of a table by the triggers that keep it up to date,
 // which are made before any row is copied.
 func (s *statement) createTrigger() {
-	s.take("IF NOT EXISTS")
+	s.take("IF NOT EXISTS", "IF EXISTS")
 	if !s.peek().isName() || !strings.HasPrefix(s.table().Name, "pt_osc_") || !s.skipTo("REPLACE INTO", "DELETE IGNORE FROM") {
 		return
 	}

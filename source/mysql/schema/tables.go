@@ -165,7 +165,7 @@ func (s *statement) renameTables() {
 		case t != nil || !s.catalog.database(from.Schema).Listed:
 			s.rename(cmp.Or(t, &Table{Database: from.Schema, Name: from.Name}), to).Statement = verb + s.sql[start:s.end]
 		case !ifExists: // a view, or a table that the user cannot see
-			s.catalog.Forget(to)
+			s.note(change.AlterTable, to, s.catalog.Forget(to))
 		}
 	}
 }
