@@ -1,50 +1,196 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
-func TestMySQLDDLOnACapturedTableStopsTheFeedAndTheOfferedFixWorks(t *testing.T) {
-	for _, ddl := range []string{
-		"alter table a rename column v to w",
-		"/* x */ ALTER /*!50100 TABLE */ `a` add z int first",
-		`set sql_mode = ansi_quotes; alter table "a" drop v`,
-		"create unique index i on a (v)",
-		"drop table a, b",
-		"rename table a to c, b to a",
-		"alter table tmp rename to c",
-		"create table c as select * from a",
-		"set names latin1; alter table `\xe9` add z int",
-		"set names latin1; drop table `\xe9`",
+// onBothFamilies runs a test on the shared MySQL and MariaDB.
+func onBothFamilies(t *testing.T, test func(*testing.T, *database)) {
+	t.Run("mysql", func(t *testing.T) { test(t, newDatabase(t, sharedMySQL(t))) })
+	t.Run("mariadb", func(t *testing.T) { test(t, newDatabase(t, sharedMariaDB(t))) })
+}
+
+// expectSchemaChanges compares each schema change's type and table, written as ALTER t, or else its statement.
+func expectSchemaChanges(f *feed, want ...string) {
+	f.t.Helper()
+	var got []string
+	for _, r := range f.allRecords() {
+		var event struct {
+			DDL          string
+			TableChanges []struct{ Type, ID string }
+		}
+		if must(f.t, json.Unmarshal(r.Value, &event)); len(event.TableChanges) > 0 {
+			c := event.TableChanges[0]
+			got = append(got, c.Type+" "+strings.Trim(strings.TrimPrefix(c.ID, `"`+f.db.name+`".`), `"`))
+		} else if r.Topic == f.name {
+			got = append(got, event.DDL)
+		}
+	}
+	if !slices.Equal(got, want) {
+		f.t.Fatalf("got the schema changes %q, want %q", got, want)
+	}
+}
+
+// The feed is stopped throughout, so the catalogue never has the schema that a row was written with.
+func TestMySQLRowsHaveTheSchemaOfTheirMoment(t *testing.T) {
+	steps := []struct{ sql, image string }{
+		{"alter table a rename column v to w; insert into a values (1, 5)", "id=1 w=5"},
+		{"/* x */ ALTER /*!50100 TABLE */ `a` add Z int unsigned first; insert into a values (4294967295, 2, 6)", "Z=4294967295 id=2 w=6"},
+		{`set sql_mode = ansi_quotes; alter table "a" drop z, modify "W" enum('5', '6', '😀'); insert into a values (3, 3)`, `W="😀" id=3`},
+		{"alter table a modify w enum('😀', '6', '5', '?'); insert into a values (4, 1)", `id=4 w="😀"`},
+		{"rename table a to c, b to a; insert into a values (5, 7)", "id=5 v=7"},
+		{"alter table tmp add n int, rename to d; insert into d values (6, 1, 2)", "id=6 n=2 v=1"},
+		{"create table e as select id as copied from a", "copied=5"},
+		{"set names latin1; alter table `\xe9` change v `\xe8` char(1) charset cp1251; insert into `\xe9` values (7, x'e6')", `id=7 è="ж"`},
+		{"set names gbk; create table `x\x81\x60` (`\x81\x5c` int comment '\x81\x5c'); insert into `x\x81\x60` values (8)", "乗=8"},
+		{"alter database character set greek; create table g (t text); insert into g values ('λ')", `t="λ"`},
+		{"alter table g convert to character set utf16; insert into g values ('μ')", `t="μ"`},
+		{"drop table g; create table g (other date); insert into g values ('2020-01-02')", `other="2020-01-02"`},
+		{"create table if not exists h (a int); create table if not exists h (b text); insert into h values (9)", "a=9"},
+		{"create table i like c; insert into i values (10, 2)", `id=10 w="6"`},
+	}
+	onBothFamilies(t, func(t *testing.T, db *database) {
+		db.exec("create table a (id int primary key, v int)", "create table b like a", "create table tmp like a", "create table é like a")
+		behind, stepwise := mySelect(fileFeed(db), "!*.tmp").catchUp(), mySelect(fileFeed(db), "!*.tmp").catchUp()
+		var want []string
+		for _, step := range steps {
+			db.exec(strings.Split(step.sql, "; ")...)
+			stepwise.catchUp()
+			want = append(want, "> "+step.image)
+		}
+		db.exec("drop database "+db.name, "create database "+db.name)
+		for _, f := range []*feed{behind, stepwise} {
+			myExpectImages(f.catchUp(), want...)
+			expectSchemaChanges(f, "ALTER a", "ALTER a", "ALTER a", "ALTER a", "ALTER c", "ALTER a", "ALTER d", "CREATE e", "ALTER é", "CREATE x乣",
+				"alter database character set greek", "CREATE g", "ALTER g", "DROP g", "CREATE g", "CREATE h", "create table if not exists h (b text)",
+				"CREATE i", "drop database "+db.name, "create database "+db.name)
+		}
+	})
+}
+
+func TestMySQLTablesFromOtherDatabasesBringTheirSchemas(t *testing.T) {
+	onBothFamilies(t, func(t *testing.T, db *database) {
+		far := newDatabase(t, db.server)
+		far.exec("create table template (a int)", "create table old (b int)")
+		f := fileFeed(db).catchUp()
+		db.exec("create table t like "+far.name+".template", "insert into t values (1)", "alter table t rename column a to z",
+			"create table "+far.name+".staged (c int)", "rename table "+far.name+".staged to u", "insert into u values (2)", "drop table u",
+			"rename table "+far.name+".old to v", "insert into v values (3)")
+		myExpectImages(f.catchUp(), "> a=1", "> c=2", "> b=3")
+	})
+}
+
+func TestMySQLDDLThatIsNotUnderstoodFallsBackOnTheCatalogueOrStops(t *testing.T) {
+	db := myDatabase(t, myTable, "create table u like t")
+	f := fileFeed(db).catchUp()
+	const unclear = "alter table %s add v text, convert to charset latin1"
+	db.exec(fmt.Sprintf(unclear, "t"), "insert into t values (1, 'é')")
+	f.attempt().awaitLog("not understood", 1).exits(0)
+	db.exec(fmt.Sprintf(unclear, "u"), "insert into u values (2, 'x')", "alter table u rename column v to w", "insert into t values (3, '')")
+	myTakeOffer(f, f.attempt().exits(1, db.name+".u", "later DDL")).catchUp()
+	myExpectImages(f, `> id=1 v="é"`, `> id=3 v=""`)
+}
+
+func TestMySQLSettingsThatChangeWhatDDLMeans(t *testing.T) {
+	db := myDatabase(t)
+	f := fileFeed(db).catchUp()
+	db.exec("set sql_generate_invisible_primary_key = on", "create table t (v int)", "insert into t values (5)", "create table u select v from t",
+		"set sql_mode = real_as_float", "create table r (id int key, r real)", "insert into r values (2, 1.5)",
+		"set explicit_defaults_for_timestamp = off", "create table s (id int key, at timestamp default '2020-01-02')", "insert into s values (3, default)")
+	myExpectImages(f.catchUp(), "> my_row_id=1 v=5", "> my_row_id=1 v=5", "> id=2 r=1.5", `> at="2020-01-02T00:00:00Z" id=3`)
+	if all := f.allRecords(); !regexp.MustCompile(`"name":"at".*"optional":false`).Match(all[len(all)-2].Value) {
+		t.Errorf("the TIMESTAMP is not NOT NULL: %s", all[len(all)-2].Value)
+	}
+}
+
+func TestMariaDBsOwnDDL(t *testing.T) {
+	db := newDatabase(t, sharedMariaDB(t))
+	db.exec("create sequence early", "create table t (id int primary key default next value for early, j json, long_key text unique)")
+	f := fileFeed(db).catchUp()
+	db.exec("insert into t (j) values ('[1]')", "create sequence late", "do nextval(late)", "drop sequence late",
+		"set binlog_alter_two_phase = on", "alter table t add v int, drop long_key", "insert into t values (2, null, 7), (3, null, 7)")
+	if err := db.server.Exec(db.name, "set binlog_alter_two_phase = on", "alter table t add w int, add unique (v)"); err == nil {
+		t.Fatal("the ALTER was to be rolled back")
+	}
+	db.exec("set statement lock_wait_timeout = 9 for alter table t drop j", "insert into t values (4, 8)", "create or replace table t select 5 as n",
+		"create table history (id int) with system versioning", "insert into history values (1)", "insert into t values (6)")
+	myTakeOffer(f, f.attempt().exits(2, db.name+".history", "SYSTEM VERSIONING")).catchUp()
+	myExpectImages(f, "> id=1 j=[1] long_key=null", "> id=2 j=null v=7", "> id=3 j=null v=7", "> id=4 v=8", "> n=5", "> n=6")
+	fileFeed(db).attempt().exits(2, db.name+".history", "SYSTEM VERSIONING")
+}
+
+func TestMySQLChangesThatLeaveNoRowsAreNamed(t *testing.T) {
+	onBothFamilies(t, func(t *testing.T, db *database) {
+		db.exec(myTable, "create table early (p int, foreign key (p) references t (id) on delete cascade)", "create table plain (p int, foreign key (p) references t (id))",
+			"create table parts (id int) partition by list (id) (partition a values in (1), partition b values in (2))")
+		f := fileFeed(db)
+		if log := f.attempt().awaitLog(db.name+".early", 1).exits(0).stderr.String(); strings.Contains(log, "plain") {
+			t.Errorf("a table without a cascade is named:\n%s", log)
+		}
+		db.exec("create table late (p int, foreign key (p) references t (id) on update set null)", "alter table parts drop partition a")
+		f.attempt().awaitLog(db.name+".late", 1).awaitLog("will drift\" table="+db.name+".parts", 1).exits(0)
+	})
+}
+
+func TestOnlineMigrationsKeepTheTablesStream(t *testing.T) {
+	for name, arguments := range map[string]func(db *database) []string{
+		"gh-ost": func(db *database) []string {
+			return []string{"--host=127.0.0.1", fmt.Sprint("--port=", db.server.Port), "--user=root", "--database=" + db.name, "--table=t", "--allow-on-master",
+				"--serve-socket-file=" + filepath.Join(db.t.TempDir(), "socket"), "--alter=add w int default 7 first", "--execute"}
+		},
+		"pt-online-schema-change": func(db *database) []string {
+			return []string{"--no-version-check", "--recursion-method=none", "--alter=add w int default 7 first", "--execute",
+				fmt.Sprintf("h=127.0.0.1,P=%d,u=root,D=%s,t=t", db.server.Port, db.name)}
+		},
 	} {
-		t.Run(ddl, func(t *testing.T) {
-			db := myDatabase(t, myTable, "create table a (id int primary key, v int)", "create table b like a", "create table tmp like a", "create table é like a")
-			f := mySelect(fileFeed(db), "!*.tmp").catchUp()
-			db.exec("insert into a values (1, 5)", ddl, "insert into t values (2)")
-			f.attempt().exits(1, "by DDL")
-			myExpectImages(f, "> id=1 v=5")
-			myExpectImages(myTakeOffer(f, f.attempt().exits(1, "by DDL")).catchUp(), "> id=1 v=5", "> id=2")
+		t.Run(name, func(t *testing.T) {
+			db := myDatabase(t, myTable)
+			db.exec(db.insertRange("t", -5000, 0))
+			f := fileFeed(db).catchUp()
+			tool, err := testserver.Tool(name)
+			must(t, err)
+			migration, writer, last := startProcess(t, exec.Command(tool, arguments(db)...)), db.connect(), 0
+			for running := true; running; time.Sleep(5 * time.Millisecond) {
+				running = migration.running()
+				// The migration's triggers may deadlock with a write.
+				if writer.Exec(fmt.Sprintf("insert into t (id) values (%d)", last+1)) == nil {
+					last++
+				}
+			}
+			migration.exits(0)
+			f.catchUp().expect(inserted(1, last)...)
+			records := f.records()
+			if final := records[last-1]; final.Topic != f.topic() || string(final.envelope(t).After["w"]) != "7" {
+				t.Errorf("the last row is %s in %s", final.Value, final.Topic)
+			}
 		})
 	}
 }
 
-func TestMySQLDroppedDatabaseStopsTheFeed(t *testing.T) {
-	myBoth(t, func(t *testing.T, db *database) {
-		gone := newDatabase(t, db.server)
-		db.exec(myTable)
-		gone.exec(myTable, "create table u like t")
-		f := mySelect(fileFeed(db), db.name+".*,"+gone.name+".*").catchUp()
-		db.exec("insert into "+gone.name+".t values (1)", "drop database "+gone.name, "insert into t values (2)")
-		myTakeOffer(f, f.attempt().exits(1, "by DDL")).catchUp().expect(inserted(1, 2)...)
-	})
+func TestMySQLSchemaChangesEqualDebeziums(t *testing.T) {
+	for _, server := range []*testserver.Database{sharedMySQLGTID(t), sharedMariaDB(t)} {
+		t.Run(string(server.Kind), func(t *testing.T) {
+			got, want := readBesideDebezium(t, server, "ddl.mysql.sql")
+			// Debezium's row is left over from the last change of rows.
+			for i, r := range want {
+				if strings.Contains(string(r.Value), `"tableChanges":[`) {
+					want[i].Value = regexp.MustCompile(`"row":\d+`).ReplaceAll(r.Value, []byte(`"row":0`))
+				}
+			}
+			expectSameMessages(t, got, want)
+		})
+	}
 }
 
 func TestMySQLOtherDDLNeverStopsTheFeed(t *testing.T) {
@@ -115,8 +261,12 @@ func TestMySQLFirstSchemaIsTiedToItsPositionUnderConcurrentDDL(t *testing.T) {
 			t.Fatal("no run has delivered a row")
 		}
 		f := fileFeed(db)
-		if p := f.start().exits(1); !strings.Contains(p.stderr.String(), "kept changing") {
-			p.exits(1, "by DDL")
+		// Under endless DDL the table may never keep still for its schema to be read, and then the feed must stop.
+		f.catchUp()
+		time.Sleep(100 * time.Millisecond)
+		p := f.attempt()
+		if eventually(t, "the run to end", func() bool { return !p.running() }); !strings.Contains(p.stderr.String(), "caught up") {
+			p.exits(1, "later DDL")
 		}
 		for _, r := range f.records() {
 			for name, value := range r.envelope(t).After {
@@ -153,9 +303,8 @@ func TestMySQLTablesCanBeNarrowedAndWidened(t *testing.T) {
 	mySelect(f, db.name+".u").catchUp()
 
 	db.exec("insert into t values (92, 0)", "alter table t rename column v to w", "insert into u values (5)")
-	myTakeOffer(f, mySelect(f, db.name+".*").attempt().exits(1, "cannot join the feed yet")).catchUp()
 	db.exec("insert into t values (6, 0)")
-	myExpectImages(mySelect(f, db.name+".*").catchUp(), "> id=1", "> id=2", "> id=3", "> id=4", "> id=5", "> id=6 w=0")
+	myExpectImages(mySelect(f, db.name+".*").catchUp(), "> id=1", "> id=2", "> id=3", "> id=4", "> id=92 v=0", "> id=5", "> id=6 w=0")
 }
 
 func TestMySQLTableThatTheUserCouldNotSeeIsReadOnceGranted(t *testing.T) {
@@ -176,7 +325,8 @@ func TestMySQLDDLThatIsNotInTheLogIsNoticedByTheRows(t *testing.T) {
 		db := myDatabase(t, myTable)
 		f := fileFeed(db).catchUp()
 		db.exec("set sql_log_bin = 0", ddl, "set sql_log_bin = 1", "insert into t (id) values (1)")
-		f.attempt().exits(1, "do not fit its schema")
+		f.attempt().exits(1, "do not fit its schema", "dictionary=reread")
+		f.catchUp("--with", "dictionary=reread").expect(inserted(1, 1)...)
 	}
 }
 
@@ -187,8 +337,8 @@ func TestMySQLOddNames(t *testing.T) {
 		db.exec("create table " + quoted + " (" + quoted + " int primary key)")
 		f := fileFeed(db).catchUp()
 		db.exec("insert into "+quoted+" values (1)", "truncate "+quoted, "alter table "+quoted+" comment 'x'")
-		f.attempt().exits(1, "table "+db.name+"."+name+" is")
-		f.expect(fmt.Sprintf("c {%q:1}", name), "t null")
+		db.exec("insert into " + quoted + " values (2)")
+		f.catchUp().expect(fmt.Sprintf("c {%q:1}", name), "t null", fmt.Sprintf("c {%q:2}", name))
 	}
 }
 
@@ -202,6 +352,10 @@ func TestMySQLNamesIgnoreCaseWhereTheServerDoes(t *testing.T) {
 	db := newDatabase(t, own(testserver.StartMySQL(flags...))(t))
 	db.exec("create table Orders (id int primary key)", "create table Secret like Orders", "create table Items like Orders")
 	f := mySelect(fileFeed(db), strings.ToUpper(db.name)+".*,!*.Secret").catchUp()
-	db.exec("insert into ORDERS values (1)", "insert into secret values (9)", "truncate OrDeRs", "alter table ITEMS add v int", "insert into orders values (2)")
-	myTakeOffer(f, f.attempt().exits(1, "by DDL")).catchUp().expect(`c {"id":1}`, "t null", `c {"id":2}`)
+	db.exec("insert into ORDERS values (1)", "insert into secret values (9)", "truncate OrDeRs", "alter table ITEMS add v int", "insert into items values (2, 0)",
+		"create table NEW like ITEMS", "insert into New values (3, 0)")
+	f.catchUp().expect(`c {"id":1}`, "t null", `c {"id":2}`, `c {"id":3}`)
+	if topic := f.records()[3].Topic; topic != f.name+"."+db.name+".new" {
+		t.Errorf("a table that the server calls new has the topic %s", topic)
+	}
 }

@@ -74,7 +74,9 @@ func (f *feedFlags) source(kind string, s *settings) (change.Source, error) {
 		return nil, change.Configf("--tables: %w", err)
 	}
 	if kind == "mysql" {
-		return mysql.New(mysql.Config{URL: f.From, Tables: tables, Timeout: s.timeout})
+		c := s.mysql
+		c.URL, c.Tables, c.Timeout = f.From, tables, s.timeout
+		return mysql.New(c)
 	}
 	c := s.postgres
 	c.URL, c.Feed, c.Tables, c.Timeout, c.Logger = f.From, f.Name, tables, s.timeout, slog.Default()

@@ -15,6 +15,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/suggest"
 	"github.com/tailrace-cdc/tailrace/sink/kafka"
 	"github.com/tailrace-cdc/tailrace/sink/lines"
+	"github.com/tailrace-cdc/tailrace/source/mysql"
 	"github.com/tailrace-cdc/tailrace/source/postgres"
 	"github.com/tailrace-cdc/tailrace/transform"
 )
@@ -27,6 +28,7 @@ type settings struct {
 	lines     lines.Layout
 	kafka     kafka.Config
 	postgres  postgres.Config
+	mysql     mysql.Config
 	timeout   time.Duration
 
 	// blanks holds what the key of the option being set has for its N, ALGORITHM and SALT.
@@ -59,6 +61,8 @@ func (s *settings) options() []option {
 		{"publication.name", "postgres", text(&s.postgres.Publication, "NAME")},
 		{"keyless.tables", "postgres", either(&s.postgres.KeylessInserts, "refuse", "inserts")},
 		{"new.tables", "postgres", either(&s.postgres.AdoptNewTables, "stop", "now")},
+
+		{"dictionary", "mysql", either(&s.mysql.Reread, "keep", "reread")},
 
 		{"delivery", "", either(&s.kafka.AtLeastOnce, "exactly-once", "at-least-once")},
 		{"compression.type", "kafka", oneOf(&s.kafka.Compression, "none", "gzip", "snappy", "lz4", "zstd")},

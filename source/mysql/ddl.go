@@ -23,6 +23,7 @@ func (d *decoder) follow(e *event, raw []byte, database string, client session) 
 		return nil
 	}
 	client.Database, client.MariaDB, d.touchedCaptured = database, d.log.isMariaDB(), false
+	client.LowerCase = d.log.variables["lower_case_table_names"] == "1"
 	client.ImplicitTimestamps = client.ImplicitTimestamps || client.MariaDB && client.options&explicitTimestampsOption == 0
 	outcome := d.known.Apply(client.text(raw, generated), client.Session)
 	switch {

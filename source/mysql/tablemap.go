@@ -71,7 +71,8 @@ type mismatchError struct {
 }
 
 func (e *mismatchError) Error() string {
-	return fmt.Sprintf("the rows of %s at %s do not fit its schema (%s): it was altered by DDL that is not in the log: leave it out with %s, or %s",
+	return fmt.Sprintf("the rows of %s at %s do not fit its schema (%s): it was altered by DDL that is not in the log: "+
+		"if that was the last, run once with --with dictionary=reread; or leave it out with %s, or %s",
 		e.table, e.at, e.what, e.exclude, startAgain)
 }
 

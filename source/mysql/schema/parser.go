@@ -2,7 +2,6 @@ package schema
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -10,9 +9,11 @@ import (
 
 // Session is what the log records of the client that ran a statement.
 type Session struct {
-	Database      string
-	Mode          uint64
-	MariaDB       bool
+	Database string
+	Mode     uint64
+	MariaDB  bool
+	// LowerCase says that the server stores the names of tables and databases in lower case.
+	LowerCase     bool
 	ServerCharset string
 	// TimeZone is empty unless the statement used it.
 	TimeZone string
@@ -163,11 +164,14 @@ func (p *parser) value() string {
 
 func (p *parser) table() change.TableName {
 	p.take(".")
-	first := p.name()
+	name := change.TableName{Schema: p.Database, Name: p.name()}
 	if p.take(".") {
-		return change.TableName{Schema: first, Name: p.name()}
+		name = change.TableName{Schema: name.Name, Name: p.name()}
 	}
-	return change.TableName{Schema: p.Database, Name: first}
+	if p.LowerCase {
+		return change.TableName{Schema: strings.ToLower(name.Schema), Name: strings.ToLower(name.Name)}
+	}
+	return name
 }
 
 // skipWait passes over MariaDB's limit on waiting for a lock.
@@ -200,5 +204,5 @@ func (p *parser) remainingTables() (tables []change.TableName) {
 		}
 		tables = append(tables, name)
 	}
-	return slices.Clip(tables)
+	return tables
 }

@@ -1,5 +1,5 @@
 create or replace table own (a uuid default uuid(), b inet4, c inet6 default '::1', d text compressed, e varchar(9) compressed=zlib, f int as (1) persistent, g longtext check (json_valid(g)), h text default 'x', i text unique, j varchar(3) collate uca1400_ai_ci, k int references made (id) on delete cascade) page_compressed=1 charset utf8mb4;
-alter online table own wait 5 add column if not exists a int, add if not exists l int, add if not exists l text, drop column if exists nope, modify if exists nope int, change if exists l m int;
+alter table own wait 5 add column if not exists a int, add if not exists l int, add if not exists l text, drop column if exists nope, modify if exists nope int, change if exists l m int;
 alter ignore table if exists own nowait add unique index if not exists i (b), drop index if exists nope, drop constraint if exists nope;
 alter table if exists nope add a int;
 alter table own add n int, modify n bigint first;
@@ -14,3 +14,4 @@ alter table ranged convert partition p1 to table split;
 alter table ranged convert table split to partition p1 values less than (20);
 set sql_mode = 'oracle';
 create table ora (a number, b number(5,2), c varchar2(4), d raw(3), e clob, f blob, g date, h mariadb_schema.date);
+alter online table ranged add v int;

@@ -1,0 +1,21 @@
+create table early (id int unsigned primary key, flag boolean not null default true, name varchar(20) charset latin1 default 'x', price numeric(6,2), at datetime(3) default now(3), kind enum('a','b'));
+-- changes
+alter table early add note text after id, modify price decimal(8,3) not null default 1.5;
+insert into early (id, at) values (1, '2020-01-02');
+create table spelled (id serial, a integer(4) unsigned zerofill default 7, b bool default false, c real, d double precision(8,2), e float(30), f dec, g national varchar(5), h char, i text(100), j long varchar, k varchar(4) binary, l set('x','y') default 'y', m bit(3) default b'101', n year default 1999, o time(2) default '01:02:03', p date not null default '2020-01-02', q int as (a + 1), r json, s tinyblob) default charset = utf8mb4;
+insert into spelled (a, b) values (1, true), (2, false);
+alter table spelled change c cc float first, drop column d, rename column e to ee, alter n set default 2001;
+create index plain on spelled (a);
+drop index plain on spelled;
+update spelled set cc = 1.5;
+create table copied like early;
+create table if not exists spelled (id int);
+alter table copied convert to character set utf8mb4;
+alter table copied drop primary key, add primary key (name, id);
+insert into copied (id, at) values (2, '2020-01-03');
+rename table copied to moved, early to copied;
+alter table moved rename to renamed;
+delete from renamed;
+create view seen as select id from renamed;
+flush privileges;
+drop table if exists renamed, copied;
