@@ -146,6 +146,8 @@ func (s *Source) explain(ctx context.Context, doing string, err error) error {
 	return fmt.Errorf("%s: %w", doing, myErr)
 }
 
+const errReadingLog = gomysql.ER_MASTER_FATAL_ERROR_READING_BINLOG
+
 // Codes that the library has no name for.
 const (
 	errPasswordExpired   = 1862
@@ -155,6 +157,7 @@ const (
 	errSessionKilled     = 3169
 	errIdleTooLong       = 4031
 
+	errMariaDBSameReplicaID = 4052
 	errMariaDBKilled        = 1927
 	errMariaDBAccountLocked = 4151
 )

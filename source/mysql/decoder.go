@@ -2,77 +2,13 @@ package mysql
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"hash/crc32"
+	"io"
 	"math"
-
-	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
-
-// The event types that have a case.
-const (
-	queryEvent         = 2
-	stopEvent          = 3
-	rotateEvent        = 4
-	intvarEvent        = 5
-	randEvent          = 13
-	userVarEvent       = 14
-	descriptionEvent   = 15
-	xidEvent           = 16
-	loadDataEvent      = 17
-	tableMapEvent      = 19
-	incidentEvent      = 26
-	writeRowsV1Event   = 23
-	updateRowsV1Event  = 24
-	deleteRowsV1Event  = 25
-	heartbeatEvent     = 27
-	rowsQueryEvent     = 29
-	writeRowsEvent     = 30
-	updateRowsEvent    = 31
-	deleteRowsEvent    = 32
-	gtidEvent          = 33
-	anonymousEvent     = 34
-	previousGTIDsEvent = 35
-	contextEvent       = 36
-	viewChangeEvent    = 37
-	xaPrepareEvent     = 38
-	partialUpdateEvent = 39
-	compressedEvent    = 40
-	heartbeatV2Event   = 41
-	taggedGTIDEvent    = 42
-
-	// MariaDB's own.
-	annotateRowsEvent    = 160
-	checkpointEvent      = 161
-	mariaDBGTIDEvent     = 162
-	gtidListEvent        = 163
-	startEncryptionEvent = 164
-
-	headerSize, sumSize = 19, 4
-	ignorableFlag       = 0x80
-)
-
-var errMalformed = errors.New("it is malformed")
-
-// event is one binlog event, in the reader's buffer.
-type event struct {
-	kind     byte
-	seconds  uint32
-	serverID uint32
-	flags    uint16
-	// offset is where it starts in its file, or 0 for one that the server made up.
-	offset uint64
-	// whole is the event without its checksum, and sum that checksum, if the log has them.
-	whole []byte
-	sum   uint32
-}
-
-func (e *event) body() wire.Reader { return wire.Reader{Rest: e.whole[headerSize:]} }
 
 // decoder turns binlog events into transactions. It is also the source's cursor.
 type decoder struct {
@@ -80,26 +16,26 @@ type decoder struct {
 	log *log
 	out change.Receiver
 	*follower
+	eventReader
+	mariaDB bool
 
 	// at and gtids are the cursor: the end of the last whole transaction.
-	at          position
-	atOrder     uint64
-	gtids       gtidSet
-	target      change.Position
-	targetOrder uint64
-	// attached is set once the log has proved to be the one that the cursor points into.
-	attached bool
+	at      position
+	atOrder uint64
+	gtids   gtidSet
+	target  target
+	// attached is set once the log has proved to be the one that the cursor points into, and told once the receiver knows.
+	attached, told bool
+	// born is when the file being read was made.
+	born uint32
+	// detour is set while the cursor waits for a partly delivered transaction that this server logged after others.
+	detour bool
 
-	// The file being read, and the end of its last event. Event headers hold only the low 32 bits of that.
-	file      string
-	fileOrder uint64
-	born      uint32
-	offset    uint64
-	summed    bool
-
-	txn    transaction
-	held   heldEvents
-	tables tableMaps
+	txn     transaction
+	held    heldEvents
+	pending pendingXA
+	tables  tableMaps
+	partial partialUpdate
 	// rowBytes is the event being read. As a local it would escape through the value readers, an allocation an event.
 	rowBytes wire.Reader
 }
@@ -109,9 +45,10 @@ func (l *log) newDecoder(ctx context.Context, from change.Position, known *dicti
 	if err != nil {
 		return nil, err
 	}
+	at.server = l.serverName()
 	gtids, err := l.parseGTIDs(text)
 	return &decoder{
-		ctx: ctx, log: l, out: out, follower: newFollower(known),
+		ctx: ctx, log: l, out: out, follower: newFollower(known), mariaDB: l.isMariaDB(),
 		at: at, atOrder: at.order(), gtids: gtids, tables: newTableMaps(),
 	}, err
 }
@@ -119,65 +56,25 @@ func (l *log) newDecoder(ctx context.Context, from change.Position, known *dicti
 func (d *decoder) Position() change.Position { return d.at.encode(d.gtids.String()) }
 
 func (d *decoder) Reached(p change.Position) bool {
-	if p != d.target {
-		target, _, _ := decodePosition(p) // it is one of our own
-		d.target, d.targetOrder = p, target.order()
+	t := &d.target
+	if p != t.position {
+		*t = d.log.targetOf(d.ctx, p)
 	}
-	return d.atOrder >= d.targetOrder
+	return d.atOrder >= t.order || t.gtids != nil && d.gtids.covers(t.gtids)
 }
 
 // event takes the next event from the server.
-func (d *decoder) event(raw []byte) error {
-	var e event
-	err := d.parse(raw, &e)
+func (d *decoder) event(raw []byte, tail *io.SectionReader) error {
+	e, err := &d.last, d.parse(raw, tail)
 	switch {
 	case err != nil && !d.attached:
 		return replacedError(d.at) // the offset is not that of an event
 	case err == nil && !d.attached:
-		err = d.beforeCursor(&e)
+		err = d.beforeCursor(e)
 	case err == nil:
-		err = d.dispatch(&e)
+		err = d.dispatch(e)
 	}
-	if err != nil && errors.Is(err, errMalformed) {
-		return fmt.Errorf("read the binary log's event of type %d at %s:%d: %w", e.kind, d.file, e.offset, err)
-	}
-	return err
-}
-
-func (d *decoder) parse(raw []byte, e *event) error {
-	e.offset = d.offset
-	if len(raw) < headerSize || int(binary.LittleEndian.Uint32(raw[9:])) != len(raw) {
-		return fmt.Errorf("%w: its length is wrong", errMalformed)
-	}
-	e.seconds, e.kind, e.serverID = binary.LittleEndian.Uint32(raw), raw[4], binary.LittleEndian.Uint32(raw[5:])
-	e.flags, e.whole = binary.LittleEndian.Uint16(raw[17:]), raw
-	if e.kind == descriptionEvent {
-		d.summed = raw[len(raw)-sumSize-1] == 1
-	}
-	if d.summed {
-		if len(raw) < headerSize+sumSize {
-			return errMalformed
-		}
-		e.whole, e.sum = raw[:len(raw)-sumSize], binary.LittleEndian.Uint32(raw[len(raw)-sumSize:])
-		if crc32.ChecksumIEEE(e.whole) != e.sum {
-			return fmt.Errorf("%w: its checksum is wrong, so the file or the network has damaged it", errMalformed)
-		}
-	}
-	end := binary.LittleEndian.Uint32(raw[13:])
-	if end == 0 && uint32(d.offset)+uint32(len(raw)) != 0 || e.kind == heartbeatEvent || e.kind == heartbeatV2Event || e.kind == startEncryptionEvent {
-		e.offset = 0
-		return nil
-	}
-	d.offset += uint64(end - uint32(d.offset))
-	e.offset = d.offset - uint64(len(raw))
-	return nil
-}
-
-func (d *decoder) checksum(e *event) uint32 {
-	if d.summed {
-		return e.sum
-	}
-	return crc32.ChecksumIEEE(e.whole)
+	return d.place(e, err)
 }
 
 // beforeCursor takes the events up to the cursor, and checks that they are the ones it was saved with.
@@ -185,69 +82,73 @@ func (d *decoder) beforeCursor(e *event) error {
 	switch {
 	case e.kind == rotateEvent && e.offset == 0:
 		return d.rotate(e)
-	case e.kind == descriptionEvent && d.file != d.at.file:
-		// The GTID set has carried the cursor over purged files.
-		d.at, d.born = position{file: d.file, offset: d.offset, born: e.seconds, byGTID: true, prepared: d.at.prepared}, e.seconds
-		d.atOrder = d.at.order()
 	case e.kind == descriptionEvent:
 		if d.at.born != 0 && d.at.born != e.seconds {
 			return replacedError(d.at)
 		}
 		d.at.born, d.born = e.seconds, e.seconds
-	case e.offset == uint64(d.at.anchor) && e.offset > 0 && d.checksum(e) != d.at.anchorSum, d.offset > d.at.offset:
+	case e.offset == uint64(d.at.anchor) && e.offset > 0 && d.lastSum != d.at.anchorSum, d.offset > d.at.offset:
 		return replacedError(d.at)
+	case e.offset > 0:
+		d.setAnchor()
+		d.stampDomain(e)
 	}
-	if d.offset != d.at.offset {
+	if d.offset < d.at.offset {
 		return nil
 	}
-	d.attached = true
+	if d.attached = true; d.told {
+		return nil
+	}
+	d.told = true
 	return d.out.Attach(d)
 }
 
 func (d *decoder) dispatch(e *event) error {
-	switch e.kind {
-	case tableMapEvent, writeRowsEvent, updateRowsEvent, deleteRowsEvent, partialUpdateEvent, writeRowsV1Event, updateRowsV1Event, deleteRowsV1Event:
+	if d.txn.stamp == 0 {
+		d.txn.stamp = e.seconds
+	}
+	if e.isRowData() {
 		switch {
-		case d.onlyDDL:
+		case d.onlyDDL || d.txn.skipped:
 			return nil
-		case d.held.active():
-			return d.held.add(e)
+		case d.held.active:
+			return d.hold(e)
 		}
 		return d.rowData(e)
+	}
+	switch e.kind {
 	case gtidEvent, anonymousEvent, taggedGTIDEvent, mariaDBGTIDEvent:
 		return d.announce(e)
-	case queryEvent:
+	case queryEvent, compressedQueryEvent, executeLoadEvent:
 		return d.query(e)
 	case xidEvent:
-		return d.finish(e)
+		return d.finish()
 	case xaPrepareEvent:
 		return d.prepareXA(e)
-	case loadDataEvent:
-		return fmt.Errorf("the log has a LOAD DATA statement at %s:%d, and not its rows: have every client keep binlog_format=ROW, then %s",
-			d.file, e.offset, startAgain)
+	case payloadEvent:
+		return d.payload(e)
 	case rotateEvent:
+		if d.txn.announced {
+			return fmt.Errorf("%w: the file ends inside a transaction", errMalformed)
+		}
 		return d.rotate(e)
 	case descriptionEvent:
+		// The cursor does not stop here: the server rewrites this event as it sends it, so it cannot be an anchor.
 		d.born = e.seconds
-		return d.passOver(e)
+		return nil
 	case previousGTIDsEvent:
-		// A first position is taken a moment ahead of its GTID set. This closes the holes that that leaves.
-		body := e.body()
-		previous, err := gomysql.DecodeMysqlGTIDSet(body.Rest)
-		if set, isMySQL := d.gtids.(*intervalSet); err != nil || !isMySQL || set.merged().Update(previous.String()) != nil {
+		// Transactions may have been declared executed without being logged.
+		if set, isMySQL := d.gtids.(*intervalSet); !d.detour && (!isMySQL || set.addEncoded(e.whole[headerSize:]) != nil) {
 			return errMalformed
 		}
 		return d.passOver(e)
 	case stopEvent, checkpointEvent, gtidListEvent:
 		return d.passOver(e)
 	case heartbeatEvent, heartbeatV2Event, rowsQueryEvent, intvarEvent, randEvent, userVarEvent, contextEvent, viewChangeEvent,
-		annotateRowsEvent, startEncryptionEvent:
+		beginLoadEvent, appendBlockEvent, deleteFileEvent, annotateRowsEvent, startEncryptionEvent:
 		return nil
 	case incidentEvent:
 		return fmt.Errorf("the server has logged an incident at %s:%d, which means that changes are missing from its log: %s", d.file, e.offset, startAgain)
-	case compressedEvent:
-		return fmt.Errorf("the transaction at %s:%d is compressed (event type %d), which is not supported yet: "+
-			"have clients leave binlog_transaction_compression off, then %s", d.file, e.offset, e.kind, startAgain)
 	}
 	if e.flags&ignorableFlag != 0 {
 		return nil
@@ -256,35 +157,41 @@ func (d *decoder) dispatch(e *event) error {
 		"upgrade Tailrace, or %s", e.kind, d.file, e.offset, startAgain)
 }
 
-func (d *decoder) rotate(e *event) error {
-	if d.txn.announced {
-		return fmt.Errorf("%w: the file ends inside a transaction", errMalformed)
+// payload reads a compressed transaction: all its events but the GTID.
+func (d *decoder) payload(e *event) error {
+	err := d.unpack(e, d.dispatch)
+	if err == nil && d.txn.announced {
+		return fmt.Errorf("%w: its transaction has no end", errMalformed)
 	}
-	r := e.body()
-	if d.offset = r.Little(8); r.Failed {
-		return errMalformed
-	}
-	d.file = string(r.Rest)
-	d.fileOrder = fileNumber(d.file) << offsetBits
-	return nil
+	return err
 }
 
 // passOver moves the cursor past an event that belongs to no transaction.
 func (d *decoder) passOver(e *event) error {
-	if e.offset == 0 || d.txn.announced {
+	if e.offset == 0 || d.txn.announced || d.detour {
 		return nil
 	}
-	d.moveCursor(e)
+	d.moveCursor()
 	return d.out.Commit()
 }
 
-func (d *decoder) moveCursor(last *event) {
+// moveCursor puts the cursor after the last event.
+func (d *decoder) moveCursor() {
 	if d.at.file != d.file {
-		d.at = position{file: d.file, born: d.born, byGTID: d.at.byGTID, prepared: d.at.prepared}
+		d.at.enter(d.file, d.born)
 	}
 	d.at.offset, d.atOrder = d.offset, d.fileOrder|d.offset
-	// The server rewrites a file's description as it sends it, so that cannot be an anchor.
-	if last.offset <= math.MaxUint32 && last.kind != descriptionEvent {
-		d.at.anchor, d.at.anchorSum = uint32(last.offset), d.checksum(last)
+	d.setAnchor()
+}
+
+func (d *decoder) setAnchor() {
+	if d.last.offset <= math.MaxUint32 {
+		d.at.anchor, d.at.anchorSum = uint32(d.last.offset), d.lastSum
 	}
+}
+
+// release frees what the decoder holds outside memory.
+func (d *decoder) release() {
+	d.held.clear()
+	d.unpacker.close()
 }

@@ -83,7 +83,7 @@ func (l *testLog) frame(e string) []byte {
 
 func (l *testLog) send(events ...string) error {
 	for _, e := range events {
-		if err := l.event(l.frame(e)); err != nil {
+		if err := l.event(l.frame(e), nil); err != nil {
 			return err
 		}
 	}
@@ -132,9 +132,8 @@ func transactionOf(rows int) []string {
 
 func TestGTIDJoinsThePositionOnlyAtItsCommit(t *testing.T) {
 	l := newTestLog(t)
-	start := l.Position()
 	l.mustSend(t, transactionOf(1)[:4]...)
-	if l.Position() != start {
+	if at, gtids, _ := decodePosition(l.Position()); at.offset != firstEventOffset || gtids != "" || at.open.number != 1 {
 		t.Errorf("inside the transaction the position is %s", l.Position())
 	}
 	l.mustSend(t, xid, gtidOf(3), queryOf("flush privileges"))
@@ -189,7 +188,7 @@ func TestLogThatCannotBeTrustedStopsTheDecoder(t *testing.T) {
 	l := newTestLog(t)
 	damaged := l.frame(gtidOf(1))
 	damaged[headerSize]++
-	if err := l.event(damaged); !errors.Is(err, errMalformed) {
+	if err := l.event(damaged, nil); !errors.Is(err, errMalformed) {
 		t.Errorf("a wrong checksum gives %v", err)
 	}
 }
@@ -227,7 +226,7 @@ func FuzzEvents(f *testing.F) {
 			t.Errorf("%d bytes gave %d rows, the last of %d bytes", len(e), l.got.rows, size)
 		}
 		l.Position()
-		_ = newTestLog(t).event([]byte(e))
+		_ = newTestLog(t).event([]byte(e), nil)
 	})
 }
 

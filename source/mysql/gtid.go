@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -33,9 +34,29 @@ func (o origin) prefix() string {
 
 func (id gtid) String() string { return id.prefix() + strconv.FormatUint(id.number, 10) }
 
-// gtidSet is the transactions that a feed has read, in the server's own notation.
+func parseGTID(text string) (id gtid, err error) {
+	if parts := strings.Split(text, ":"); len(parts) == 1 {
+		id.mariaDB = true
+		_, err = fmt.Sscanf(text, "%d-%d-%d", &id.domain, &id.server, &id.number)
+	} else if id.source, err = uuid.Parse(parts[0]); err == nil {
+		id.tag = strings.Join(parts[1:len(parts)-1], ":")
+		id.number, err = strconv.ParseUint(parts[len(parts)-1], 10, 63)
+	}
+	if err != nil {
+		return id, fmt.Errorf("read the GTID %q: %w", text, err)
+	}
+	return id, nil
+}
+
+// gtidSet is the transactions that a feed has read. After a failover some of them may lie ahead of its cursor.
 type gtidSet interface {
-	add(id gtid)
+	// has reports whether a transaction, the next in the log, has been read before.
+	has(id gtid) bool
+	// add takes a transaction that the cursor has passed, and the time of its first statement. addAhead takes one that it has not.
+	add(id gtid, stamp uint32)
+	addAhead(id gtid, stamp uint32)
+	// covers reports whether the set holds all of another of its kind.
+	covers(other gtidSet) bool
 	String() string
 }
 
@@ -49,9 +70,9 @@ func (l *log) parseGTIDs(text string) (gtidSet, error) {
 // intervalSet is MySQL's exact set. The latest run of consecutive GTIDs is kept apart, so that adding one is an increment.
 type intervalSet struct {
 	set *gomysql.MysqlGTIDSet
-	// The run goes from first to last.number.
-	first uint64
-	last  gtid
+	// The run goes from first to last.number, and can grow until it meets limit, which the set holds already.
+	first, limit uint64
+	last         gtid
 }
 
 func parseIntervals(text string) (*intervalSet, error) {
@@ -62,12 +83,43 @@ func parseIntervals(text string) (*intervalSet, error) {
 	return &intervalSet{set: set.(*gomysql.MysqlGTIDSet)}, nil
 }
 
-func (s *intervalSet) add(id gtid) {
-	if s.first == 0 || id.number != s.last.number+1 || id.origin != s.last.origin {
-		s.merged()
+func (s *intervalSet) extendsRun(id gtid) bool {
+	return s.first > 0 && id.number == s.last.number+1 && id.number < s.limit && id.origin == s.last.origin
+}
+
+// next returns the least number of an origin, from that of id on, that the set holds.
+func (s *intervalSet) next(id gtid) uint64 {
+	for _, interval := range (*s.merged())[id.source][gomysql.NewTag(id.tag)] {
+		if uint64(interval.Stop) > id.number {
+			return max(uint64(interval.Start), id.number)
+		}
+	}
+	return math.MaxUint64
+}
+
+func (s *intervalSet) has(id gtid) bool { return !s.extendsRun(id) && s.next(id) == id.number }
+
+func (s *intervalSet) add(id gtid, _ uint32) {
+	if !s.extendsRun(id) {
+		s.limit = s.next(id)
 		s.first = id.number
 	}
 	s.last = id
+}
+
+func (s *intervalSet) addAhead(id gtid, stamp uint32) { s.add(id, stamp) }
+
+// addEncoded adds a set in the form that the log has.
+func (s *intervalSet) addEncoded(data []byte) error {
+	other, err := gomysql.DecodeMysqlGTIDSet(data)
+	if err != nil {
+		return err
+	}
+	return s.merged().Update(other.String())
+}
+
+func (s *intervalSet) covers(other gtidSet) bool {
+	return s.merged().Contain(other.(*intervalSet).merged())
 }
 
 // merged returns the whole set.

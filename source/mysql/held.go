@@ -2,29 +2,31 @@ package mysql
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
-	heldInMemory   = 4 << 20
 	heldSavepoints = 1 << 16
+	// heldPrefix is the offset and the size that come before each held event.
+	heldPrefix = 8 + 4
 )
 
-// heldEvents keeps a transaction's row events from its first savepoint until its commit. If it has written to a table
-// that cannot roll back, the log has the rows that a later ROLLBACK TO undid.
+// heldEvents keeps a transaction's row events while the log may yet undo them. A transaction that has used a
+// temporary table, or one that cannot roll back, is logged with its undone rows and then ROLLBACK or ROLLBACK TO.
+// Rows that cannot be undone are never among them: the server logs those as a transaction of their own.
 type heldEvents struct {
+	// active is set from the first event that could be undone.
+	active     bool
 	savepoints []heldSavepoint
-	// The events, each after its offset and size, are the spilled bytes of the file and then those in memory.
-	file    *os.File
-	spilled int64
-	memory  []byte
+	events     spool
+	// current is the event being released.
+	current event
 }
 
 type heldSavepoint struct {
@@ -32,81 +34,96 @@ type heldSavepoint struct {
 	size int64
 }
 
-func (h *heldEvents) active() bool { return len(h.savepoints) > 0 }
+// hold keeps an event, unless it is known to be of a table that is not captured.
+func (d *decoder) hold(e *event) error {
+	r := e.body()
+	id := r.Little(6)
+	if e.kind == tableMapEvent {
+		if err := d.rowData(e); err != nil {
+			return err
+		}
+	}
+	if m := d.tables.get(id); m != nil && m.table == nil {
+		return nil
+	}
+	return d.held.add(e)
+}
+
+func (h *heldEvents) add(e *event) error {
+	s := &h.events
+	s.memory = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(s.memory, e.offset), uint32(len(e.whole)))
+	_, err := s.Write(e.whole)
+	return err
+}
 
 func (h *heldEvents) savepoint(name string) {
 	// An ORM makes one for each row. Rolling back past this many is an error, since the savepoint is then unknown.
 	if len(h.savepoints) == 2*heldSavepoints {
 		h.savepoints = slices.Delete(h.savepoints, 0, heldSavepoints)
 	}
-	h.savepoints = append(h.savepoints, heldSavepoint{name, h.spilled + int64(len(h.memory))})
+	h.active, h.savepoints = true, append(h.savepoints, heldSavepoint{strings.Map(foldLetter, name), h.events.size()})
 }
 
 func (h *heldEvents) rollBack(name string) error {
+	folded := strings.Map(foldLetter, name)
 	for i, s := range slices.Backward(h.savepoints) {
-		if strings.EqualFold(s.name, name) {
-			h.savepoints, h.memory, h.spilled = h.savepoints[:i+1], h.memory[:max(0, s.size-h.spilled)], min(h.spilled, s.size)
+		if s.name == folded {
+			h.savepoints = h.savepoints[:i+1]
+			h.events.truncate(s.size)
 			return nil
 		}
 	}
 	return fmt.Errorf("%w: it rolls back to the unknown savepoint %s", errMalformed, name)
 }
 
-func (h *heldEvents) add(e *event) (err error) {
-	h.memory = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(h.memory, e.offset), uint32(len(e.whole)))
-	if h.memory = append(h.memory, e.whole...); len(h.memory) < heldInMemory {
-		return nil
+// foldLetter follows the server, which compares savepoints' names without case, and Latin and Greek ones without accents.
+func foldLetter(c rune) rune {
+	if c > unicode.MaxASCII && unicode.In(c, unicode.Latin, unicode.Greek) {
+		c = []rune(norm.NFD.String(string(c)))[0]
 	}
-	if h.file == nil {
-		if h.file, err = os.CreateTemp("", "tailrace-"); err == nil {
-			err = os.Remove(h.file.Name())
-		}
-	}
-	if err == nil {
-		_, err = h.file.WriteAt(h.memory, h.spilled)
-	}
-	if err != nil {
-		return fmt.Errorf("set aside a large transaction that has savepoints: %w: make room there, or set TMPDIR; nothing is lost", err)
-	}
-	h.spilled, h.memory = h.spilled+int64(len(h.memory)), h.memory[:0]
-	return nil
+	return unicode.ToUpper(c)
 }
 
 // release passes on the events that were not undone, and forgets them.
 func (h *heldEvents) release(use func(*event) error) error {
-	if !h.active() {
+	if !h.active {
 		return nil
 	}
 	defer h.clear()
-	all := io.MultiReader(bufio.NewReaderSize(io.NewSectionReader(h.file, 0, h.spilled), int(min(h.spilled, 64<<10))), bytes.NewReader(h.memory))
-	var prefix [12]byte
-	for e := new(event); ; {
-		_, err := io.ReadFull(all, prefix[:])
-		if errors.Is(err, io.EOF) {
-			return nil
+	var spilled *bufio.Reader
+	var buffer []byte
+	if h.events.spilled > 0 {
+		spilled = bufio.NewReaderSize(h.events.reader(), 64<<10)
+	}
+	var read int64
+	take := func(size int) (_ []byte, err error) {
+		if read += int64(size); spilled == nil {
+			return h.events.memory[read-int64(size) : read], nil
 		}
-		if err == nil {
-			size := int(binary.LittleEndian.Uint32(prefix[8:]))
-			e.offset, e.whole = binary.LittleEndian.Uint64(prefix[:]), slices.Grow(e.whole[:0], size)[:size]
-			_, err = io.ReadFull(all, e.whole)
+		if buffer, err = appendFrom(buffer[:0], spilled, size); err != nil {
+			return nil, fmt.Errorf("read back a large transaction: %w", err)
 		}
+		return buffer, nil
+	}
+	for e := &h.current; read < h.events.size(); {
+		prefix, err := take(heldPrefix)
 		if err != nil {
-			return fmt.Errorf("read back a large transaction: %w", err)
+			return err
 		}
-		e.kind = e.whole[4]
+		e.offset = binary.LittleEndian.Uint64(prefix)
+		whole, err := take(int(binary.LittleEndian.Uint32(prefix[8:])))
+		if err != nil {
+			return err
+		}
+		e.setHeader(whole)
 		if err := use(e); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 func (h *heldEvents) clear() {
-	h.close()
-	*h = heldEvents{savepoints: h.savepoints[:0], memory: h.memory[:0]}
-}
-
-func (h *heldEvents) close() {
-	if h.file != nil {
-		_ = h.file.Close()
-	}
+	h.active, h.savepoints, h.current = false, h.savepoints[:0], event{}
+	h.events.clear()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,21 +51,35 @@ func (l *log) isMariaDB() bool { return strings.Contains(l.variables["version"],
 
 func (l *log) hasGTIDs() bool { return l.isMariaDB() || l.variables["gtid_mode"] == "ON" }
 
+// serverName is MySQL's uuid or MariaDB's id. Two servers may share the latter: the position tells their logs apart.
+func (l *log) serverName() string {
+	return cmp.Or(l.variables["server_uuid"], l.variables["server_id"])
+}
+
 func (l *log) Server() change.Server {
-	kind, server := change.MySQL, "MySQL server "+l.variables["server_uuid"]
+	kind := change.MySQL
 	if l.isMariaDB() {
-		// Two servers may share this id. The position tells their logs apart, as it does a log that was reset.
-		kind, server = change.MariaDB, "MariaDB server "+l.variables["server_id"]
+		kind = change.MariaDB
 	}
-	return change.Server{Kind: kind, Database: l.database, Identity: server + ", database " + cmp.Or(l.database, "*")}
+	return change.Server{Kind: kind, Database: l.database, Identity: l.identityOf(l.serverName())}
+}
+
+func (l *log) identityOf(server string) string {
+	product := "MySQL"
+	if l.isMariaDB() {
+		product = "MariaDB"
+	}
+	return product + " server " + server + ", database " + cmp.Or(l.database, "*")
 }
 
 // Confirm has nothing to do: the server expires its log by age, whoever still needs it.
 func (*log) Confirm(change.Position) {}
 
+// Close may be followed by more queries, which connect again.
 func (l *log) Close() {
 	if l.conn != nil {
 		l.conn.quit()
+		l.conn = nil
 	}
 }
 
@@ -122,14 +137,39 @@ func (l *log) End(ctx context.Context) (change.Position, error) {
 	if err != nil {
 		return "", err
 	}
-	if l.isMariaDB() {
-		if status.gtids, err = l.domainsAt(ctx, status); err != nil {
-			return "", err
-		}
+	switch {
+	case l.isMariaDB():
+		status.gtids, err = l.domainsAt(ctx, status)
+	case l.hasGTIDs():
+		status.gtids, err = l.settledGTIDs(ctx)
 	}
-	end := position{file: status.file, byGTID: l.hasGTIDs()}
+	if err != nil {
+		return "", err
+	}
+	end := position{file: status.file, byGTID: l.hasGTIDs(), server: l.serverName()}
 	end.offset, err = strconv.ParseUint(status.offset, 10, 64)
 	return end.encode(strings.ReplaceAll(status.gtids, "\n", "")), err
+}
+
+var ownerThread = regexp.MustCompile(`#\d+`)
+
+// settledGTIDs returns MySQL's executed set once it has all that was logged just now. A transaction is logged a moment
+// before it joins the set, and one that was missing would be taken for new after a failover. The few that are logged
+// meanwhile are in the set too, and so are not delivered.
+func (l *log) settledGTIDs(ctx context.Context) (string, error) {
+	const doing = "read the executed GTIDs"
+	rows, err := l.query(ctx, doing, "select @@global.gtid_owned")
+	if err == nil && rows[0][0] != "" {
+		// One that takes longer is still running, and so is not logged yet.
+		_, err = l.query(ctx, doing, fmt.Sprintf("select wait_for_executed_gtid_set(x'%x', 1)", ownerThread.ReplaceAllString(rows[0][0], "")))
+	}
+	if err == nil {
+		rows, err = l.query(ctx, doing, "select @@global.gtid_executed")
+	}
+	if err != nil {
+		return "", err
+	}
+	return rows[0][0], nil
 }
 
 // domainsAt returns MariaDB's GTID position at what was just now the end of its log.

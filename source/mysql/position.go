@@ -23,6 +23,17 @@ type position struct {
 	byGTID bool
 	// prepared lists, each before a semicolon, the XA transactions that await their outcome and change no captured table.
 	prepared string
+	// server names the server whose log this is, unless the position is older than this field.
+	server string
+	// open is the transaction that was being delivered. With moved, that was from another server, and this one may have
+	// logged others before it.
+	open  gtid
+	moved bool
+}
+
+// enter moves to the start of a file.
+func (p *position) enter(file string, born uint32) {
+	p.file, p.offset, p.born, p.anchor, p.anchorSum = file, firstEventOffset, born, 0, 0
 }
 
 func (p position) String() string { return fmt.Sprintf("%s:%d", p.file, p.offset) }
@@ -38,18 +49,25 @@ func fileNumber(file string) uint64 {
 }
 
 func (p position) encode(gtids string) change.Position {
-	return change.Position(fmt.Sprintf("%s born=%d anchor=%d/%d by-gtid=%t xa=%s gtids=%s",
-		p, p.born, p.anchor, p.anchorSum, p.byGTID, p.prepared, gtids))
+	var open string
+	if p.open != (gtid{}) {
+		open = p.open.String()
+	}
+	return change.Position(fmt.Sprintf("%s born=%d anchor=%d/%d by-gtid=%t xa=%s server=%s open=%s moved=%t gtids=%s",
+		p, p.born, p.anchor, p.anchorSum, p.byGTID, p.prepared, p.server, open, p.moved, gtids))
 }
 
-var positionForm = regexp.MustCompile(`(?s)^(.+):(\d+) born=(\d+) anchor=(\d+)/(\d+) by-gtid=(\w+) xa=(\S*) gtids=(.*)$`)
+var positionForm = regexp.MustCompile(`(?s)^(.+):(\d+) born=(\d+) anchor=(\d+)/(\d+) by-gtid=(\w+) xa=(\S*)(?: server=(\S*) open=(\S*) moved=(\w+))? gtids=(.*)$`)
 
 func decodePosition(text change.Position) (p position, gtids string, err error) {
 	m := positionForm.FindStringSubmatch(string(text))
 	if m == nil {
 		return p, "", fmt.Errorf("%q is not a MySQL position", text)
 	}
-	p.file, p.prepared = m[1], m[7]
+	p.file, p.prepared, p.server, p.moved = m[1], m[7], m[8], m[10] == "true"
 	_, err = fmt.Sscan(strings.Join(m[2:7], " "), &p.offset, &p.born, &p.anchor, &p.anchorSum, &p.byGTID)
-	return p, m[8], err
+	if err == nil && m[9] != "" {
+		p.open, err = parseGTID(m[9])
+	}
+	return p, m[11], err
 }

@@ -2,69 +2,125 @@ package mysql
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
 
-func (d *decoder) query(e *event) error {
-	r := e.body()
-	thread, _, databaseSize, _ := r.Little(4), r.Little(4), r.Byte(), r.Little(2)
-	status := wire.Reader{Rest: r.Take(int(r.Little(2)))}
-	database := r.Take(int(databaseSize))
-	if r.Byte(); r.Failed || !d.txn.announced {
-		return errMalformed
-	}
-	if string(r.Rest) == "BEGIN" {
-		d.txn.opened, d.txn.Thread = true, uint32(thread)
-		return nil
-	}
-	marks, err := d.mark(e, r.Rest)
-	if !marks {
-		err = d.follow(e, r.Rest, string(database), readSession(status))
-	}
-	if err != nil || d.txn.opened {
-		return err
-	}
-	return d.finish(e)
+// loggedQuery is a query event's parts, in the reader's buffer.
+type loggedQuery struct {
+	thread                uint32
+	status, database, sql []byte
 }
 
-// mark takes a statement if it ends or marks a transaction. The server writes these itself, in fixed forms.
-func (d *decoder) mark(e *event, sql []byte) (marks bool, err error) {
-	var argument string
-	begins := func(words string) bool {
-		rest, found := bytes.CutPrefix(sql, []byte(words))
-		if found {
-			argument = string(rest)
-		}
-		return found
+func (f *eventReader) readQuery(e *event) (q loggedQuery, err error) {
+	r := e.body()
+	thread, _, databaseSize, _, statusSize := r.Little(4), r.Little(4), r.Byte(), r.Little(2), r.Little(2)
+	if e.kind == executeLoadEvent {
+		r.Take(13) // the file's id, where its name is, and what to do with duplicates
 	}
-	switch t := &d.txn; {
-	case string(sql) == "COMMIT":
+	q.thread, q.status, q.database = uint32(thread), r.Take(int(statusSize)), r.Take(int(databaseSize))
+	if r.Byte(); r.Failed {
+		return q, errMalformed
+	}
+	if q.sql = r.Rest; e.kind == compressedQueryEvent {
+		q.sql, err = f.inflate(r.Rest)
+	}
+	return q, err
+}
+
+// mark is a statement that begins, ends or marks a transaction. The server writes these itself, in fixed forms.
+type mark struct {
+	// verb is one of the constants below, or empty for any other statement.
+	verb string
+	// name is the savepoint's, in quotes, or the XA transaction's, in hexadecimal.
+	name string
+}
+
+// Those that end in a space go on with a name.
+const (
+	markBegin      = "BEGIN"
+	markCommit     = "COMMIT"
+	markRollback   = "ROLLBACK"
+	markSavepoint  = "SAVEPOINT "
+	markRollbackTo = "ROLLBACK TO "
+	markXAStart    = "XA START "
+	markXAEnd      = "XA END "
+	markXACommit   = "XA COMMIT "
+	markXARollback = "XA ROLLBACK "
+)
+
+var markVerbs = [...]string{markBegin, markCommit, markRollback, markSavepoint, markRollbackTo, markXAStart, markXAEnd, markXACommit, markXARollback}
+
+func readMark(sql []byte) mark {
+	for _, verb := range markVerbs {
+		if n := len(verb); len(sql) >= n && string(sql[:n]) == verb && (len(sql) == n || verb[n-1] == ' ') {
+			return mark{verb, string(sql[n:])}
+		}
+	}
+	return mark{}
+}
+
+// markOf takes an event of any type.
+func (f *eventReader) markOf(e *event) (mark, error) {
+	if e.kind != queryEvent && e.kind != compressedQueryEvent {
+		return mark{}, nil
+	}
+	q, err := f.readQuery(e)
+	return readMark(q.sql), err
+}
+
+func (d *decoder) query(e *event) error {
+	t := &d.txn
+	q, err := d.readQuery(e)
+	if err != nil || !t.announced {
+		return cmp.Or(err, errMalformed)
+	}
+	m := readMark(q.sql)
+	switch m.verb {
+	case markBegin:
+		t.opened, t.Thread = true, q.thread
+		return nil
+	case markXAStart:
+		t.opened, d.held.active = true, true
+	case markXAEnd:
+		t.xid = m.name
+	case markCommit, markRollback:
 		t.opened = false
-	case string(sql) == "ROLLBACK":
-		d.held.clear()
-		if t.opened = false; t.begun {
-			err = fmt.Errorf("transaction %s is logged with its rows and then rolled back, which is not supported yet: "+
-				"its rows may have been delivered: have every client keep binlog_format=ROW, then %s", t.id, startAgain)
-		}
-	case begins("SAVEPOINT "):
-		d.held.savepoint(savepointName(argument))
-	case begins("ROLLBACK TO "):
-		err = d.held.rollBack(savepointName(argument))
-	case begins("XA START "):
-		t.opened, t.isXA = true, true
-	case begins("XA END "):
-		t.xid = argument
-	case begins("XA COMMIT "):
-		err = d.settleXA(e, argument, true)
-	case begins("XA ROLLBACK "):
-		err = d.settleXA(e, argument, false)
-	default:
-		return false, nil
 	}
-	return true, err
+	switch {
+	case t.skipped:
+		// MySQL logs CREATE TABLE … SELECT as such a statement, and then its rows.
+		t.opened = t.opened || !d.mariaDB && bytes.HasPrefix(q.sql, []byte("CREATE TABLE ")) && bytes.HasSuffix(q.sql, []byte(" START TRANSACTION"))
+	case m.verb == "":
+		err = d.follow(e, q.sql, string(q.database), readSession(wire.Reader{Rest: q.status}))
+	case m.verb == markXACommit || m.verb == markXARollback:
+		err = d.settleXA(e, m.name, m.verb == markXACommit)
+	case m.verb == markRollback && t.rowOffset != 0:
+		err = fmt.Errorf("transaction %s at %s:%d is logged with its rows and then rolled back, without the warning that a server gives of that: "+
+			"its rows may have been delivered: %s", t.id, d.file, t.start, startAgain)
+	default:
+		err = d.held.mark(m)
+	}
+	if err != nil || t.opened {
+		return err
+	}
+	return d.finish()
+}
+
+// mark takes a statement, of which those matter that undo rows or prepare for it.
+func (h *heldEvents) mark(m mark) error {
+	switch m.verb {
+	case markRollback:
+		h.clear()
+	case markSavepoint:
+		h.savepoint(savepointName(m.name))
+	case markRollbackTo:
+		return h.rollBack(savepointName(m.name))
+	}
+	return nil
 }
 
 // savepointName takes off the quotes, which depend on the client's settings.

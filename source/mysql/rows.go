@@ -41,54 +41,101 @@ func packedInt(r *wire.Reader) uint64 {
 	}
 }
 
-func (d *decoder) rows(e *event, m *tableMap, r *wire.Reader) error {
+// rowsForm is how a type of rows event is laid out.
+type rowsForm struct {
+	op                    change.Op
+	hasExtras, compressed bool
+}
+
+var rowsForms = [256]rowsForm{
+	writeRowsEvent:        {op: change.Insert, hasExtras: true},
+	updateRowsEvent:       {op: change.Update, hasExtras: true},
+	partialUpdateEvent:    {op: change.Update, hasExtras: true},
+	deleteRowsEvent:       {op: change.Delete, hasExtras: true},
+	writeRowsV1Event:      {op: change.Insert},
+	updateRowsV1Event:     {op: change.Update},
+	deleteRowsV1Event:     {op: change.Delete},
+	compressedWriteEvent:  {op: change.Insert, compressed: true},
+	compressedUpdateEvent: {op: change.Update, compressed: true},
+	compressedDeleteEvent: {op: change.Delete, compressed: true},
+}
+
+func (d *decoder) rows(e *event, m *tableMap, r *wire.Reader) (err error) {
 	switch {
 	case m == nil:
 		return fmt.Errorf("%w: its table has not been described", errMalformed)
 	case m.table == nil:
 		return nil
-	case d.txn.isXA:
-		return d.unsupported(e, m.table, "is in an XA transaction")
-	case e.kind == partialUpdateEvent:
-		return d.unsupported(e, m.table, "is a partial JSON update (binlog_row_value_options)")
 	}
-	if e.kind >= writeRowsEvent {
-		r.Take(int(r.Little(2)) - 2) // extra data, whose size counts itself
+	form := rowsForms[e.kind]
+	if form.hasExtras {
+		r.Take(int(r.Little(2)) - 2) // their size counts itself
 	}
 	fits := packedInt(r) == uint64(len(m.readers))
-	first := readColumnSet(r, len(m.readers))
-	second, op := first, change.Insert
-	switch e.kind {
-	case updateRowsEvent, updateRowsV1Event:
-		second, op = readColumnSet(r, len(m.readers)), change.Update
-	case deleteRowsEvent, deleteRowsV1Event:
-		op = change.Delete
+	before := readColumnSet(r, len(m.readers))
+	after := before
+	if form.op == change.Update {
+		after = readColumnSet(r, len(m.readers))
 	}
 	if r.Failed || !fits {
-		return errMalformed
+		return fmt.Errorf("%w: it does not have the columns of %s", errMalformed, m.table.TableName)
 	}
-	if first.count+second.count == 0 { // the log does not say how many such rows there are
-		return d.unsupported(e, m.table, "is logged without any column (only defaults, under binlog_row_image=MINIMAL)")
+	if form.compressed {
+		if r.Rest, err = d.inflate(r.Rest); err != nil {
+			return err
+		}
 	}
-	err := d.begin()
-	for index := uint32(0); err == nil && len(r.Rest) > 0; index++ {
-		b, row := d.out.Batch(), change.Row{Table: m.table, Op: op, Offset: e.offset, Index: index}
-		if op != change.Insert {
-			row.Before, err = m.image(b, r, first)
+	if before.count+after.count == 0 {
+		return d.emptyRow(e, m, form.op, r)
+	}
+	oldReaders, newReaders, partial := m.readers, m.readers, e.kind == partialUpdateEvent
+	if partial {
+		oldReaders, newReaders = d.partial.readers(m)
+	}
+	for err = d.begin(); err == nil && len(r.Rest) > 0; {
+		b, row := d.out.Batch(), d.nextRow(e, m, form.op)
+		if form.op != change.Insert {
+			row.Before, err = m.image(b, r, before, oldReaders)
 		}
-		if op != change.Delete && err == nil {
-			row.After, err = m.image(b, r, second)
+		if form.op != change.Delete && err == nil {
+			if partial {
+				d.partial.readMarks(r)
+			}
+			row.After, err = m.image(b, r, after, newReaders)
 		}
-		if err == nil {
-			err = d.out.Append(row)
+		if err != nil {
+			return placedError{fmt.Errorf("read row %d at %s:%d: %w", row.Index, d.file, e.offset, err)}
 		}
+		err = d.out.Append(row)
 	}
 	return err
 }
 
-func (d *decoder) unsupported(e *event, table *change.Table, what string) error {
-	return fmt.Errorf("the change to %s at %s:%d %s, which is not supported yet: leave the table out with %s, or %s",
-		table.TableName, d.file, e.offset, what, d.log.config.Tables.Without(table.TableName), startAgain)
+func (d *decoder) nextRow(e *event, m *tableMap, op change.Op) change.Row {
+	t := &d.txn
+	if t.rowOffset != e.offset {
+		t.rowOffset, t.nextRow = e.offset, 0
+	}
+	t.nextRow++
+	return change.Row{Table: m.table, Op: op, Offset: e.offset, Index: t.nextRow - 1}
+}
+
+// emptyRow takes an insert of nothing but defaults under a minimal row image. Such rows have no bytes, so the log does
+// not say how many there are; but under a key there can be only one.
+func (d *decoder) emptyRow(e *event, m *tableMap, op change.Op, r *wire.Reader) error {
+	if op != change.Insert || len(r.Rest) > 0 {
+		return fmt.Errorf("%w: its rows have no columns", errMalformed)
+	}
+	if name := m.table.TableName; m.table.Key == nil {
+		return fmt.Errorf("the insert into %s at %s:%d is logged without any column (only defaults, under binlog_row_image=MINIMAL) and the table has no key, "+
+			"so the number of rows is not known: leave the table out with %s, or %s", name, d.file, e.offset, d.log.config.Tables.Without(name), startAgain)
+	}
+	if err := d.begin(); err != nil {
+		return err
+	}
+	row := d.nextRow(e, m, op)
+	row.After, _ = d.out.Batch().NewImage(len(m.table.Columns))
+	return d.out.Append(row)
 }
 
 // columnSet says which columns a rows event holds. With a minimal row image the others are absent, which is not NULL.
@@ -107,14 +154,14 @@ func readColumnSet(r *wire.Reader, columns int) columnSet {
 
 func hasBit(bitmap []byte, i int) bool { return bitmap[i>>3]>>(i&7)&1 != 0 }
 
-func (m *tableMap) image(b *change.Batch, r *wire.Reader, present columnSet) (change.Image, error) {
+func (m *tableMap) image(b *change.Batch, r *wire.Reader, present columnSet, readers []valueReader) (change.Image, error) {
 	image, values := b.NewImage(len(m.table.Columns))
 	nulls := r.Take((present.count + 7) / 8)
 	if r.Failed {
-		return image, errMalformed
+		return image, fmt.Errorf("a row of %s: %w", m.table.TableName, errMalformed)
 	}
 	logged := 0
-	for i, read := range m.readers {
+	for i, read := range readers {
 		if !hasBit(present.bitmap, i) {
 			continue
 		}

@@ -1,16 +1,20 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
 func (c *conn) readVariables(ctx context.Context) (map[string]string, error) {
 	rows, err := c.query(ctx, "read the server's settings", `show global variables where variable_name in ('version', 'server_uuid',
-		'server_id', 'server_uid', 'innodb_native_foreign_keys', 'log_bin', 'binlog_format', 'gtid_mode', 'lower_case_table_names', 'log_slave_updates', 'log_replica_updates')`)
+		'server_id', 'server_uid', 'log_bin', 'binlog_format', 'gtid_mode', 'lower_case_table_names', 'log_slave_updates', 'log_replica_updates',
+		'innodb_native_foreign_keys', 'secure_timestamp')`)
 	variables := map[string]string{}
 	for _, row := range rows {
 		variables[row[0]] = row[1]
@@ -33,16 +37,50 @@ func (l *log) checkSettings() error {
 	return nil
 }
 
+func (l *log) logsReplicated() bool {
+	return cmp.Or(l.variables["log_replica_updates"], l.variables["log_slave_updates"]) != "OFF"
+}
+
 // checkReplica refuses a replica that keeps what it applies out of its own log.
 func (l *log) checkReplica(ctx context.Context) error {
-	if l.variables["log_replica_updates"] != "OFF" {
+	if l.logsReplicated() {
 		return nil
 	}
-	channels, err := l.query(ctx, "find out whether the server is a replica", "show replica status")
-	if len(channels) > 0 {
-		return change.Configf("the server is a replica that does not log the changes it applies: restart it with log_replica_updates on, or read its source")
+	setting := "log_replica_updates"
+	if l.isMariaDB() {
+		setting = "log_slave_updates"
+	}
+	state, err := l.readReplication(ctx)
+	if state.configured {
+		return change.Configf("the server is a replica that does not log the changes it applies: restart it with %s on, or read its source", setting)
 	}
 	return err
+}
+
+// replication says whether a server has a source, and whether it is fetching or applying that one's log.
+type replication struct {
+	configured, running bool
+}
+
+func (l *log) readReplication(ctx context.Context) (state replication, err error) {
+	const doing = "find out whether the server is a replica"
+	sql, threads := "show replica status", 10 // the first of the two columns that say whether they run
+	if l.isMariaDB() {
+		sql, threads = "show all slaves status", 12
+	}
+	channels, err := l.query(ctx, doing, sql)
+	switch {
+	case hasCode(err, gomysql.ER_PARSE_ERROR): // its name before 8.0.22
+		channels, err = l.query(ctx, doing, "show slave status")
+	case hasCode(err, gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR) && l.isMariaDB(): // without SLAVE MONITOR only a running one shows
+		rows, err := l.query(ctx, doing, "show global status like 'Slaves_running'")
+		running := len(rows) > 0 && rows[0][1] != "0"
+		return replication{running, running}, err
+	}
+	for _, row := range channels {
+		state.configured, state.running = true, state.running || row[threads] != "No" || row[threads+1] != "No"
+	}
+	return state, err
 }
 
 // checkFilters refuses a server that keeps a captured database out of its log.
