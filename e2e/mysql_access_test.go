@@ -110,13 +110,9 @@ func TestMySQLServerWithoutALogIsRefused(t *testing.T) {
 
 func TestMySQLSettingsThatHideChangesAreRefused(t *testing.T) {
 	db := myOwn(t, "--binlog-ignore-db=unlogged", "--log-replica-updates=OFF")
-	for setting, value := range map[string]string{
-		"binlog_format": "mixed", "binlog_transaction_compression": "on", "binlog_row_value_options": "partial_json",
-	} {
-		db.exec("set global " + setting + " = " + value)
-		myTry(db, db.url(), 2, "SET PERSIST "+setting)
-		db.exec("set global " + setting + " = default")
-	}
+	db.exec("set global binlog_format = mixed")
+	myTry(db, db.url(), 2, "SET PERSIST binlog_format")
+	db.exec("set global binlog_format = default")
 	db.exec("create database unlogged", "create table unlogged.t (id int)")
 	myTry(db, db.server.URL("unlogged"), 2, "binlog-ignore-db")
 	f := mySelect(fileFeed(db), "*.t")

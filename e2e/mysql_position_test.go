@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"strconv"
 	"strings"
 	"syscall"
@@ -28,7 +27,7 @@ func TestMySQLRestartInsideARowsEventRepeatsNothing(t *testing.T) {
 }
 
 func TestMySQLConnectionCutInsideATransactionLosesAndRepeatsNothing(t *testing.T) {
-	myBoth(t, func(_ *testing.T, db *database) {
+	myAll(t, func(_ *testing.T, db *database) {
 		db.exec("create table t (id int primary key, v char(100))")
 		f := fileFeed(db)
 		proxy := myProxy(f)
@@ -43,16 +42,11 @@ func TestMySQLConnectionCutInsideATransactionLosesAndRepeatsNothing(t *testing.T
 }
 
 func TestMySQLKillInsideATransactionLosesAndRepeatsNothing(t *testing.T) {
-	myBoth(t, func(t *testing.T, db *database) {
+	myAll(t, func(_ *testing.T, db *database) {
 		db.exec(myTable)
 		f := fileFeed(db).catchUp()
 		db.exec(db.insertRange("t", 1, 40000))
-		p := f.start()
-		eventually(t, "the first rows", func() bool {
-			info, err := os.Stat(f.file)
-			return err == nil && info.Size() > 0
-		})
-		p.kill()
+		myKillAtFirstRows(f, f.start())
 		f.catchUp().expect(inserted(1, 40000)...)
 	})
 }
@@ -75,7 +69,7 @@ func TestMySQLSilentNetworkIsNoticedAndAnIdleOneIsNot(t *testing.T) {
 }
 
 func TestMySQLFollowsRotationRestartAndCrash(t *testing.T) {
-	myBothOwn(t, func(t *testing.T, db *database) {
+	myAllOwn(t, func(t *testing.T, db *database) {
 		t.Parallel() // a server that has a replica takes ten seconds to stop
 		live, late := fileFeed(db), fileFeed(db).catchUp()
 		live.start().awaitStreaming()
@@ -100,13 +94,13 @@ func myPurge(db *database) {
 	db.exec("flush binary logs")
 	// The server keeps a file that the dump of an ended process still has open.
 	eventually(db.t, "the purge", func() bool {
-		db.exec("purge binary logs to '" + db.value("show binary log status") + "'")
+		db.exec("purge binary logs to '" + myLogFile(db) + "'")
 		return len(db.query("show binary logs")) == 1
 	})
 }
 
 func TestMySQLPurgedLogIsAGapUnlessGTIDsShowItHeldNothingNew(t *testing.T) {
-	myBothOwn(t, func(_ *testing.T, db *database) {
+	myAllOwn(t, func(_ *testing.T, db *database) {
 		behind, current := fileFeed(db).catchUp(), fileFeed(db).catchUp()
 		db.exec("insert into t values (1)")
 		current.catchUp()
@@ -118,7 +112,7 @@ func TestMySQLPurgedLogIsAGapUnlessGTIDsShowItHeldNothingNew(t *testing.T) {
 		}
 		behind.expect()
 		fresh.catchUp().expect(inserted(2, 2)...)
-		if db.value("select @@gtid_mode") == "OFF" {
+		if !db.isMariaDB() && db.value("select @@gtid_mode") == "OFF" {
 			current.attempt().exits(1, "purged", "gap")
 			return
 		}
@@ -129,18 +123,27 @@ func TestMySQLPurgedLogIsAGapUnlessGTIDsShowItHeldNothingNew(t *testing.T) {
 }
 
 func TestMySQLResetLogIsAGap(t *testing.T) {
-	myBothOwn(t, func(_ *testing.T, db *database) {
+	myAllOwn(t, func(_ *testing.T, db *database) {
 		// The same statements follow each reset, so that the old offset is again the end of a transaction.
-		db.exec("reset binary logs and gtids")
+		reset := "reset binary logs and gtids"
+		if db.isMariaDB() {
+			reset = "reset master"
+		}
+		db.exec(reset)
 		f, live := fileFeed(db).catchUp(), fileFeed(db).start().awaitStreaming()
 		db.exec("insert into t values (1)")
 		f.catchUp()
-		db.exec("reset binary logs and gtids")
+		if db.isMariaDB() { // which does not reset a log that is being read
+			live.kill()
+			eventually(t, "the reset", func() bool { return db.server.Exec("", reset) == nil })
+		} else {
+			db.exec(reset)
+			live.exits(1, "reset", "gap")
+		}
 		f.attempt().exits(1, "reset", "gap")
 		db.exec("insert into t values (2)", "insert into t values (3)")
 		f.attempt().exits(1, "reset", "gap")
 		f.expect(inserted(1, 1)...)
-		live.exits(1, "reset", "gap")
 	})
 }
 
@@ -163,7 +166,7 @@ func TestMySQLAnotherServerAtTheSameAddressIsRefused(t *testing.T) {
 	p := f.start().awaitStreaming()
 	proxy.Retarget(other.Addr())
 	proxy.Cut()
-	p.exits(1, "different server")
+	p.exits(1, "different server", "no GTIDs")
 	proxy.Retarget(db.server.Addr())
 	db.exec("insert into t values (1)")
 	f.catchUp().expect(inserted(1, 1)...)
@@ -199,15 +202,21 @@ func TestMySQLKeepsTaggedAndScatteredGTIDs(t *testing.T) {
 	}
 }
 
-// myRewriteEvent edits the header of the last event that holds a statement's text.
-func myRewriteEvent(db *database, edit func(header []byte)) {
+// myLastEvent returns the offset of the last event of a type in the current file.
+func myLastEvent(db *database, kind string) (offset int) {
 	db.t.Helper()
-	var offset int
-	for _, row := range db.query("show binlog events in '" + db.value("show binary log status") + "'") {
-		if row[2] == "Rows_query" {
+	for _, row := range db.query("show binlog events in '" + myLogFile(db) + "'") {
+		if strings.HasPrefix(row[2], kind) {
 			offset, _ = strconv.Atoi(row[1])
 		}
 	}
+	return offset
+}
+
+// myRewriteEvent edits the header of the last event that holds a statement's text.
+func myRewriteEvent(db *database, edit func(header []byte)) {
+	db.t.Helper()
+	offset := myLastEvent(db, "Rows_query")
 	myRewriteLog(db, func(file []byte) { edit(file[offset:]) })
 }
 
@@ -249,16 +258,35 @@ func TestMySQLHoldsOneConnectionAndOutlivesItsKill(t *testing.T) {
 }
 
 func TestMySQLSecondProcessOfAFeedIsRefusedOrTakesOver(t *testing.T) {
-	db := myDatabase(t, myTable)
-	toFile, toKafka := fileFeed(db), kafkaFeed(db, sharedKafka(t).Addr())
-	toFile.start().awaitStreaming()
-	toFile.attempt().exits(1)
-	first := toKafka.start().awaitStreaming()
-	toKafka.start().awaitStreaming()
-	first.exits(1, "another process")
-	db.exec("insert into t values (1)")
-	for _, f := range []*feed{toFile, toKafka} {
-		f.awaitRecords(1)
-		f.expect(inserted(1, 1)...)
+	for _, server := range []*testserver.Database{sharedMySQL(t), sharedMariaDB(t)} {
+		db := newDatabase(t, server)
+		db.exec(myTable)
+		toFile, toKafka := fileFeed(db), kafkaFeed(db, sharedKafka(t).Addr())
+		toFile.start().awaitStreaming()
+		toFile.attempt().exits(1)
+		first := toKafka.start().awaitStreaming()
+		toKafka.start().awaitStreaming()
+		first.exits(1, "another process")
+		db.exec("insert into t values (1)")
+		for _, f := range []*feed{toFile, toKafka} {
+			f.awaitRecords(1)
+			f.expect(inserted(1, 1)...)
+		}
+	}
+}
+
+func TestMySQLDamagedEventStopsTheFeedWithItsPosition(t *testing.T) {
+	for _, db := range []*database{myOwn(t), mariaOwn(t)} {
+		for cause, damage := range map[string]func(event []byte){
+			"checksum":  func(event []byte) { event[30]++ },
+			"truncated": func(event []byte) { event[10]++ }, // its length
+		} {
+			f := fileFeed(db).catchUp()
+			db.exec("insert into t values (1)", "delete from t")
+			file, offset := myLogFile(db), myLastEvent(db, "Delete_rows")
+			myRewriteLog(db, func(file []byte) { damage(file[offset:]) })
+			f.attempt().exits(1, cause, file+":")
+			f.expect(inserted(1, 1)...)
+		}
 	}
 }

@@ -31,16 +31,66 @@ func myOwn(t *testing.T, flags ...string) *database {
 	return db
 }
 
-// myBoth runs a test on the shared servers, with and without GTIDs.
+// mariaOwn is myOwn for MariaDB.
+func mariaOwn(t *testing.T, flags ...string) *database {
+	t.Helper()
+	db := newDatabase(t, own(testserver.StartMariaDB(flags...))(t))
+	db.exec(myTable)
+	return db
+}
+
+// myBoth runs a test on the shared MySQL servers, with and without GTIDs.
 func myBoth(t *testing.T, test func(*testing.T, *database)) {
 	t.Run("file", func(t *testing.T) { test(t, newDatabase(t, sharedMySQL(t))) })
 	t.Run("gtid", func(t *testing.T) { test(t, newDatabase(t, sharedMySQLGTID(t))) })
 }
 
-// myBothOwn runs a test on servers of its own, with and without GTIDs.
-func myBothOwn(t *testing.T, test func(*testing.T, *database)) {
+// myAll runs a test on those, and on the shared MariaDB.
+func myAll(t *testing.T, test func(*testing.T, *database)) {
+	myBoth(t, test)
+	t.Run("mariadb", func(t *testing.T) { test(t, newDatabase(t, sharedMariaDB(t))) })
+}
+
+// myAllOwn runs a test on such servers of its own.
+func myAllOwn(t *testing.T, test func(*testing.T, *database)) {
 	t.Run("file", func(t *testing.T) { test(t, myOwn(t)) })
 	t.Run("gtid", func(t *testing.T) { test(t, myOwn(t, testserver.MySQLWithGTIDs()...)) })
+	t.Run("mariadb", func(t *testing.T) { test(t, mariaOwn(t)) })
+}
+
+// myLogFile returns the name of the file that the server is writing.
+func myLogFile(db *database) string {
+	db.t.Helper()
+	files := db.query("show binary logs")
+	return files[len(files)-1][0]
+}
+
+// myExpectLogged fails unless the server's current file has an event whose type and text, joined by a space, hold each fragment.
+func myExpectLogged(db *database, fragments ...string) {
+	db.t.Helper()
+	events := db.query("show binlog events in '" + myLogFile(db) + "'")
+	for _, fragment := range fragments {
+		if !slices.ContainsFunc(events, func(e []string) bool { return strings.Contains(e[2]+" "+e[5], fragment) }) {
+			db.t.Fatalf("the server has not logged %q, so the test proves nothing", fragment)
+		}
+	}
+}
+
+// myExpectDistinctSources fails if two events have the same source block and operation.
+func myExpectDistinctSources(f *feed) {
+	f.t.Helper()
+	seen := map[string]bool{}
+	for _, r := range f.records() {
+		if r.isTombstone() {
+			continue
+		}
+		e := r.envelope(f.t)
+		source := fmt.Sprintf("%s %s", e.Op, e.Source)
+		if seen[source] {
+			f.t.Fatalf("two events have the source %s", source)
+		}
+		seen[source] = true
+	}
 }
 
 var myOffer = regexp.MustCompile(`--tables '([^']*)'`)
@@ -85,6 +135,15 @@ func myExpectImages(f *feed, want ...string) {
 	}
 }
 
+func myKillAtFirstRows(f *feed, p *process) {
+	f.t.Helper()
+	eventually(f.t, "the first rows", func() bool {
+		info, err := os.Stat(f.file)
+		return err == nil && info.Size() > 0
+	})
+	p.kill()
+}
+
 // myProxy puts a proxy between a feed and its server.
 func myProxy(f *feed) *testserver.Proxy {
 	f.t.Helper()
@@ -97,15 +156,14 @@ func myProxy(f *feed) *testserver.Proxy {
 func myUser(db *database, password, privileges string) (name, url string) {
 	db.t.Helper()
 	name = uniqueName("user")
-	db.exec(fmt.Sprintf("create user %s identified with caching_sha2_password by '%s'", name, password), "grant "+privileges+" on *.* to "+name)
+	db.exec(fmt.Sprintf("create user %s identified by '%s'", name, password), "grant "+privileges+" on *.* to "+name)
 	return name, fmt.Sprintf("mysql://%s:%s@%s/%s", name, password, db.server.Addr(), db.name)
 }
 
-// myRewriteLog closes the current log file and edits it, for what this server cannot be made to write.
-// The server must run without checksums.
+// myRewriteLog closes the current log file and edits it, for what a server cannot be made to write.
 func myRewriteLog(db *database, edit func(file []byte)) {
 	db.t.Helper()
-	path := filepath.Join(db.value("select @@datadir"), db.value("show binary log status"))
+	path := filepath.Join(db.value("select @@datadir"), myLogFile(db))
 	db.exec("flush binary logs")
 	file, err := os.ReadFile(path)
 	must(db.t, err)

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,49 +11,60 @@ import (
 
 const myMyISAM = "create table m (id int primary key) engine = MyISAM"
 
-func TestMySQLMyISAMWritesAreDeliveredWhateverTheTransactionDoes(t *testing.T) {
-	db := myDatabase(t, myTable, myMyISAM)
-	f := fileFeed(db).catchUp()
-	db.exec("insert into m values (1)", "begin", "insert into t values (99)", "insert into m values (2)", "rollback",
-		"begin", "savepoint first", "insert into t values (99)", "insert into m values (3)", "rollback to first", "insert into t values (4)", "commit")
-	f.catchUp().expect(inserted(1, 4)...)
+// myWithMyISAM runs a test on servers that let a transaction write to MyISAM, which MySQL does only without GTIDs.
+func myWithMyISAM(t *testing.T, test func(*testing.T, *database)) {
+	for name, server := range map[string]func(*testing.T) *testserver.Database{"8.0": sharedMySQL80, "8.4": sharedMySQL, "mariadb": sharedMariaDB} {
+		t.Run(name, func(t *testing.T) { test(t, newDatabase(t, server(t))) })
+	}
 }
 
-// myWithSavepoints leaves the ids 1 to 201, if undo and a savepoint's name roll back to it.
-func myWithSavepoints(db *database, width, undo string) {
-	db.t.Helper()
-	rows := func(first, last int) string { return db.insertRange("t", first, last, "repeat('x', "+width+")") }
-	db.exec("begin", rows(3, 3), "savepoint `a b`", rows(4, 100), "savepoint b", rows(1000, 1100), "savepoint c", "insert into m values (1)",
-		rows(1101, 1101), undo+"B", rows(101, 200), "savepoint b", rows(1102, 1102), "insert into m values (2)", undo+"b",
-		"release savepoint `a b`", rows(201, 201), "commit")
+func TestMySQLMyISAMAndAriaWritesAreDeliveredWhateverTheTransactionDoes(t *testing.T) {
+	myWithMyISAM(t, func(_ *testing.T, db *database) {
+		db.exec(myTable, myMyISAM, "create table a (id int primary key) engine = MyISAM /*M! engine = Aria */", "create table g (id int primary key)",
+			"create trigger copy after insert on g for each row insert into a values (new.id)")
+		f := fileFeed(db).catchUp()
+		db.exec("insert into m values (1)", "begin", "insert into t values (99)", "insert into a values (2)", "rollback",
+			"begin", "savepoint first", "insert into t values (99)", "insert into m values (3)", "rollback to first", "insert into t values (4)", "commit",
+			"begin", "insert into g values (5)", "rollback")
+		f.catchUp().expect(inserted(1, 5)...)
+	})
 }
 
 func TestMySQLRowsUndoneToASavepointAreNotDelivered(t *testing.T) {
-	db := myDatabase(t, "create table t (id int primary key, v text)", myMyISAM)
-	f := fileFeed(db).catchUp()
-	myWithSavepoints(db, "1", "rollback to ")
-	f.catchUp().expect(inserted(1, 201)...)
+	myWithMyISAM(t, func(t *testing.T, db *database) {
+		db.exec("create table t (id int primary key, v text)", myMyISAM)
+		for width, spills := range map[string]bool{"1": false, "30000": true} {
+			db.exec("truncate t", "truncate m")
+			f := fileFeed(db).catchUp()
+			rows := func(first, last int) string { return db.insertRange("t", first, last, "repeat('x', "+width+")") }
+			db.exec("begin", rows(3, 3), "savepoint `a b`", rows(4, 100), "savepoint `é``b`", rows(1000, 1100), "savepoint c", "insert into m values (1)",
+				rows(1101, 1101), "rollback to `E``B`", rows(101, 200), "set sql_mode = ansi_quotes", "savepoint c", rows(1102, 1102), "insert into m values (2)",
+				"set sql_quote_show_create = 0", "rollback to c", "release savepoint `a b`", rows(201, 201), "commit")
+			if db.isMariaDB() {
+				myExpectLogged(db, "ROLLBACK TO `E``B`", "ROLLBACK TO c")
+			}
+			if spills {
+				f.env = []string{"TMPDIR=" + filepath.Join(t.TempDir(), "missing")}
+				f.attempt().exits(1, "TMPDIR", "nothing is lost")
+				f.env = nil
+			}
+			f.catchUp().expect(inserted(1, 201)...)
+		}
+	})
 }
 
-// After a write that cannot be undone, some versions log the undone rows and then ROLLBACK TO. This one does so only
-// among statements, so a savepoint of the same length stands in for it, and is rewritten.
-func TestMySQLRowsBeforeALoggedRollbackToAreNotDelivered(t *testing.T) {
-	server := own(testserver.StartMySQL("--binlog-checksum=NONE"))(t)
-	for width, spills := range map[string]bool{"1": false, "60000": true} {
-		db := newDatabase(t, server)
-		db.exec("create table t (id int primary key, v text)", myMyISAM)
+func TestMySQLRowsOfATransactionThatUsedATemporaryTableAndRolledBackAreNotDelivered(t *testing.T) {
+	myWithMyISAM(t, func(_ *testing.T, db *database) {
+		db.exec("create table t (id int primary key, v text)")
 		f := fileFeed(db).catchUp()
-		myWithSavepoints(db, width, "savepoint __")
-		myRewriteLog(db, func(file []byte) {
-			copy(file, bytes.ReplaceAll(file, []byte("SAVEPOINT `__"), []byte("ROLLBACK TO `")))
-		})
-		if spills {
-			f.env = []string{"TMPDIR=" + filepath.Join(t.TempDir(), "missing")}
-			f.attempt().exits(1, "TMPDIR", "nothing is lost")
-			f.env = nil
+		db.exec("begin", db.insertRange("t", 100, 200, "repeat('x', 60000)"), "create temporary table x (id int) engine = MyISAM", "rollback",
+			"begin", "insert into t values (1, '')", "savepoint s", "insert into t values (98, '')", "insert into x values (1)", "rollback to s", "commit",
+			"begin", "insert into t values (99, '')", "drop temporary table x", "rollback", "insert into t values (2, '')")
+		if db.isMariaDB() {
+			myExpectLogged(db, "Query ROLLBACK")
 		}
-		f.catchUp().expect(inserted(1, 201)...)
-	}
+		f.catchUp().expect(inserted(1, 2)...)
+	})
 }
 
 func TestMySQLColumnsLeftOutOfAnImageAreAbsentAndNotNull(t *testing.T) {
@@ -67,18 +77,22 @@ func TestMySQLColumnsLeftOutOfAnImageAreAbsentAndNotNull(t *testing.T) {
 }
 
 // With a minimal image such a row has no bytes at all.
-func TestMySQLInsertOfNothingButDefaultsStopsTheFeed(t *testing.T) {
-	db := myDatabase(t, "create table t (a int default 7)")
+func TestMySQLInsertOfNothingButDefaultsIsDeliveredIfAKeyShowsItIsOneRow(t *testing.T) {
+	db := myDatabase(t, "create table keyed (id int primary key default 7)", "create table t (a int default 7)")
 	f := fileFeed(db).catchUp()
-	db.exec("set binlog_row_image = minimal", "insert into t () values ()")
-	f.attempt().exits(1, "without any column", "MINIMAL")
+	db.exec("set binlog_row_image = minimal", "insert into keyed () values ()", "insert into t () values (), ()")
+	f.attempt().exits(1, db.name+".t ", "without any column", "MINIMAL")
+	myExpectImages(f, ">")
 }
 
 func TestMySQLRowLargerThanAPacket(t *testing.T) {
-	db := myDatabase(t, "create table t (id int primary key, v longtext)")
-	f := fileFeed(db).catchUp()
-	db.exec("insert into t values (1, concat(repeat('ab', 9000000), 'z'))", "insert into t values (2, '')")
-	myExpectImages(f.catchUp(), `> id=1 v="`+strings.Repeat("ab", 9_000_000)+`z"`, `> id=2 v=""`)
+	for _, db := range []*database{myDatabase(t), newDatabase(t, sharedMariaDB(t))} {
+		db.exec("create table t (id int primary key, v longtext, w longtext)")
+		f := fileFeed(db).catchUp()
+		db.exec("insert into t values (1, repeat('ab', 4500000), concat(repeat('ab', 4500000), 'z'))", "insert into t values (2, '', '')")
+		half := strings.Repeat("ab", 4_500_000)
+		myExpectImages(f.catchUp(), `> id=1 v="`+half+`" w="`+half+`z"`, `> id=2 v="" w=""`)
+	}
 }
 
 func TestMySQLHiddenInvisibleAndGeneratedColumns(t *testing.T) {
@@ -126,46 +140,49 @@ func TestMySQLWriteLoggedAsAStatementStopsTheFeed(t *testing.T) {
 	}
 }
 
-func TestMySQLXAOnACapturedTableStopsTheFeed(t *testing.T) {
-	myBoth(t, func(_ *testing.T, db *database) {
-		db.exec(myTable, "create table other (id int)")
-		f := mySelect(fileFeed(db), "!*.other").catchUp()
-		prepare := func(id, write string) { db.exec("xa start "+id, write, "xa end "+id, "xa prepare "+id) }
-		prepare("'a'", "insert into other values (1)")
-		prepare("'b', 'c d', 3", "insert into other values (2)")
-		f.catchUp()
-		db.exec("flush binary logs", "xa commit 'b', 'c d', 3", "xa rollback 'a'", "xa start 'e'", "insert into other values (3)", "xa end 'e'",
-			"xa commit 'e' one phase", "insert into t values (1)")
-		f.catchUp()
-
-		prepare("'f'", "insert into t values (2)")
-		begunSince := fileFeed(db).catchUp()
-		db.exec("xa commit 'f'")
-		for range 2 {
-			begunSince.attempt().exits(1, "XA", "was prepared before")
-		}
-		failed := f.attempt().exits(1, "XA", db.name+".t")
-		myTakeOffer(f, failed).catchUp().expect(inserted(1, 1)...)
-	})
+func TestMySQLLoadDataLoggedAsAStatementStopsOnlyAFeedThatItMayTouch(t *testing.T) {
+	rows := filepath.Join(t.TempDir(), "rows")
+	must(t, os.WriteFile(rows, []byte("2\n"), 0o644))
+	for _, db := range []*database{myOwn(t, "--secure-file-priv="), mariaOwn(t)} {
+		db.exec("create database other", "create table other.u (id int)")
+		f := fileFeed(db).catchUp()
+		load := func(table string) string { return "load data infile '" + rows + "' into table " + table }
+		db.exec("set binlog_format = statement", "use other", load("u"))
+		db.exec("insert into t values (1)", "set binlog_format = statement", load("t"))
+		f.attempt().exits(1, db.name+".t", "binlog_format=ROW")
+		f.expect(inserted(1, 1)...)
+	}
 }
 
-func TestMySQLUnsupportedFormsOfLoggingStopTheFeed(t *testing.T) {
-	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "rows"), []byte("2\n"), 0o644))
-	server := own(testserver.StartMySQL("--secure-file-priv="))(t)
-	for cause, statements := range map[string][]string{
-		"compressed":   {"set binlog_transaction_compression = on", "insert into t values (2, json_array(repeat('x', 1000)))"},
-		"partial JSON": {"set binlog_row_value_options = partial_json", "update t set j = json_set(j, '$[0]', 'y')"},
-		"LOAD DATA":    {"set binlog_format = statement", "load data infile '" + dir + "/rows' into table t (id)"},
-	} {
-		db := newDatabase(t, server)
-		db.exec("create table t (id int primary key, j json)")
-		f := fileFeed(db).catchUp()
-		db.exec("insert into t values (1, json_array('x', repeat('x', 1000)))")
-		db.exec(statements...)
-		for range 2 {
-			f.attempt().exits(1, cause, "tailrace drop")
-		}
-		f.expect(inserted(1, 1)...)
+func TestMySQLPartialJSONUpdatesGiveTheWholeDocument(t *testing.T) {
+	long := `"` + strings.Repeat("x", 200) + `"`
+	db := myDatabase(t, "create table t (id int primary key, a json, n int, b json)",
+		`insert into t values (1, '[1,`+long+`]', 0, '{"k":1,"z":`+long+`}'), (2, null, 0, '{"k":2,"z":`+long+`}')`)
+	f := fileFeed(db).catchUp()
+	db.exec("set binlog_row_value_options = partial_json", "update t set a = json_replace(a, '$[0]', 5), b = json_remove(b, '$.k')",
+		"update t set a = '[]', b = json_set(b, '$.z', 'y') where id = 1",
+		"set binlog_row_image = minimal", "update t set n = 1, b = json_set(b, '$.z', 'y') where id = 2")
+	myExpectLogged(db, "Update_rows_partial")
+	in := strings.NewReplacer("LONG", long).Replace
+	myExpectImages(f.catchUp(),
+		in(`a=[1,LONG] b={"k":1,"z":LONG} id=1 n=0 > a=[5,LONG] b={"z":LONG} id=1 n=0`),
+		in(`a=null b={"k":2,"z":LONG} id=2 n=0 > a=null b={"z":LONG} id=2 n=0`),
+		in(`a=[5,LONG] b={"z":LONG} id=1 n=0 > a=[] b={"z":"y"} id=1 n=0`),
+		`id=2 > id=2 n=1`)
+}
+
+func TestMySQLOldestAndNewestVersionsLogWhatTheFeedReads(t *testing.T) {
+	for name, server := range map[string]func(*testing.T) *testserver.Database{"8.0": sharedMySQL80, "9": sharedMySQL9} {
+		t.Run(name, func(t *testing.T) {
+			db := newDatabase(t, server(t))
+			db.exec("create table t (id int primary key, j json)")
+			f := fileFeed(db).catchUp()
+			db.exec("set binlog_transaction_compression = on, binlog_row_value_options = partial_json", `insert into t values (1, '["aaaaaaaaaaaaaaaaaaaa",1]')`)
+			myPrepare(db, "'v'", "set binlog_row_value_options = partial_json", "update t set j = json_set(j, '$[1]', 2)")
+			f.catchUp()
+			db.exec("flush binary logs", "xa commit 'v'", "delete from t")
+			before, after := `id=1 j=["aaaaaaaaaaaaaaaaaaaa",1]`, `id=1 j=["aaaaaaaaaaaaaaaaaaaa",2]`
+			myExpectImages(f.catchUp(), "> "+before, before+" > "+after, after+" >")
+		})
 	}
 }
