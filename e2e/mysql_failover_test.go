@@ -57,6 +57,9 @@ func TestMySQLFeedFailsOverAndBackWhateverTheOrderOfTransactions(t *testing.T) {
 		ofReplica.catchUp().expect(inReplicasOrder...)
 
 		torn.reading(primary).attempt(precise).exits(1, "different server", "lacks transactions", "not replicating")
+		if primary.isMariaDB() {
+			primary.exec("set global gtid_slave_pos = @@gtid_binlog_pos")
+		}
 		must(t, primary.server.Follow(replica.server))
 		must(t, primary.server.CatchUp())
 		myPromote(primary)
@@ -107,7 +110,7 @@ func myCatchUpAcrossFailover(t *testing.T, primary, replica *database) {
 	front.Retarget(cutter.Addr())
 	p := f.attempt().awaitStreaming()
 	front.Retarget(replica.server.Addr())
-	p.exits(0, "reconnecting")
+	p.awaitLog("msg=reconnecting", 1).exits(0)
 	f.expect(inserted(4, 5)...)
 }
 

@@ -77,12 +77,17 @@ func TestMySQLColumnsLeftOutOfAnImageAreAbsentAndNotNull(t *testing.T) {
 }
 
 // With a minimal image such a row has no bytes at all.
-func TestMySQLInsertOfNothingButDefaultsIsDeliveredIfAKeyShowsItIsOneRow(t *testing.T) {
-	db := myDatabase(t, "create table keyed (id int primary key default 7)", "create table t (a int default 7)")
-	f := fileFeed(db).catchUp()
-	db.exec("set binlog_row_image = minimal", "insert into keyed () values ()", "insert into t () values (), ()")
-	f.attempt().exits(1, db.name+".t ", "without any column", "MINIMAL")
-	myExpectImages(f, ">")
+func TestMySQLInsertOfNothingButDefaultsIsOneRow(t *testing.T) {
+	for _, server := range []*testserver.Database{sharedMySQL80(t), sharedMySQL(t), sharedMySQL9(t)} {
+		db := newDatabase(t, server)
+		db.exec("create table t (a int default 7)")
+		f := fileFeed(db).catchUp()
+		db.exec("set binlog_row_image = minimal", "begin", "insert into t () values ()", "insert into t () values ()", "commit")
+		if server.Exec(db.name, "set binlog_row_image = minimal", "insert into t () values (), ()") == nil {
+			t.Error("the server has logged two such rows in one statement")
+		}
+		myExpectImages(f.catchUp(), ">", ">")
+	}
 }
 
 func TestMySQLRowLargerThanAPacket(t *testing.T) {
@@ -149,6 +154,9 @@ func TestMySQLLoadDataLoggedAsAStatementStopsOnlyAFeedThatItMayTouch(t *testing.
 		load := func(table string) string { return "load data infile '" + rows + "' into table " + table }
 		db.exec("set binlog_format = statement", "use other", load("u"))
 		db.exec("insert into t values (1)", "set binlog_format = statement", load("t"))
+		if db.isMariaDB() { // which does not log the databases that a statement reaches through triggers
+			myTakeOffer(f, f.attempt().exits(1, "through other.u"))
+		}
 		f.attempt().exits(1, db.name+".t", "binlog_format=ROW")
 		f.expect(inserted(1, 1)...)
 	}
@@ -172,15 +180,17 @@ func TestMySQLPartialJSONUpdatesGiveTheWholeDocument(t *testing.T) {
 }
 
 func TestMySQLOldestAndNewestVersionsLogWhatTheFeedReads(t *testing.T) {
-	for name, server := range map[string]func(*testing.T) *testserver.Database{"8.0": sharedMySQL80, "9": sharedMySQL9} {
-		t.Run(name, func(t *testing.T) {
-			db := newDatabase(t, server(t))
+	for _, version := range []string{"8.0", "9"} {
+		t.Run(version, func(t *testing.T) {
+			db := newDatabase(t, own(testserver.StartMySQLVersion(version, append(testserver.MySQLWithGTIDs(),
+				"--binlog-transaction-compression", "--binlog-row-value-options=partial_json")...))(t))
 			db.exec("create table t (id int primary key, j json)")
 			f := fileFeed(db).catchUp()
-			db.exec("set binlog_transaction_compression = on, binlog_row_value_options = partial_json", `insert into t values (1, '["aaaaaaaaaaaaaaaaaaaa",1]')`)
-			myPrepare(db, "'v'", "set binlog_row_value_options = partial_json", "update t set j = json_set(j, '$[1]', 2)")
+			db.exec(`insert into t values (1, '["aaaaaaaaaaaaaaaaaaaa",1]')`)
+			myPrepare(db, "'v'", "update t set j = json_set(j, '$[1]', 2)")
 			f.catchUp()
 			db.exec("flush binary logs", "xa commit 'v'", "delete from t")
+			myExpectLogged(db, "Transaction_payload")
 			before, after := `id=1 j=["aaaaaaaaaaaaaaaaaaaa",1]`, `id=1 j=["aaaaaaaaaaaaaaaaaaaa",2]`
 			myExpectImages(f.catchUp(), "> "+before, before+" > "+after, after+" >")
 		})

@@ -24,12 +24,12 @@ func myInsert(id int) string { return fmt.Sprintf("insert into t (id) values (%d
 
 func TestMySQLXARowsAreDeliveredAtTheirCommitWheneverTheFeedRuns(t *testing.T) {
 	myAll(t, func(_ *testing.T, db *database) {
-		db.exec("create table t (id int primary key, v text)")
+		db.exec("create table t (id int primary key, v text)", myInsert(500), myInsert(600)) // they bound the lock that undoing 550 leaves
 		myPrepare(db, "'before'", myInsert(105))
 		db.exec("flush binary logs")
 		live, stepwise, late := fileFeed(db), fileFeed(db).catchUp(), fileFeed(db).catchUp()
 		live.start().awaitStreaming()
-		myPrepare(db, "'large'", db.insertRange("t", 4, 103, "repeat('x', 60000)"), "savepoint s", myInsert(998), "rollback to s", myInsert(104))
+		myPrepare(db, "'large'", db.insertRange("t", 4, 103, "repeat('x', 60000)"), "savepoint s", myInsert(550), "rollback to s", myInsert(104))
 		myPrepare(db, "'b', 'c d', 3", myInsert(2))
 		myPrepare(db, "'reused'", myInsert(999))
 		db.exec(myInsert(1))
@@ -73,4 +73,13 @@ func TestMySQLPurgedXAPrepareIsAGapUnlessItChangedNoCapturedTable(t *testing.T) 
 		f.attempt().exits(1, "XA transaction X'6e6565646564'", "gap", "binlog_expire_logs_seconds")
 	}
 	f.expect(inserted(1, 1)...)
+}
+
+func TestMySQLXAPreparedOnATableThatIsCapturedByItsCommitIsDelivered(t *testing.T) {
+	db := myDatabase(t, myTable, "create table other (id int)")
+	f := mySelect(fileFeed(db), db.name+".other").catchUp()
+	myPrepare(db, "'wider'", myInsert(1))
+	mySelect(f.catchUp(), db.name+".*").catchUp()
+	db.exec("xa commit 'wider'")
+	f.catchUp().expect(inserted(1, 1)...)
 }

@@ -45,7 +45,9 @@ func (l *log) newDecoder(ctx context.Context, from change.Position, known *dicti
 	if err != nil {
 		return nil, err
 	}
-	at.server = l.serverName()
+	if at.server = l.serverName(); known.Selection != l.config.Tables.String() {
+		at.prepared = "" // they may have changed tables that are captured now
+	}
 	gtids, err := l.parseGTIDs(text)
 	return &decoder{
 		ctx: ctx, log: l, out: out, follower: newFollower(known), mariaDB: l.isMariaDB(),

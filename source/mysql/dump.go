@@ -64,9 +64,9 @@ func (l *log) resumeAt(at position) position {
 	return at
 }
 
-// scan passes the events from a place to use, those in compressed transactions too, until it returns errEndOfLog or the
+// walk passes the events from a place to use, those in compressed transactions too, until it returns errEndOfLog or the
 // log does end. It can run while the feed's own dump is open.
-func (l *log) scan(ctx context.Context, from position, use func(*eventReader, *event) error) error {
+func (l *log) walk(ctx context.Context, from position, use func(*eventReader, *event) error) error {
 	var f eventReader
 	defer f.close()
 	visit := func(e *event) error { return use(&f, e) }

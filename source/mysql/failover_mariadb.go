@@ -60,7 +60,7 @@ func (s *domainSearch) search(ctx context.Context, file string, before *domainSe
 			s.sought.domains = append(s.sought.domains, *d)
 		}
 	}
-	if err := s.log.scan(ctx, position{file: file, offset: firstEventOffset}, s.visit); err != nil {
+	if err := s.log.walk(ctx, position{file: file, offset: firstEventOffset}, s.visit); err != nil {
 		return err
 	}
 	for _, d := range s.sought.domains {

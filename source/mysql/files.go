@@ -31,7 +31,7 @@ func (l *log) gtidsBefore(ctx context.Context, file string) (gtidSet, error) {
 		return l.readGTIDs(ctx, fmt.Sprintf("binlog_gtid_pos(x'%x', %d)", file, firstEventOffset))
 	}
 	set, _ := parseIntervals("")
-	return set, l.scan(ctx, position{file: file, offset: firstEventOffset}, func(_ *eventReader, e *event) error {
+	return set, l.walk(ctx, position{file: file, offset: firstEventOffset}, func(_ *eventReader, e *event) error {
 		switch {
 		case e.kind == descriptionEvent:
 			return nil
@@ -42,13 +42,12 @@ func (l *log) gtidsBefore(ctx context.Context, file string) (gtidSet, error) {
 	})
 }
 
-// readGTIDs returns the value of an SQL expression.
 func (l *log) readGTIDs(ctx context.Context, expression string) (gtidSet, error) {
-	rows, err := l.query(ctx, "read the server's GTIDs", "select "+expression)
+	text, err := l.readValue(ctx, expression)
 	if err != nil {
 		return nil, err
 	}
-	return l.parseGTIDs(rows[0][0])
+	return l.parseGTIDs(text)
 }
 
 // firstNeeded returns the newest file before which the server logged nothing but what has been read, or "" if that is purged.

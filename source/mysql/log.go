@@ -133,16 +133,11 @@ func (l *log) readStatus(ctx context.Context) (logStatus, error) {
 }
 
 func (l *log) End(ctx context.Context) (change.Position, error) {
-	status, err := l.readStatus(ctx)
-	if err != nil {
-		return "", err
+	read := l.readEnd
+	if l.isMariaDB() {
+		read = l.readEndWithDomains
 	}
-	switch {
-	case l.isMariaDB():
-		status.gtids, err = l.domainsAt(ctx, status)
-	case l.hasGTIDs():
-		status.gtids, err = l.settledGTIDs(ctx)
-	}
+	status, err := read(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -153,37 +148,29 @@ func (l *log) End(ctx context.Context) (change.Position, error) {
 
 var ownerThread = regexp.MustCompile(`#\d+`)
 
-// settledGTIDs returns MySQL's executed set once it has all that was logged just now. A transaction is logged a moment
-// before it joins the set, and one that was missing would be taken for new after a failover. The few that are logged
-// meanwhile are in the set too, and so are not delivered.
-func (l *log) settledGTIDs(ctx context.Context) (string, error) {
-	const doing = "read the executed GTIDs"
-	rows, err := l.query(ctx, doing, "select @@global.gtid_owned")
-	if err == nil && rows[0][0] != "" {
+// readEnd waits until MySQL's executed set has all that is logged. A transaction is logged a moment before it joins the
+// set, and one that was missing would be taken for new after a failover. The few that are logged meanwhile are in the
+// set too, and so count as before the end.
+func (l *log) readEnd(ctx context.Context) (logStatus, error) {
+	status, err := l.readStatus(ctx)
+	if err != nil || !l.hasGTIDs() {
+		return status, err
+	}
+	owned, err := l.readValue(ctx, "@@global.gtid_owned")
+	if owned != "" {
 		// One that takes longer is still running, and so is not logged yet.
-		_, err = l.query(ctx, doing, fmt.Sprintf("select wait_for_executed_gtid_set(x'%x', 1)", ownerThread.ReplaceAllString(rows[0][0], "")))
+		_, err = l.readValue(ctx, fmt.Sprintf("wait_for_executed_gtid_set(x'%x', 1)", ownerThread.ReplaceAllString(owned, "")))
 	}
 	if err == nil {
-		rows, err = l.query(ctx, doing, "select @@global.gtid_executed")
+		status.gtids, err = l.readValue(ctx, "@@global.gtid_executed")
 	}
-	if err != nil {
-		return "", err
-	}
-	return rows[0][0], nil
+	return status, err
 }
 
-// domainsAt returns MariaDB's GTID position at what was just now the end of its log.
-func (l *log) domainsAt(ctx context.Context, end logStatus) (string, error) {
-	const doing = "read the GTID position"
-	rows, err := l.query(ctx, doing, "select @@global.gtid_binlog_pos")
+// readValue returns the value of an SQL expression about GTIDs.
+func (l *log) readValue(ctx context.Context, expression string) (string, error) {
+	rows, err := l.query(ctx, "read the server's GTIDs", "select "+expression)
 	if err != nil {
-		return "", err
-	}
-	// If the log has grown meanwhile, the server must work the position out from the start of the file.
-	if now, err := l.readStatus(ctx); err != nil || now == end {
-		return rows[0][0], err
-	}
-	if rows, err = l.query(ctx, doing, fmt.Sprintf("select binlog_gtid_pos(x'%x', %s)", end.file, end.offset)); err != nil {
 		return "", err
 	}
 	return rows[0][0], nil

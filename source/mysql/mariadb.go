@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -96,6 +97,11 @@ func (s *domainSet) passAll() {
 	}
 }
 
+func (s *domainSet) endsWith(id gtid) bool {
+	d := s.of(id)
+	return d != nil && d.last == id
+}
+
 // reaches reports whether the set has come as far as a transaction, going by numbers.
 func (s *domainSet) reaches(id gtid) bool {
 	d := s.of(id)
@@ -104,6 +110,42 @@ func (s *domainSet) reaches(id gtid) bool {
 
 func (s *domainSet) covers(other gtidSet) bool {
 	return !slices.ContainsFunc(other.(*domainSet).domains, func(d domain) bool { return !s.reaches(d.last) })
+}
+
+// readEndWithDomains pairs the end of the log with a GTID position, which the server cannot give at one instant. A domain
+// that stands still throughout is right as it is, and one that moves on after the end was read lies ahead of it.
+func (l *log) readEndWithDomains(ctx context.Context) (status logStatus, err error) {
+	read := func() *domainSet {
+		var set gtidSet
+		if err == nil {
+			set, err = l.readGTIDs(ctx, "@@global.gtid_binlog_pos")
+		}
+		domains, _ := set.(*domainSet)
+		return domains
+	}
+	for range 10 {
+		before := read()
+		if err == nil {
+			status, err = l.readStatus(ctx)
+		}
+		after, later := read(), read()
+		if err != nil {
+			return status, err
+		}
+		certain := true
+		for i := range later.domains {
+			d := &later.domains[i]
+			d.ahead = !after.endsWith(d.last)
+			certain = certain && (d.ahead || before.endsWith(d.last))
+		}
+		if certain {
+			status.gtids = later.String()
+			return status, nil
+		}
+	}
+	// The server works this out by reading the whole file.
+	status.gtids, err = l.readValue(ctx, fmt.Sprintf("binlog_gtid_pos(x'%x', %s)", status.file, status.offset))
+	return status, err
 }
 
 // stampDomain takes an event before the cursor, so that a first position gets its stamps.

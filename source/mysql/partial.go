@@ -40,7 +40,7 @@ func (p *partialUpdate) readers(m *tableMap) (before, after []valueReader) {
 
 func (p *partialUpdate) newPlan(m *tableMap) *partialPlan {
 	plan := &partialPlan{before: slices.Clone(m.readers), after: slices.Clone(m.readers)}
-	for i, whole := range m.readers {
+	for i, whole := range m.readers[:len(m.table.Columns)] {
 		if m.table.Columns[i].Type != change.JSON {
 			continue
 		}

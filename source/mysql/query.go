@@ -18,15 +18,25 @@ type loggedQuery struct {
 func (f *eventReader) readQuery(e *event) (q loggedQuery, err error) {
 	r := e.body()
 	thread, _, databaseSize, _, statusSize := r.Little(4), r.Little(4), r.Byte(), r.Little(2), r.Little(2)
+	var fileEnd uint64
 	if e.kind == executeLoadEvent {
-		r.Take(13) // the file's id, where its name is, and what to do with duplicates
+		_, fileEnd, _ = r.Take(8), r.Little(4), r.Byte()
 	}
 	q.thread, q.status, q.database = uint32(thread), r.Take(int(statusSize)), r.Take(int(databaseSize))
 	if r.Byte(); r.Failed {
 		return q, errMalformed
 	}
-	if q.sql = r.Rest; e.kind == compressedQueryEvent {
+	switch q.sql = r.Rest; e.kind {
+	case compressedQueryEvent:
 		q.sql, err = f.inflate(r.Rest)
+	case executeLoadEvent:
+		// LOAD DATA stands for an insert into the table that it names after its file.
+		r.Take(int(fileEnd))
+		_, target, found := bytes.Cut(r.Rest, []byte("TABLE "))
+		if !found {
+			return q, errMalformed
+		}
+		q.sql = append([]byte("INSERT INTO "), target...)
 	}
 	return q, err
 }
@@ -92,8 +102,7 @@ func (d *decoder) query(e *event) error {
 	}
 	switch {
 	case t.skipped:
-		// MySQL logs CREATE TABLE … SELECT as such a statement, and then its rows.
-		t.opened = t.opened || !d.mariaDB && bytes.HasPrefix(q.sql, []byte("CREATE TABLE ")) && bytes.HasSuffix(q.sql, []byte(" START TRANSACTION"))
+		t.opened = t.opened || !d.mariaDB && bytes.HasPrefix(q.sql, []byte("CREATE TABLE ")) && bytes.HasSuffix(q.sql, []byte(opensTransaction))
 	case m.verb == "":
 		err = d.follow(e, q.sql, string(q.database), readSession(wire.Reader{Rest: q.status}))
 	case m.verb == markXACommit || m.verb == markXARollback:

@@ -120,15 +120,11 @@ func (d *decoder) nextRow(e *event, m *tableMap, op change.Op) change.Row {
 	return change.Row{Table: m.table, Op: op, Offset: e.offset, Index: t.nextRow - 1}
 }
 
-// emptyRow takes an insert of nothing but defaults under a minimal row image. Such rows have no bytes, so the log does
-// not say how many there are; but under a key there can be only one.
+// emptyRow takes an insert of nothing but defaults under a minimal row image. Such a row has no bytes, and MySQL fails a
+// statement that would log a second one.
 func (d *decoder) emptyRow(e *event, m *tableMap, op change.Op, r *wire.Reader) error {
 	if op != change.Insert || len(r.Rest) > 0 {
 		return fmt.Errorf("%w: its rows have no columns", errMalformed)
-	}
-	if name := m.table.TableName; m.table.Key == nil {
-		return fmt.Errorf("the insert into %s at %s:%d is logged without any column (only defaults, under binlog_row_image=MINIMAL) and the table has no key, "+
-			"so the number of rows is not known: leave the table out with %s, or %s", name, d.file, e.offset, d.log.config.Tables.Without(name), startAgain)
 	}
 	if err := d.begin(); err != nil {
 		return err
@@ -168,11 +164,20 @@ func (m *tableMap) image(b *change.Batch, r *wire.Reader, present columnSet, rea
 		v, err := change.Value{Kind: change.Null}, error(nil)
 		if !hasBit(nulls, logged) {
 			if v, err = read(b, r); err != nil || r.Failed {
-				return image, fmt.Errorf("column %s of %s: %w", m.table.Columns[i].Name, m.table.TableName, cmp.Or(err, errMalformed))
+				return image, fmt.Errorf("column %s of %s: %w", m.columnName(i), m.table.TableName, cmp.Or(err, errMalformed))
 			}
 		}
-		values[i] = v
+		if i < len(values) { // the rest are hidden
+			values[i] = v
+		}
 		logged++
 	}
 	return image, nil
+}
+
+func (m *tableMap) columnName(i int) string {
+	if i < len(m.table.Columns) {
+		return m.table.Columns[i].Name
+	}
+	return "(hidden)"
 }

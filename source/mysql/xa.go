@@ -136,7 +136,7 @@ func (l *log) pendingIn(ctx context.Context, end, limit position) (map[string]ui
 	var xid string
 	var start, reached uint64
 	starts, last := map[string]uint64{}, min(end.order(), limit.order())
-	err := l.scan(ctx, position{file: end.file, offset: firstEventOffset}, func(f *eventReader, e *event) error {
+	err := l.walk(ctx, position{file: end.file, offset: firstEventOffset}, func(f *eventReader, e *event) error {
 		if reached = f.fileOrder | e.offset; reached >= last {
 			return errEndOfLog
 		}
@@ -162,7 +162,7 @@ func (l *log) pendingIn(ctx context.Context, end, limit position) (map[string]ui
 // rereadXA holds the rows of the transaction that was prepared at a place.
 func (d *decoder) rereadXA(start position) error {
 	whole := false
-	err := d.log.scan(d.ctx, start, func(f *eventReader, e *event) error {
+	err := d.log.walk(d.ctx, start, func(f *eventReader, e *event) error {
 		if e.isRowData() {
 			return d.hold(e)
 		}
