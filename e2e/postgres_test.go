@@ -90,3 +90,8 @@ func pgExpectChanges(f *feed, want ...string) {
 func pgInsert(table string, id int) string {
 	return fmt.Sprintf(`%s c {"id":%d} - id=%[2]d`, table, id)
 }
+
+// pgColumns is how pgExpectChanges shows an image with these NAME=VALUE pairs.
+func pgColumns(pairs ...string) string {
+	return strings.Join(slices.Sorted(slices.Values(pairs)), ",")
+}

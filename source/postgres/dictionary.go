@@ -25,9 +25,6 @@ type dictionary struct {
 
 type header struct {
 	Version int `json:"version"`
-	// Upgraded is the feed's position when its dictionary left version 1. A transaction that commits there may have
-	// been delivered in part, by a Tailrace that counted no schema changes among its rows, so it gets none.
-	Upgraded lsn `json:"upgraded,omitempty"`
 }
 
 type knownTable struct {

@@ -75,7 +75,7 @@ func (s *Source) explain(doing string, err error) error {
 	case code == "55P03", code == "40P01", code == "42P01", code == "3F000", code == "42704" && doing == editingPublication:
 		return change.Transientf("%s: %w", what, errTableBusy)
 	case code == "22021", code == "22P05":
-		return fmt.Errorf("%s: the log has text that cannot be read as UTF-8: correct the row, then %s", what, startAgain)
+		return fmt.Errorf("%s: the database has text that cannot be read as UTF-8: correct it, then %s", what, startAgain)
 	case code == "55006", strings.HasPrefix(code, "08"), strings.HasPrefix(code, "40"),
 		strings.HasPrefix(code, "53"), strings.HasPrefix(code, "57"):
 		return change.Transientf("%s", what)

@@ -85,7 +85,7 @@ func (p *planner) plan(plan *tablePlan, commit lsn) (*change.SchemaChange, error
 	}
 	shape := m.shapeAfter(t.Shape)
 	changed := shape.since(t.Shape)
-	if commit < t.Assumed || commit == p.known.Upgraded {
+	if commit < t.Assumed {
 		changed, t.Assumed = nil, 0
 	}
 	t.Key, t.Shape = plan.keyNames(), shape

@@ -29,7 +29,6 @@ func (l *log) prepare(ctx context.Context, p *planner, at lsn) (*selection, erro
 		return nil, err
 	}
 	if p.known.Version < dictionaryVersion {
-		p.known.Upgraded = at
 		if err := p.assume(s); err != nil {
 			return nil, err
 		}
@@ -113,6 +112,7 @@ func (l *log) receive(frontend *pgproto3.Frontend, d *decoder) error {
 			l.sender = l.startStatusSender()
 			err = d.out.Attach(d)
 		case *pgproto3.ErrorResponse:
+			m.Message += " (after position " + d.at.String() + ")"
 			err = l.explain(readingLog, pgconn.ErrorResponseToPgError(m))
 		case *pgproto3.NoticeResponse:
 			// From version 18 the server skips the changes of a publication that is missing, with only this to say so.
