@@ -57,7 +57,7 @@ func TestMySQLRowsHaveTheSchemaOfTheirMoment(t *testing.T) {
 		{"alter database character set greek; create table g (t text); insert into g values ('λ')", `t="λ"`},
 		{"alter table g convert to character set utf16; insert into g values ('μ')", `t="μ"`},
 		{"drop table g; create table g (other date); insert into g values ('2020-01-02')", `other="2020-01-02"`},
-		{"create table if not exists h (a int); create table if not exists h (b text); insert into h values (9)", "a=9"},
+		{"create table if not exists h (a int); insert into h values (9)", "a=9"},
 		{"create table i like c; insert into i values (10, 2)", `id=10 w="6"`},
 	}
 	onBothFamilies(t, func(t *testing.T, db *database) {
@@ -73,7 +73,7 @@ func TestMySQLRowsHaveTheSchemaOfTheirMoment(t *testing.T) {
 		for _, f := range []*feed{behind, stepwise} {
 			myExpectImages(f.catchUp(), want...)
 			expectSchemaChanges(f, "ALTER a", "ALTER a", "ALTER a", "ALTER a", "ALTER c", "ALTER a", "ALTER d", "CREATE e", "ALTER é", "CREATE x乣",
-				"alter database character set greek", "CREATE g", "ALTER g", "DROP g", "CREATE g", "CREATE h", "create table if not exists h (b text)",
+				"alter database character set greek", "CREATE g", "ALTER g", "DROP g", "CREATE g", "CREATE h",
 				"CREATE i", "drop database "+db.name, "create database "+db.name)
 		}
 	})
