@@ -3,6 +3,7 @@ package change
 import (
 	"bytes"
 	"math"
+	"slices"
 	"unsafe"
 )
 
@@ -152,7 +153,8 @@ type Batch struct {
 // NewImage adds an image whose values are all NotLogged. The slice is good until the next NewImage.
 func (b *Batch) NewImage(columns int) (Image, []Value) {
 	start := len(b.Values)
-	b.Values = append(b.Values, make([]Value, columns)...)
+	b.Values = slices.Grow(b.Values, columns)[:start+columns]
+	clear(b.Values[start:])
 	return Image{uint32(start), uint32(len(b.Values))}, b.Values[start:]
 }
 

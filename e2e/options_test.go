@@ -30,8 +30,9 @@ func TestOptionsEqualDebeziums(t *testing.T) {
 		"schema.name.adjustment.mode=avro", "field.name.adjustment.mode=avro_unicode", "provide.transaction.metadata=true",
 	}
 	others := []string{
-		`column.include.list=.*\.(id|name|total|1st|with space|a\.b)`, "schema.name.adjustment.mode=avro_unicode", "field.name.adjustment.mode=avro",
-		"skipped.operations=d", "provide.transaction.metadata=true", "topic.transaction=bounds",
+		`column.include.list=.*\.(id|name|photo|total|1st|with space|a\.b)`, "schema.name.adjustment.mode=avro_unicode", "field.name.adjustment.mode=avro",
+		"skipped.operations=d", "binary.handling.mode=base64", `column.truncate.to.5.chars=.*\.photo`,
+		"provide.transaction.metadata=true", "topic.transaction=bounds",
 	}
 	for _, c := range []struct {
 		name, script string

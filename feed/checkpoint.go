@@ -133,7 +133,7 @@ func loadState(state change.State) (s stored, err error) {
 func (s stored) next(c *checkpoint, changes change.Dictionary) (stored, []change.Entry) {
 	layers, parts := s.layers.with(changes)
 	c.Layers = layers.keys()
-	entries, kept := append(parts, c.entry()), slices.Concat(c.Layers...)
+	entries, kept := slices.Concat(parts, []change.Entry{c.entry()}), slices.Concat(c.Layers...)
 	for _, key := range slices.Concat(s.layers.keys()...) {
 		if !slices.Contains(kept, key) {
 			entries = append(entries, change.Entry{Key: key})

@@ -77,23 +77,15 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (*plan, error)
 	if err := e.claimTopic(table.TableName, p.topic); err != nil {
 		return nil, err
 	}
-	var treatments []change.Treatment
+	treatments := make([]change.Treatment, len(table.Columns))
 	if view != nil {
-		treatments, p.shown = view.Shown, len(view.Shown)
+		p.shown = copy(treatments, view.Shown)
 	}
 	p.fields = make([]field, len(table.Columns))
 	columns := slices.Grow(e.columns[:0], len(table.Columns))[:len(table.Columns)]
 	e.columns = columns
 	for i := range table.Columns {
-		c := &table.Columns[i]
-		if name := e.config.FieldNames.apply(c.Name, false); name != c.Name {
-			c = new(*c)
-			c.Name = name
-		}
-		if e.config.Readable && c.Type == change.JSON && i < len(treatments) && treatments[i].TruncatedTo != nil {
-			c = &change.Column{Name: c.Name, Type: change.Text, Nullable: c.Nullable} // part of a document is no document
-		}
-		p.fields[i], columns[i] = e.planColumn(c)
+		p.fields[i], columns[i] = e.planField(&table.Columns[i], treatments[i].TruncatedTo)
 	}
 	if err := e.checkFieldNames(table, columns); err != nil || !e.config.Schemas {
 		return p, err
@@ -105,16 +97,34 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (*plan, error)
 	}
 	p.keyStart = jsonw.EscapeSurrogates(e.open(schema{Type: "struct", Fields: key, Name: e.config.SchemaNames.apply(p.topic+".Key", true)}), 0)
 	for i := range p.shown {
-		var treatment change.Treatment
-		if view != nil {
-			treatment = treatments[i]
-		}
-		if more := e.parameters(table, &table.Columns[i], treatment); more != nil {
+		if more := e.parameters(table, &table.Columns[i], treatments[i]); more != nil {
 			columns[i].Parameters = slices.Concat(columns[i].Parameters, more)
 		}
 	}
 	p.valueStart = e.openEnvelope(e.config.SchemaNames.apply(p.topic+".", true), columns[:p.shown])
 	return p, nil
+}
+
+// planField is planColumn under the options that rename and truncate.
+func (e *encoder) planField(c *change.Column, truncatedTo *int) (field, schema) {
+	if name := e.config.FieldNames.apply(c.Name, false); name != c.Name {
+		c = new(*c)
+		c.Name = name
+	}
+	if truncatedTo != nil && c.Type == change.JSON && e.config.Readable {
+		c = &change.Column{Name: c.Name, Type: change.Text, Nullable: c.Nullable} // part of a document is no document
+	}
+	f, s := e.planColumn(c)
+	if truncatedTo != nil && c.Type == change.Bytes && s.Type == "string" && !e.config.Readable {
+		// Where bytes travel as text, Debezium counts the text's characters.
+		whole := f.write
+		f.write = func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+			start := len(dst) + 1
+			dst, err := whole(dst, b, v)
+			return append(dst[:start+min(len(dst)-1-start, *truncatedTo)], '"'), err
+		}
+	}
+	return f, s
 }
 
 func (e *encoder) checkFieldNames(table *change.Table, columns []schema) error {
