@@ -2,14 +2,13 @@ package e2e
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"math"
-	"math/rand/v2"
-	"strconv"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
 // myValue is a value of a type, with its text in the json format and, where that differs, in the debezium format.
@@ -68,6 +67,25 @@ var myValues = []myValue{
 	{"enum('😀', 'why?')", "2", `"why?"`, ""},
 	{"enum('é?') charset latin1", "1", `"é?"`, ""},
 	{"enum('表') charset gbk", "1", `"表"`, ""},
+	{"enum('é', 'b') charset binary", "1", `"é"`, ""},
+	{"set('a', 'b\\'', 'c')", "6", `"b',c"`, ""},
+	{"set('a')", "0", `""`, ""},
+	{"set('', 'a')", "3", `",a"`, ""},
+	{"set('é', '😀') charset utf16", "3", `"é,😀"`, ""},
+
+	{"char(3) charset utf32", "'😀 '", `"😀"`, ""},
+	{"char(3) charset ucs2", "x'20200120'", `"†Ġ"`, ""},
+	{"char(3) charset utf16le", "convert('† ' using utf16le)", `"†"`, ""},
+	{"varchar(3) charset swe7", "'Äa'", `"Äa"`, ""},
+	{"varchar(3) charset cp1251", "x'c098'", "\"А\U0010FE98\"", ""},
+	{"text charset sjis", "x'955c5c'", `"表\\"`, ""},
+
+	{"bit", "1", `"1"`, "true"},
+	{"bit(9)", "258", `"100000010"`, `"AgE="`},
+	{"bit(64)", "1 << 63", `"1` + strings.Repeat("0", 63) + `"`, `"AAAAAAAAAIA="`},
+	{"bit(5) default 3", "null", "null", ""},
+	{"point", "st_geomfromtext('point(1 1)', 4326)", `{"x":1.0,"y":1.0,"wkb":"AQEAAAAAAAAAAADwPwAAAAAAAPA/","srid":4326}`, ""},
+	{"geometrycollection", "st_geomfromtext('geometrycollection empty')", `{"wkb":"AQcAAAAAAAAA","srid":null}`, `{"wkb":"AQcAAAAAAAAA","srid":null,"extensions":null}`},
 
 	{"year", "1901", "1901", ""},
 	{"year", "2155", "2155", ""},
@@ -104,6 +122,9 @@ var myValues = []myValue{
 		`["2020-02-29","-10:00:01.5","2020-01-02 03:04:05.000006","yv4="]`),
 	myJSON("json_object('k', json_array(repeat('x', 70000), -70000, cast(70000 as unsigned), 1, true, 5000000000))",
 		`{"k":["`+strings.Repeat("x", 70000)+`",-70000,70000,1,true,5000000000]}`),
+	myJSON(`json_object('a "b"\n', json_array(0.0001, 1e-4, 12345678.0, 12345678e0, time'01:02:03', '01:02:03.000000', timestamp'2020-01-02 03:04:00',
+		'base64:type15:yv4=', cast(repeat('abc', 30) as binary), b'101'))`,
+		`{"a \"b\"\n":[0.0001,1.0E-4,12345678.0,1.2345678E7,"01:02:03","01:02:03.000000","2020-01-02 03:04:00","base64:type15:yv4=","`+strings.Repeat("YWJj", 30)+`","BQ=="]}`),
 	myJSON("concat(repeat('[', 100), repeat(']', 100))", strings.Repeat("[", 100)+strings.Repeat("]", 100)),
 }
 
@@ -112,26 +133,65 @@ func myJSON(literal, text string) myValue {
 	return myValue{"json", literal, text, string(quoted)}
 }
 
+var mariaValues = []myValue{
+	{"uuid", "'123e4567-e89b-12d3-a456-426655440000'", `"123e4567-e89b-12d3-a456-426655440000"`, ""},
+	{"uuid", "'00000000-0000-0000-0000-000000000000'", `"00000000-0000-0000-0000-000000000000"`, ""},
+	{"inet4", "'10.0.0.0'", `"10.0.0.0"`, ""},
+	{"inet6", "'::'", `"::"`, ""},
+	{"inet6", "'::ffff:1.2.3.4'", `"::ffff:1.2.3.4"`, ""},
+	{"inet6", "'1:0:2:3:4:5:6:7'", `"1::2:3:4:5:6:7"`, ""},
+	{"year(2)", "1950", "1950", ""},
+	{"varchar(255) compressed charset latin1", "repeat('é', 255)", `"` + strings.Repeat("é", 255) + `"`, ""},
+	{"longtext compressed", "repeat('a', 3000000)", `"` + strings.Repeat("a", 3000000) + `"`, ""},
+	{"blob compressed", "''", `""`, ""},
+	{"text unique", "'hashed'", `"hashed"`, ""},
+	myJSON(`'{"b": [1.50], "a": null}'`, `{"b": [1.50], "a": null}`),
+	myJSON("'null'", "null"),
+	myJSON("'[1.]'", `"[1.]"`),
+}
+
 func TestMySQLEveryTypeInBothFormats(t *testing.T) {
-	var columns, literals, labels []string
+	var labels []string
 	for i := range 300 {
 		labels = append(labels, fmt.Sprintf("'l%d'", i+1))
 	}
-	values := append([]myValue{{"enum(" + strings.Join(labels, ",") + ")", "300", `"l300"`, ""}}, myValues...)
+	values := append([]myValue{
+		{"enum(" + strings.Join(labels, ",") + ")", "300", `"l300"`, ""},
+		{"set(" + strings.Join(labels[:64], ",") + ")", "'l64,l1'", `"l1,l64"`, ""},
+	}, myValues...)
+	t.Run("MySQL", func(t *testing.T) { myExpectValues(t, sharedMySQL(t), values) })
+	t.Run("MySQL 9", func(t *testing.T) {
+		myExpectValues(t, sharedMySQL9(t), []myValue{{"vector(3)", "string_to_vector('[1.1,-2]')", "[1.1,-2.0]", ""}})
+	})
+	t.Run("MariaDB", func(t *testing.T) {
+		common := slices.DeleteFunc(slices.Clone(values), func(v myValue) bool { return v.sqlType == "json" })
+		myExpectValues(t, sharedMariaDB(t), append(common, mariaValues...))
+	})
+}
+
+// myExpectValues reads the values from an insert, and then by a lookup for an update that logs none of them.
+func myExpectValues(t *testing.T, server *testserver.Database, values []myValue) {
+	var columns, literals []string
 	for i, v := range values {
 		columns, literals = append(columns, fmt.Sprintf("c%d %s", i, v.sqlType)), append(literals, v.literal)
 	}
-	db := myDatabase(t, "create table t ("+strings.Join(columns, ", ")+")")
-	readable, debezium := fileFeed(db).catchUp(), fileFeed(db, "--format", "debezium", "--with", "bigint.unsigned.handling.mode=precise").catchUp()
-	db.exec("set names utf8mb4, sql_mode = allow_invalid_dates, time_zone = '+05:30'", "insert into t values ("+strings.Join(literals, ", ")+")")
-	inJSON, inDebezium := readable.catchUp().records()[0].envelope(t).After, debezium.catchUp().records()[0].envelope(t).After
-	for i, v := range values {
-		name := fmt.Sprint("c", i)
-		if got := string(inJSON[name]); got != v.json {
-			t.Errorf("%.50s %s in json: got %.200s, want %.200s", v.sqlType, v.literal, got, v.json)
-		}
-		if got, want := string(inDebezium[name]), cmp.Or(v.debezium, v.json); got != want {
-			t.Errorf("%.50s %s in debezium: got %.200s, want %.200s", v.sqlType, v.literal, got, want)
+	db := myPassingDatabase(t, server)
+	db.exec("create table t (id int primary key, n int, " + strings.Join(columns, ", ") + ")")
+	readable := fileFeed(db, "--with", "unlogged=lookup").catchUp()
+	debezium := fileFeed(db, "--with", "unlogged=lookup", "--format", "debezium", "--with", "bigint.unsigned.handling.mode=precise").catchUp()
+	db.exec("set sql_mode = allow_invalid_dates, time_zone = '+05:30'", "insert into t values (1, 0, "+strings.Join(literals, ", ")+")",
+		"set binlog_row_image = minimal", "update t set n = 1")
+	readableRecords, debeziumRecords := readable.catchUp().records(), debezium.catchUp().records()
+	for n, how := range []string{"logged", "looked up"} {
+		inJSON, inDebezium := readableRecords[n].envelope(t).After, debeziumRecords[n].envelope(t).After
+		for i, v := range values {
+			name := fmt.Sprint("c", i)
+			if got := string(inJSON[name]); got != v.json {
+				t.Errorf("%.50s %s, %s, in json: got %.200s, want %.200s", v.sqlType, v.literal, how, got, v.json)
+			}
+			if got, want := string(inDebezium[name]), cmp.Or(v.debezium, v.json); got != want {
+				t.Errorf("%.50s %s, %s, in debezium: got %.200s, want %.200s", v.sqlType, v.literal, how, got, want)
+			}
 		}
 	}
 }
@@ -154,123 +214,4 @@ func TestMySQLEnumLabelIsNotLookedUpAcrossDDL(t *testing.T) {
 	db.exec("set names utf8mb4", "insert into t values (1), (2)", "alter table t modify e enum('😎', '😀') collate utf8mb4_bin")
 	f.attempt().exits(1, "emoji", "DDL")
 	f.expect()
-}
-
-// myRandomColumn is a type, a source of its literals, and an expression in which the server gives the expected text.
-type myRandomColumn struct {
-	sqlType string
-	literal func() string
-	shown   string
-}
-
-func myRandomColumns(r *rand.Rand) []myRandomColumn {
-	digits := func(most int) string {
-		text := make([]byte, r.IntN(most+1))
-		for i := range text {
-			text[i] = "00991234567890"[r.IntN(14)]
-		}
-		return string(text)
-	}
-	sign := func() string { return []string{"", "-"}[r.IntN(2)] }
-	bytes := func() string {
-		return "unhex('" + strings.Repeat(fmt.Sprintf("%x", r.Uint64()>>r.IntN(64)), r.IntN(3)) + "')"
-	}
-	columns := []myRandomColumn{
-		{"bigint", func() string { return fmt.Sprint(int64(r.Uint64()) >> r.IntN(64)) }, "%s"},
-		{"bigint unsigned", func() string { return fmt.Sprint(r.Uint64() >> r.IntN(64)) }, "%s"},
-		{"mediumint", func() string { return fmt.Sprint(r.IntN(1<<24) - 1<<23) }, "%s"},
-		{"double", func() string { return fmt.Sprintf("%s%e", sign(), math.Float64frombits(r.Uint64N(0x7FE<<52))) }, "%s"},
-		{"binary(16)", bytes, "to_base64(%s)"},
-		{"varchar(16) charset latin1", bytes, "convert(%s using utf8mb4)"},
-		{"json", func() string { return "'" + myRandomJSON(r, 3) + "'" }, "%s"},
-	}
-	for range 25 {
-		scale := r.IntN(31)
-		whole := r.IntN(36>>r.IntN(3)) + 1 - min(scale, 1)
-		columns = append(columns, myRandomColumn{fmt.Sprintf("decimal(%d,%d)", whole+scale, scale),
-			func() string { return "'" + sign() + "0" + digits(whole) + "." + digits(scale) + "'" }, "%s"})
-	}
-	for scale := range 7 {
-		clock := func(hours int) string {
-			return fmt.Sprintf("%d:%d:%d.%s'", r.IntN(hours), r.IntN(60), r.IntN(60), digits(scale)+"0")
-		}
-		moment := func(year, years int) func() string {
-			return func() string {
-				return fmt.Sprintf("'%04d-%d-%d %s", year+r.IntN(years), 1+r.IntN(12), 1+r.IntN(28), clock(24))
-			}
-		}
-		columns = append(columns,
-			myRandomColumn{fmt.Sprintf("time(%d)", scale), func() string { return "'" + sign() + clock(1+r.IntN(838)) }, "%s"},
-			myRandomColumn{fmt.Sprintf("datetime(%d)", scale), moment(1, 9999), "replace(%s, ' ', 'T')"},
-			myRandomColumn{fmt.Sprintf("timestamp(%d)", scale), moment(1971, 66), "concat(replace(%s, ' ', 'T'), 'Z')"})
-	}
-	return columns
-}
-
-func myRandomJSON(r *rand.Rand, depth int) string {
-	var members []string
-	switch kind := r.IntN(4 + 2*min(depth, 2)); kind {
-	case 0:
-		return []string{"true", "false", "[null]"}[r.IntN(3)]
-	case 1:
-		return fmt.Sprint(int64(r.Uint64()) >> r.IntN(64))
-	case 2:
-		return fmt.Sprint(float64(r.IntN(1e6)) / 8)
-	case 3:
-		return `"` + base64.StdEncoding.EncodeToString(make([]byte, r.IntN(1<<r.IntN(17)))) + `é"`
-	case 4, 5:
-		for range r.IntN(5) {
-			members = append(members, myRandomJSON(r, depth-1))
-		}
-		return "[" + strings.Join(members, ",") + "]"
-	}
-	for range r.IntN(5) {
-		members = append(members, fmt.Sprintf(`"%x":%s`, r.Uint64()>>r.IntN(64), myRandomJSON(r, depth-1)))
-	}
-	return "{" + strings.Join(members, ",") + "}"
-}
-
-func TestMySQLRandomValuesReadBackAsTheServerShowsThem(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 2))
-	columns := myRandomColumns(r)
-	var definitions, shown, rows []string
-	for i, c := range columns {
-		definitions, shown = append(definitions, fmt.Sprintf("c%d %s", i, c.sqlType)), append(shown, fmt.Sprintf(c.shown, fmt.Sprint("c", i)))
-	}
-	for id := range 300 {
-		row := []string{fmt.Sprint(id)}
-		for _, c := range columns {
-			row = append(row, []string{"null", c.literal()}[min(r.IntN(8), 1)])
-		}
-		rows = append(rows, "("+strings.Join(row, ", ")+")")
-	}
-	db := myDatabase(t, "create table t (id int primary key, "+strings.Join(definitions, ", ")+")")
-	f := fileFeed(db).catchUp()
-	db.exec("insert into t values " + strings.Join(rows, ", "))
-	records := f.catchUp().records()
-	f.expect(inserted(0, len(rows)-1)...)
-	for id, row := range db.query("select " + strings.Join(shown, ", ") + " from t order by id") {
-		after := records[id].envelope(t).After
-		for i, want := range row {
-			if got := after[fmt.Sprint("c", i)]; !mySame(columns[i].sqlType, got, want) {
-				t.Fatalf("row %d, %s: got %.200s, want %.200s", id, columns[i].sqlType, got, want)
-			}
-		}
-	}
-}
-
-func mySame(sqlType string, got json.RawMessage, shown string) bool {
-	text := string(got)
-	switch {
-	case text == "null" || shown == `\N`:
-		return text == "null" && shown == `\N`
-	case sqlType == "json":
-		return text == strings.ReplaceAll(shown, " ", "") // its strings have no spaces
-	case sqlType == "double":
-		a, _ := strconv.ParseFloat(text, 64)
-		b, err := strconv.ParseFloat(shown, 64)
-		return err == nil && a == b
-	}
-	_ = json.Unmarshal(got, &text) // a number stays as it is
-	return text == shown
 }

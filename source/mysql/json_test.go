@@ -1,9 +1,14 @@
 package mysql
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"math"
+	"slices"
 	"testing"
+
+	"github.com/tailrace-cdc/tailrace/source/mysql/charset"
 )
 
 // smallObject is {"a":1}.
@@ -36,6 +41,59 @@ func FuzzJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, document []byte) {
 		if text, err := appendJSON(nil, document); err == nil && (!json.Valid(text) || len(text) > 16*len(document)+256) {
 			t.Errorf("%d bytes give %.200q", len(document), text)
+		}
+	})
+}
+
+func FuzzJSONText(f *testing.F) {
+	for _, text := range []string{`{"a": [1.5e-3, -0, true, null, "\u00e9\n long enough to skip"], "b": {}}`, "1.", `"\x"`, "[1,]", "01", "\"\t\"", ""} {
+		f.Add([]byte(text))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if isJSON(text) != json.Valid(text) && len(text) <= 2000 { // the two have other limits on depth
+			t.Errorf("%q is taken for JSON: %t", text, isJSON(text))
+		}
+		_, _ = new(shownJSON).rewrite(nil, text) // it must not panic
+	})
+}
+
+// binaryJSON makes a small array of values, or with keys an object. A value is a document.
+func binaryJSON(keys []string, values ...string) string {
+	number := func(n int) string { return string([]byte{byte(n), byte(n >> 8)}) }
+	kind, start := "\x02", 4+4*len(keys)+3*len(values)
+	var entries, data string
+	for _, key := range keys {
+		kind, entries, data = "\x00", entries+number(start+len(data))+number(len(key)), data+key
+	}
+	for _, v := range values {
+		if v[0] >= jsonLiteral && v[0] <= jsonUint16 {
+			entries += (v + "\x00")[:3]
+		} else {
+			entries, data = entries+v[:1]+number(start+len(data)), data+v[1:]
+		}
+	}
+	return kind + number(len(values)) + number(start+len(data)) + entries + data
+}
+
+func BenchmarkJSON(b *testing.B) {
+	text := func(s string) string { return string([]byte{jsonString, byte(len(s))}) + s }
+	double := func(f float64) string {
+		return string(binary.LittleEndian.AppendUint64([]byte{jsonDouble}, math.Float64bits(f)))
+	}
+	item := binaryJSON([]string{"sku", "gift", "size", "tags", "price", "title", "coupon", "quantity"},
+		text("SKU-12345-1"), "\x04\x02", binaryJSON([]string{"width", "height"}, "\x05\x1c\x00", double(3.5)), binaryJSON(nil, text("kitchen"), text("sale")),
+		double(12345.99), text(`Crêpe pan "no. 1", cast iron`), "\x04\x00", "\x05\x07\x00")
+	document := []byte(binaryJSON(nil, slices.Repeat([]string{item}, 20)...))
+	written, _ := appendJSON(nil, document)
+	b.Run("MySQL", func(b *testing.B) {
+		for b.SetBytes(int64(len(written))); b.Loop(); {
+			written, _ = appendJSON(written[:0], document)
+		}
+	})
+	b.Run("MariaDB", func(b *testing.B) {
+		var dst []byte
+		for b.SetBytes(int64(len(written))); b.Loop(); {
+			dst = appendJSONText(dst[:0], written, charset.Named("utf8mb4"))
 		}
 	})
 }

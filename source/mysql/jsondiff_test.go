@@ -57,3 +57,11 @@ func FuzzJSONDiff(f *testing.F) {
 		}
 	})
 }
+
+func TestJSONDiffCostsNoAllocations(t *testing.T) {
+	var b change.Batch
+	old, diff := []byte(smallObject), []byte(jsonStep(jsonInsert, `$."b"`, smallArray)+jsonStep(jsonRemove, "$.b[1]", ""))
+	if allocations := testing.AllocsPerRun(100, func() { b.Reset(); _, _ = applyJSONDiff(&b, old, diff) }); allocations > 0 {
+		t.Errorf("%s costs %v allocations", b.Data, allocations)
+	}
+}

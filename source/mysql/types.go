@@ -83,7 +83,7 @@ func (t columnType) hasLabels() bool { return t.kind == change.Enum || t.kind ==
 // isFixedBinary reports whether the type is one of MariaDB's that are logged as a BINARY and shown as text.
 func (t columnType) isFixedBinary() bool { return t.logged == gomysql.MYSQL_TYPE_STRING && t.size > 0 }
 
-var binaryCharset, utf8Charset = charset.Named("binary"), charset.Named("utf8mb4")
+var binaryCharset = charset.Named("binary")
 
 // charsetOf gives binary for a column that has no character set, and nil for a set that we do not know.
 func (t columnType) charsetOf(name string) *charset.Charset {
