@@ -89,7 +89,8 @@ type Declaration struct {
 	// Default is the default's expression. In MySQL, a string's is without its quotes.
 	Default *string `json:"default,omitempty"`
 	// Automatic says that the server fills the column in, as for AUTO_INCREMENT and ON UPDATE.
-	Automatic bool `json:"automatic,omitempty"`
+	Automatic bool   `json:"automatic,omitempty"`
+	Comment   string `json:"comment,omitempty"`
 }
 
 // TableName is a PostgreSQL schema or MySQL database, and a table in it.
@@ -109,7 +110,7 @@ type Table struct {
 	// UniqueKeys lists the table's unique indexes over plain columns.
 	UniqueKeys [][]int
 	// Charset is a MySQL table's default character set.
-	Charset string
+	Charset, Comment string
 }
 
 // MessageTable is the table of every logical message: a Row whose Op is Emit has these columns in its new image.

@@ -114,6 +114,13 @@ func TestMySQLSettingsThatChangeWhatDDLMeans(t *testing.T) {
 	}
 }
 
+func TestMySQLBooleanKeepsANumberThatIsNeitherTrueNorFalse(t *testing.T) {
+	db := myDatabase(t)
+	f := fileFeed(db, "--format", "debezium").catchUp()
+	db.exec("create table t (id bool primary key, v boolean)", "insert into t values (1, 0), (0, -2), (7, 1)", "update t set v = 1 where id = 0", "update t set id = 5 where id = 1")
+	myExpectImages(f.catchUp(), "> id=true v=false", "> id=false v=-2", "> id=7 v=true", "id=false v=-2 > id=false v=1", "id=true v=false >", "> id=5 v=false")
+}
+
 func TestMariaDBsOwnDDL(t *testing.T) {
 	db := newDatabase(t, sharedMariaDB(t))
 	db.exec("create sequence early", "create table t (id int primary key default next value for early, j json, long_key text unique)")

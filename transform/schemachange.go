@@ -15,7 +15,7 @@ func (t *Transformer) Describe(row *change.Row) {
 	if fates == nil {
 		return
 	}
-	table, statement := &change.Table{TableName: source.TableName, Charset: source.Charset}, strings.ToLower(row.Schema.Statement)
+	table, statement := &change.Table{TableName: source.TableName, Charset: source.Charset, Comment: source.Comment}, strings.ToLower(row.Schema.Statement)
 	for i, c := range source.Columns {
 		if fates[i].concealed() {
 			if (c.Default != nil || c.Declared.Default != nil) && strings.Contains(statement, strings.ToLower(strings.ReplaceAll(c.Name, "`", "``"))) {

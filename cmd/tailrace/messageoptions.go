@@ -21,6 +21,7 @@ func (s *settings) messageOptions() []option {
 		{"tombstones.on.delete", "", boolean(&f.Tombstones)},
 		{"skipped.operations", "", operations(&f.Skipped)},
 		{"include.schema.changes", "", boolean(&f.SchemaChanges)},
+		{"include.schema.comments", "mysql", switchOrBit(&f.Comments)},
 		{"message.prefix.include.list", "postgres", patterns(&f.MessagePrefixes.Include)},
 		{"message.prefix.exclude.list", "postgres", patterns(&f.MessagePrefixes.Exclude)},
 		{"provide.transaction.metadata", "", boolean(&f.Transactions)},

@@ -2,7 +2,7 @@ create table early (id int unsigned primary key, flag boolean not null default t
 -- changes
 alter table early add note text after id, modify price decimal(8,3) not null default 1.5;
 insert into early (id, at) values (1, '2020-01-02');
-create table spelled (id serial, a integer(4) unsigned zerofill default 7, b bool default false, c real, d double precision(8,2), e float(30), f dec, g national varchar(5), h char, i text(100), j long varchar, k varchar(4) binary, l set('x','y') default 'y', m bit(3) default b'101', n year default 1999, o time(2) default '01:02:03', p date not null default '2020-01-02', q int as (a + 1), r json, s tinyblob) default charset = utf8mb4;
+create table spelled (id serial, a integer(4) unsigned zerofill default 7, b bool default false, c real, d double precision(8,2), e float(30), f dec, g national varchar(5), h char, i text(100), j long varchar, k varchar(4) binary, l set('x','y') default 'y', m bit(3) default b'101', n year default 1999, o time(2) default '01:02:03', p date not null default '2020-01-02', q int as (a + 1) comment 'next', u timestamp null on update now(), v datetime default now() on update now(), r json, s tinyblob) default charset = utf8mb4 comment 'as spelled';
 insert into spelled (a, b) values (1, true), (2, false);
 alter table spelled change c cc float first, drop column d, rename column e to ee, alter n set default 2001;
 create index plain on spelled (a);

@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"errors"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -137,7 +138,10 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) (err error) {
 		e.noteLookedUp(ev.after)
 	}
 	m := change.Message{Topic: e.plan.topic, Value: change.Range{Start: len(out.Values)}}
-	if out.Values, err = e.appendValue(out.Values, row, ev); err != nil {
+	if out.Values, err = e.appendValue(out.Values, row, ev); errors.Is(err, errNotBoolean) {
+		out.Values = out.Values[:m.Value.Start]
+		return e.encodeWidened(row, ev)
+	} else if err != nil {
 		return err
 	}
 	m.Value.End = len(out.Values) - 1

@@ -26,6 +26,8 @@ type Config struct {
 	TypedColumns, TypedTypes change.Patterns
 
 	SchemaChanges bool
+	// Comments sends those of tables and columns. If it is nil, only MariaDB's are sent.
+	Comments *bool
 	// MessagePrefixes chooses among logical messages.
 	MessagePrefixes change.Filter
 	// Transactions gives each transaction a BEGIN and an END, and each event its place between them.

@@ -90,6 +90,8 @@ func (e *encoder) addKey(start []byte, image []change.Value) (change.Range, erro
 		case err == nil:
 		case errors.Is(err, errJSONNull):
 			dst = append(dst, "null"...)
+		case errors.Is(err, errNotBoolean): // the other key of a key change
+			dst = jsonw.Int(dst, image[i].Int())
 		case errors.Is(err, errZeroDate):
 			dst = append(dst, f.padding...)
 		default:

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	errNotBoolean = errors.New("the column is declared BOOLEAN and holds a number other than 0 and 1: use --format json")
+	errNotBoolean = errors.New("the column is declared BOOLEAN and holds a number other than 0 and 1")
 	errUnsigned   = errors.New("the value is above the largest int64: use --with bigint.unsigned.handling.mode=precise")
 )
 

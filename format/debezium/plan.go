@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -24,6 +25,8 @@ type plan struct {
 	// The text before each payload. The value's comes in pieces, so that all tables share what is the same for all.
 	valueStart [][]byte
 	keyStart   []byte
+	// widened is the plan last made for an event with a number in a BOOLEAN.
+	widened *plan
 }
 
 // names holds a table's names as JSON strings.
@@ -115,6 +118,7 @@ func (e *encoder) planField(c *change.Column, truncatedTo *int) (field, schema) 
 		c = &change.Column{Name: c.Name, Type: change.Text, Nullable: c.Nullable} // part of a document is no document
 	}
 	f, s := e.planColumn(c)
+	s.Doc = cmp.Or(e.comment(c.Declared.Comment), s.Doc)
 	if truncatedTo != nil && c.Type == change.Bytes && s.Type == "string" && !e.config.Readable {
 		// Where bytes travel as text, Debezium counts the text's characters.
 		whole := f.write

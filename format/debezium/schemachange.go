@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -102,7 +103,7 @@ func (e *encoder) appendTableChange(dst []byte, row *change.Row) []byte {
 	for i := range table.Columns {
 		dst = e.appendDeclaration(comma(dst, i), &table.Columns[i], i+1)
 	}
-	return append(dst, `],"comment":null}}`...)
+	return append(textOrNull(append(dst, `],"comment":`...), e.comment(table.Comment)), "}}"...)
 }
 
 var literalEscaper = strings.NewReplacer(`'`, `''`, `\`, `\\`)
@@ -124,7 +125,8 @@ func (e *encoder) appendDeclaration(dst []byte, c *change.Column, position int) 
 	dst = jsonw.Int(append(dst, `,"position":`...), int64(position))
 	dst = strconv.AppendBool(append(dst, `,"optional":`...), c.Nullable)
 	dst = strconv.AppendBool(append(dst, `,"autoIncremented":`...), d.Automatic)
-	dst = append(strconv.AppendBool(append(dst, `,"generated":`...), d.Automatic), `,"comment":null,"defaultValueExpression":`...)
+	dst = strconv.AppendBool(append(dst, `,"generated":`...), d.Automatic)
+	dst = append(textOrNull(append(dst, `,"comment":`...), e.comment(d.Comment)), `,"defaultValueExpression":`...)
 	if d.Default == nil {
 		dst = append(dst, "null"...)
 	} else {
@@ -138,6 +140,14 @@ func (e *encoder) appendDeclaration(dst []byte, c *change.Column, position int) 
 		dst = jsonw.Name(comma(dst, i), "'"+literalEscaper.Replace(label)+"'")
 	}
 	return append(dst, "]}"...)
+}
+
+// comment returns a table's or column's if it is to be sent. Debezium's MariaDB connector always sends them.
+func (e *encoder) comment(text string) string {
+	if *cmp.Or(e.config.Comments, new(e.server.Kind == change.MariaDB)) {
+		return text
+	}
+	return ""
 }
 
 func quotedID(name change.TableName) string {

@@ -75,7 +75,7 @@ func (d *decoder) capturedTable(name change.TableName) (*capturedTable, error) {
 }
 
 func (l *log) tableOf(t *schema.Table) (*change.Table, error) {
-	table := &change.Table{TableName: t.TableName(), Charset: t.Charset, Columns: make([]change.Column, len(t.Columns))}
+	table := &change.Table{TableName: t.TableName(), Charset: t.Charset, Comment: t.Comment, Columns: make([]change.Column, len(t.Columns))}
 	for i, c := range t.Columns {
 		column, known := columnOf(c)
 		if !known {

@@ -15,6 +15,8 @@ type definition struct {
 	sign, binary string
 	// null and notNull say what was written, which may be neither.
 	null, notNull, autoIncrement, onUpdate bool
+	// updateInDefault says that Debezium's MariaDB connector takes the ON UPDATE for a part of the default.
+	updateInDefault bool
 	// checked says that MariaDB checks the column with json_valid, which is all that its JSON type is.
 	checked             bool
 	versioned, cascades bool
@@ -78,6 +80,7 @@ func (p *parser) valueAttribute(d *definition) bool {
 		d.serial()
 	case p.take("DEFAULT"):
 		d.initial = new(p.literal())
+		d.updateInDefault = p.MariaDB && p.at("ON UPDATE")
 	case p.take("ON UPDATE"):
 		p.literal()
 		d.onUpdate = true
@@ -138,7 +141,7 @@ func (p *parser) idleAttribute() bool {
 
 // column settles a definition in a table.
 func (p *parser) column(d *definition, table *Table) Column {
-	c := Column{Name: d.name, Nullable: !d.notNull, Extra: d.generation, Comment: d.comment}
+	c := Column{Name: d.name, Nullable: !d.notNull, Extra: d.generation}
 	if d.versioned {
 		table.Role = Versioned
 	}
@@ -151,6 +154,7 @@ func (p *parser) column(d *definition, table *Table) Column {
 		}
 	}
 	d.declare(&c, set)
+	c.Declared.Comment, c.Declared.Automatic = d.comment, d.autoIncrement || d.onUpdate && !d.updateInDefault
 
 	t := d.dataType
 	if t.settle(set); t.base == "longtext" && d.checked {
@@ -211,7 +215,7 @@ func (t *Table) WithLabel(column, number int, label string) *Table {
 // declare notes the column as Debezium would report it.
 func (d *definition) declare(c *Column, set string) {
 	declared := &c.Declared
-	declared.Type, declared.Charset, declared.Automatic = d.spelled+d.sign+d.binary, set, d.autoIncrement || d.onUpdate
+	declared.Type, declared.Charset = d.spelled+d.sign+d.binary, set
 	if d.zerofill {
 		declared.Type = d.spelled + " UNSIGNED ZEROFILL"
 	}

@@ -71,7 +71,7 @@ func describe(t *Table) string {
 	lines := []string{canonical(t.Charset), fmt.Sprint("key ", t.Key(), " cascades ", len(t.Cascades), " ", t.Comment)}
 	for _, c := range t.Columns {
 		initial := trailingZeros.ReplaceAllString(*cmp.Or(c.Default, new("none")), "$1")
-		lines = append(lines, fmt.Sprint(c.Name, " ", c.Type, " ", c.Charset, " ", c.Nullable, " ", initial, " ", c.Extra, " ", c.Comment))
+		lines = append(lines, fmt.Sprint(c.Name, " ", c.Type, " ", c.Charset, " ", c.Nullable, " ", initial, " ", c.Extra, " ", c.Declared.Comment))
 	}
 	var indexes []string
 	for _, index := range t.Indexes {

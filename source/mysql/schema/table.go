@@ -51,7 +51,6 @@ type Column struct {
 	// which is how the catalogue shows a character past U+FFFF.
 	Labels   map[int]string     `json:"labels,omitempty"`
 	Declared change.Declaration `json:"declared,omitzero"`
-	Comment  string             `json:"comment,omitempty"`
 }
 
 // The words of Column.Extra.
