@@ -73,7 +73,7 @@ func (w *jsonWriter) value(kind byte, data []byte, depth int) (ok bool) {
 	case jsonUint16, jsonUint32, jsonUint64:
 		w.dst = jsonw.Uint(w.dst, r.Little(2<<((kind-jsonUint16)/2)))
 	case jsonDouble:
-		w.dst = jsonw.Float(w.dst, math.Float64frombits(r.Little(8)), 64)
+		w.dst = appendDouble(w.dst, math.Float64frombits(r.Little(8)))
 	case jsonString:
 		return ok && w.text(sized(&r)) && !r.Failed
 	case jsonOpaque:
@@ -84,9 +84,42 @@ func (w *jsonWriter) value(kind byte, data []byte, depth int) (ok bool) {
 	return ok && !r.Failed
 }
 
+// appendDouble takes a short way with the likes of a price. A literal of ten digits that reads back as f is its shortest.
+func appendDouble(dst []byte, f float64) []byte {
+	thousandths := math.Round(f * 1000)
+	if thousandths < 1 || thousandths >= 1e10 || thousandths/1000 != f {
+		return jsonw.Float(dst, f, 64)
+	}
+	n := uint64(thousandths)
+	dst = append(jsonw.Uint(dst, n/1000), '.', '0'+byte(n/100%10), '0'+byte(n/10%10), '0'+byte(n%10))
+	switch {
+	case n%100 == 0:
+		return dst[:len(dst)-2]
+	case n%10 == 0:
+		return dst[:len(dst)-1]
+	}
+	return dst
+}
+
+// text copies most keys and short strings as two words, which reach into the bytes that follow.
 func (w *jsonWriter) text(text []byte) (valid bool) {
+	if n := uint(len(text)); n <= 16 && cap(text) >= 16 {
+		first, second := binary.LittleEndian.Uint64(text[:8]), binary.LittleEndian.Uint64(text[8:16])
+		if (first&highBits|specialBytes(first))&(1<<(8*n)-1)|(second&highBits|specialBytes(second))&(1<<(8*(max(n, 8)-8))-1) == 0 {
+			dst := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(append(w.dst, '"'), first), second)
+			w.dst = append(dst[:len(dst)-16+len(text)], '"')
+			return true
+		}
+	}
 	w.dst, valid = jsonw.String(w.dst, text)
 	return valid
+}
+
+const lowBits, highBits = 0x0101010101010101, 0x8080808080808080
+
+// specialBytes sets the high bit of the word's first quote, backslash or control character, and of no byte before it.
+func specialBytes(word uint64) uint64 {
+	return ((word - lowBits*' ') | (word ^ lowBits*'"' - lowBits) | (word ^ lowBits*'\\' - lowBits)) &^ word & highBits
 }
 
 func (w *jsonWriter) key(name []byte) bool {

@@ -1,13 +1,16 @@
 package mysql
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 	"github.com/tailrace-cdc/tailrace/source/mysql/charset"
 )
 
@@ -96,4 +99,21 @@ func BenchmarkJSON(b *testing.B) {
 			dst = appendJSONText(dst[:0], written, charset.Named("utf8mb4"))
 		}
 	})
+}
+
+func TestShortWaysWriteWhatTheLongOnesDo(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for range 100_000 {
+		f := float64(r.Int64N(2e10)>>r.IntN(34)) / float64(jsonw.Powers[r.IntN(5)])
+		if got, want := appendDouble(nil, f), jsonw.Float(nil, f, 64); !bytes.Equal(got, want) {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+		text := bytes.Repeat([]byte("a"), 20)
+		text[r.IntN(20)] = byte(r.Uint32())
+		text = text[:r.IntN(20)]
+		var w jsonWriter
+		if want, valid := jsonw.String(nil, text); w.text(text) != valid || !bytes.Equal(w.dst, want) {
+			t.Fatalf("got %s, want %s", w.dst, want)
+		}
+	}
 }

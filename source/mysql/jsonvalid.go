@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"strings"
 )
 
@@ -53,11 +54,13 @@ func skipJSONMember(text []byte, at, depth int, opening byte) int {
 }
 
 func skipJSONString(text []byte, at int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for at = skipWord(text, at, `"`); at < len(text); at++ {
+	if !hasByteAt(text, at, '"') {
+		return notJSON
+	}
+	for at++; at < len(text); at++ {
 		for ; at+8 < len(text); at += 8 {
-			w := binary.LittleEndian.Uint64(text[at:])
-			if ((w-ones*' ')|(w^ones*'"'-ones)|(w^ones*'\\'-ones))&^w&highs != 0 {
+			if special := specialBytes(binary.LittleEndian.Uint64(text[at:])); special != 0 {
+				at += bits.TrailingZeros64(special) / 8
 				break
 			}
 		}

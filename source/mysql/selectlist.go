@@ -40,7 +40,7 @@ func selectColumn(c *change.Column, mariaDB bool) selectedColumn {
 	case change.Float: // the server shows a FLOAT in six digits, and rounds to a declared scale
 		s.expressions = append(s.expressions, name+" * 1e0")
 	case change.Year: // MariaDB's YEAR(2) shows no century
-		if t.length == 2 {
+		if mariaDB {
 			s.expressions = append(s.expressions, "year("+name+")")
 		}
 	case change.Decimal:
