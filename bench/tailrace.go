@@ -24,6 +24,7 @@ func (b *bench) newFeed(name string, from source, to output, schemas bool, flags
 		"--from", from.URL(databaseName), "--to", to.url(), "--name", name, "--tables", from.table,
 		"--state", filepath.Join(b.dir, name), "--start", "now", "--format", "debezium",
 		"--with", "schemas.enable=" + strconv.FormatBool(schemas), "--with", "tombstones.on.delete=false",
+		"--with", "include.schema.changes=false",
 	}, flags...), filepath.Join(b.dir, name+".log")}
 }
 
