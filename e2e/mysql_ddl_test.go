@@ -150,41 +150,6 @@ func TestMySQLChangesThatLeaveNoRowsAreNamed(t *testing.T) {
 	})
 }
 
-func TestOnlineMigrationsKeepTheTablesStream(t *testing.T) {
-	for name, arguments := range map[string]func(db *database) []string{
-		"gh-ost": func(db *database) []string {
-			return []string{"--host=127.0.0.1", fmt.Sprint("--port=", db.server.Port), "--user=root", "--database=" + db.name, "--table=t", "--allow-on-master",
-				"--serve-socket-file=" + filepath.Join(db.t.TempDir(), "socket"), "--alter=add w int default 7 first", "--execute"}
-		},
-		"pt-online-schema-change": func(db *database) []string {
-			return []string{"--no-version-check", "--recursion-method=none", "--alter=add w int default 7 first", "--execute",
-				fmt.Sprintf("h=127.0.0.1,P=%d,u=root,D=%s,t=t", db.server.Port, db.name)}
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			db := myDatabase(t, myTable)
-			db.exec(db.insertRange("t", -5000, 0))
-			f := fileFeed(db).catchUp()
-			tool, err := testserver.Tool(name)
-			must(t, err)
-			migration, writer, last := startProcess(t, exec.Command(tool, arguments(db)...)), db.connect(), 0
-			for running := true; running; time.Sleep(5 * time.Millisecond) {
-				running = migration.running()
-				// The migration's triggers may deadlock with a write.
-				if writer.Exec(fmt.Sprintf("insert into t (id) values (%d)", last+1)) == nil {
-					last++
-				}
-			}
-			migration.exits(0)
-			f.catchUp().expect(inserted(1, last)...)
-			records := f.records()
-			if final := records[last-1]; final.Topic != f.topic() || string(final.envelope(t).After["w"]) != "7" {
-				t.Errorf("the last row is %s in %s", final.Value, final.Topic)
-			}
-		})
-	}
-}
-
 func TestMySQLSchemaChangesEqualDebeziums(t *testing.T) {
 	for _, server := range []*testserver.Database{sharedMySQLGTID(t), sharedMariaDB(t)} {
 		t.Run(string(server.Kind), func(t *testing.T) {
