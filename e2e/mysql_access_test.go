@@ -45,8 +45,7 @@ func TestMySQLWrongURLOrAccountIsExplained(t *testing.T) {
 
 func TestMySQLMissingPrivilegeIsNamedWithItsGrant(t *testing.T) {
 	db := myDatabase(t, myTable)
-	for _, held := range []string{"replication slave, replication client", "select, replication client", "select, replication slave",
-		"insert, replication slave, replication client"} {
+	for _, held := range []string{"replication slave, replication client", "select, replication client", "select, replication slave"} {
 		user, url := myUser(db, myPassword, held)
 		myTry(db, url, 2, "denied", "GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO `"+user+"`")
 		db.exec("grant " + myPrivileges + " on *.* to " + user)

@@ -2,8 +2,12 @@ package e2e
 
 import (
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
@@ -138,4 +142,37 @@ func TestMariaDBReplicaThatLogsOnlySinceItsPromotionContinuesAFeedThatHadCaughtU
 	replica.exec(myInsert(2))
 	current.reading(replica).catchUp().expect(inserted(1, 2)...)
 	behind.reading(replica).attempt().exits(1, "never logged", "gap")
+}
+
+// A first position is read in several steps while transactions commit, and must be one cut of the log all the same.
+func TestMySQLFeedsBegunOnABusyServerFailOverWithoutGapsOrRepeats(t *testing.T) {
+	myPair(t, func(t *testing.T, primary, replica *database) {
+		primary.exec("insert into t values (0)", "create table n (id int primary key auto_increment)")
+		var writers errgroup.Group
+		var stop atomic.Bool
+		for _, sql := range []string{"update t set id = id + 1", "insert into n values ()", "insert into n values ()"} {
+			conn := primary.connect()
+			writers.Go(func() (err error) {
+				for err == nil && !stop.Load() {
+					err = conn.Exec(sql)
+				}
+				return err
+			})
+		}
+		feeds := make([]*feed, 3)
+		for i := range feeds {
+			feeds[i] = mySelect(fileFeed(primary), "*.t").catchUp()
+		}
+		stop.Store(true)
+		must(t, writers.Wait())
+		primary.exec("update t set id = id + 1")
+		must(t, replica.server.CatchUp())
+		last, _ := strconv.Atoi(primary.value("select id from t"))
+		for _, f := range feeds {
+			ids := slices.DeleteFunc(f.reading(replica).catchUp().summary(), func(line string) bool { return line[0] != 'c' })
+			if len(ids) == 0 || !slices.Equal(ids, inserted(last+1-len(ids), last)) {
+				t.Errorf("the ids up to %d are %.2000s", last, strings.Join(ids, ", "))
+			}
+		}
+	})
 }

@@ -138,7 +138,7 @@ func TestMySQLResetLogIsAGap(t *testing.T) {
 			eventually(t, "the reset", func() bool { return db.server.Exec("", reset) == nil })
 		} else {
 			db.exec(reset)
-			live.exits(1, "reset", "gap")
+			defer live.exits(1, "reset", "gap")
 		}
 		f.attempt().exits(1, "reset", "gap")
 		db.exec("insert into t values (2)", "insert into t values (3)")

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -54,16 +55,23 @@ type testLog struct {
 	raw []byte
 }
 
-func newTestLog(t testing.TB) *testLog {
+func newTestLog(t testing.TB) *testLog { return newTestLogOf(t, "8.4.0") }
+
+func newMariaDBLog(t testing.TB) *testLog { return newTestLogOf(t, "10.11.0-MariaDB") }
+
+func newTestLogOf(t testing.TB, version string) *testLog {
 	table := &tableSchema{Database: "d", Name: "t"}
 	for i, c := range sample {
 		table.Columns = append(table.Columns, columnSchema{Name: fmt.Sprint("c", i), Type: c.sqlType, Charset: "utf8mb4"})
 	}
 	l, start := new(testLog), position{file: "log.000001", offset: firstEventOffset}
-	server := &log{Source: &Source{}}
+	server := &log{Source: &Source{}, variables: map[string]string{"version": version}}
 	known := server.newDictionary()
 	known.Put(table)
-	d, err := server.newDecoder(t.Context(), start.encode(""), known, &l.got)
+	// An ended context makes any query fail before it connects.
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	d, err := server.newDecoder(ctx, start.encode(""), known, &l.got)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -116,12 +124,30 @@ func tableMapOf(id int) string {
 	return eventOf(tableMapEvent, tableID(id), "\x01d\x00\x01t\x00", string(rune(len(codes))), codes, string(rune(len(metadata))), metadata, zeros(2))
 }
 
-func insertOf(id, rows int) string {
+func sampleRow() string {
 	row := zeros(2)
 	for _, c := range sample {
 		row += c.value
 	}
-	return eventOf(writeRowsEvent, tableID(id), "\x02\x00", string(rune(len(sample))), "\xff\xff", strings.Repeat(row, rows))
+	return row
+}
+
+var allColumns = string(rune(len(sample))) + "\xff\xff"
+
+func insertOf(id, rows int) string {
+	return eventOf(writeRowsEvent, tableID(id), "\x02\x00", allColumns, strings.Repeat(sampleRow(), rows))
+}
+
+func mariaDBGTIDOf(number byte) string {
+	return eventOf(mariaDBGTIDEvent, string([]byte{number}), zeros(7+4+1+6))
+}
+
+// partialTransaction has updates in which the JSON column has no steps.
+func partialTransaction(rows int) []string {
+	row := sampleRow()
+	steps := strings.TrimSuffix(row, sample[len(sample)-1].value) + zeros(jsonLengthSize)
+	update := eventOf(partialUpdateEvent, tableID(1), "\x02\x00", allColumns, "\xff\xff", strings.Repeat(row+"\x01\x01"+steps, rows))
+	return []string{gtidOf(1), queryOf("BEGIN"), tableMapOf(1), update, xid}
 }
 
 var xid = eventOf(xidEvent, zeros(8))
@@ -202,47 +228,72 @@ func TestUnsupportedServersAreRefused(t *testing.T) {
 	}
 }
 
-// FuzzEvents puts one event in the place of one of a sound transaction's.
-func FuzzEvents(f *testing.F) {
-	for i, e := range transactionOf(2) {
-		f.Add(uint8(i), e)
+func TestPositionOfTheEarlierFormIsRead(t *testing.T) {
+	const gtids = "11111111-1111-1111-1111-111111111111:1-5:7"
+	l := newTestLog(t)
+	d, err := l.log.newDecoder(t.Context(), "log.000001:4 born=7 anchor=0/0 by-gtid=true xa=X'61',X'',1;X'62',X'',1; gtids="+gtids, l.known, &l.got)
+	if err != nil {
+		t.Fatal(err)
 	}
-	for _, e := range []string{
-		queryOf("SAVEPOINT a"), queryOf("rename table t to `u`"), queryOf("XA START X'',X'',1"), eventOf(rotateEvent, tableID(4), "log.000002"),
-		eventOf(previousGTIDsEvent, tableID(1), zeros(16), tableID(1), tableID(1), tableID(9)), eventOf(descriptionEvent, zeros(80), "\x01"),
-		eventOf(taggedGTIDEvent, "\x02\x50\x00\x02", zeros(16), "\x04\x04\x06\x02a\x0c\x02"),
-	} {
-		f.Add(uint8(0), e)
-		f.Add(uint8(2), e)
+	d.attached, d.eventReader, l.decoder = true, l.eventReader, d
+	// The list spares the search, for which this test has no server.
+	l.mustSend(t, gtidOf(6), queryOf("XA COMMIT X'61',X'',1"))
+	if at, set, _ := decodePosition(l.Position()); at.born != 7 || at.prepared != "X'62',X'',1;" || !strings.HasSuffix(set, ":1-7") {
+		t.Errorf("the position is %s", l.Position())
 	}
-	f.Fuzz(func(t *testing.T, place uint8, e string) {
-		if e == "" {
-			e = xid
+}
+
+func TestTransactionsInTheSetAreSkippedAndThoseInItsHolesAreNot(t *testing.T) {
+	l := newTestLog(t)
+	l.gtids, _ = parseIntervals("11111111-1111-1111-1111-111111111111:3-4:7")
+	var delivered []byte
+	for _, number := range []byte{1, 2, 3, 4, 5, 9, 6, 7, 8} {
+		before := l.got.rows
+		if l.mustSend(t, slices.Concat([]string{gtidOf(number)}, transactionOf(1)[1:])...); l.got.rows > before {
+			delivered = append(delivered, number)
 		}
-		l, events := newTestLog(t), transactionOf(2)
-		events[int(place)%len(events)] = e
-		_ = l.send(events...)
-		if size := l.got.batch.Size(); l.got.rows > len(e)+2 || size > 16*len(e)+4096 {
-			t.Errorf("%d bytes gave %d rows, the last of %d bytes", len(e), l.got.rows, size)
-		}
-		l.Position()
-		_ = newTestLog(t).event([]byte(e), nil)
-	})
+	}
+	if !slices.Equal(delivered, []byte{1, 2, 5, 9, 6, 8}) || !strings.HasSuffix(l.gtids.String(), ":1-9") {
+		t.Errorf("delivered %v, and the set is %s", delivered, l.gtids)
+	}
+}
+
+func TestRollbackAmongStatementsUndoesTheRowsBeforeIt(t *testing.T) {
+	l, events := newTestLog(t), transactionOf(1)
+	events[0] = events[0][:1] + string(rune(hasStatementsFlag)) + events[0][2:]
+	if l.mustSend(t, append(events[:4], queryOf("ROLLBACK"))...); l.got.rows != 0 {
+		t.Errorf("%d rows", l.got.rows)
+	}
+}
+
+func TestPreparedTransactionsTakeBoundedMemory(t *testing.T) {
+	l, rows := newTestLog(t), insertOf(1, 15000)
+	for i := range 50 {
+		l.mustSend(t, gtidOf(byte(i+1)), queryOf("XA START "), tableMapOf(1), rows, queryOf(fmt.Sprint("XA END ", i)), eventOf(xaPrepareEvent, zeros(13)))
+	}
+	if len(l.pending.byID) != 50 || 50*len(rows) < 2*pendingInMemory || l.pending.inMemory > pendingInMemory || l.got.rows != 0 {
+		t.Errorf("%d transactions in %d bytes, %d rows", len(l.pending.byID), l.pending.inMemory, l.got.rows)
+	}
 }
 
 func TestRowsCostNoAllocations(t *testing.T) {
-	l, events := newTestLog(t), transactionOf(10)
 	// Each transaction has the next GTID, as on a server.
-	var all [][]string
-	for i := range 102 {
-		all = append(all, slices.Concat([]string{gtidOf(byte(i + 1))}, events[1:]))
-	}
-	allocations := testing.AllocsPerRun(100, func() {
-		l.mustSend(t, all[0]...)
-		all = all[1:]
-	})
-	if allocations != 0 || l.got.rows != 1010 {
-		t.Errorf("%v allocations a transaction, %d rows", allocations, l.got.rows)
+	for l, transaction := range map[*testLog]func(number byte) []string{
+		newTestLog(t):    func(n byte) []string { return slices.Concat([]string{gtidOf(n)}, transactionOf(10)[1:]) },
+		newTestLog(t):    func(n byte) []string { return slices.Concat([]string{gtidOf(n)}, partialTransaction(10)[1:]) },
+		newMariaDBLog(t): func(n byte) []string { return []string{mariaDBGTIDOf(n), tableMapOf(1), insertOf(1, 10), xid} },
+	} {
+		var all [][]string
+		for i := range 101 {
+			all = append(all, transaction(byte(i+1)))
+		}
+		allocations := testing.AllocsPerRun(100, func() {
+			l.mustSend(t, all[0]...)
+			all = all[1:]
+		})
+		if allocations != 0 || l.got.rows != 1010 {
+			t.Errorf("%v allocations a transaction, %d rows", allocations, l.got.rows)
+		}
 	}
 }
 

@@ -194,5 +194,6 @@ func (f *eventReader) place(e *event, err error) error {
 	if _, placed := errors.AsType[placedError](err); placed {
 		return err
 	}
-	return placedError{fmt.Errorf("read the binary log's event of type %d at %s:%d: %w", e.kind, f.file, e.offset, err)}
+	return placedError{fmt.Errorf("read the binary log's event of type %d at %s:%d: %w: if another run stops here too, read a replica, or %s",
+		e.kind, f.file, e.offset, err, startAgain)}
 }

@@ -3,6 +3,7 @@ package mysql
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"math/bits"
 
@@ -103,10 +104,12 @@ func (d *decoder) rows(e *event, m *tableMap, r *wire.Reader) (err error) {
 			}
 			row.After, err = m.image(b, r, after, newReaders)
 		}
-		if err != nil {
-			return placedError{fmt.Errorf("read row %d at %s:%d: %w", row.Index, d.file, e.offset, err)}
+		switch {
+		case err == nil:
+			err = d.out.Append(row)
+		case !errors.Is(err, errMalformed): // which gets its position later
+			err = fmt.Errorf("read the row at %s:%d: %w", d.file, e.offset, err)
 		}
-		err = d.out.Append(row)
 	}
 	return err
 }
