@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"errors"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -84,6 +87,8 @@ func TestPostgresStopsAfterAFailoverThatLostChangesOrTheSlot(t *testing.T) {
 	pgSyncSlot(ahead, standby)
 	unsynced := fileFeed(db).catchUp()
 	must(t, standby.server.CatchUp())
+	unsynced.from = standby.url()
+	unsynced.drop().exits(2, "connect to the primary")
 	pgDetach(standby)
 	db.exec("insert into t values (1)")
 	ahead.awaitRecords(1)
@@ -91,7 +96,7 @@ func TestPostgresStopsAfterAFailoverThatLostChangesOrTheSlot(t *testing.T) {
 	run.exits(0)
 	standby.exec("select pg_promote()", db.insertRange("t", 2, 1000))
 
-	ahead.from, unsynced.from = standby.url(), standby.url()
+	ahead.from = standby.url()
 	ahead.attempt().exits(1, "changes already delivered no longer exist", "synchronized_standby_slots")
 	unsynced.attempt().exits(1, "did not come along", "gap", "sync_replication_slots")
 	ahead.expect(inserted(1, 1)...)
@@ -180,4 +185,18 @@ func TestPostgresRefusesAStandbyBeforeVersion16(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t, own(testserver.StartPostgresVersion("15"))(t))
 	pgRefused(fileFeed(pgStandby(db)), 2, "standby", "from PostgreSQL 16")
+}
+
+func TestPostgresNoticesAServerPutBackToAnEarlierCopy(t *testing.T) {
+	t.Parallel()
+	db := pgOwnServer(t)
+	f, data, backup := fileFeed(db).catchUp(), filepath.Join(db.server.Dir, "data"), filepath.Join(db.server.Dir, "backup")
+	must(t, db.server.Stop())
+	must(t, exec.Command("cp", "-a", data, backup).Run())
+	must(t, db.server.Start())
+	db.exec(db.insertRange("t", 1, 5000))
+	f.catchUp()
+	must(t, db.server.Stop())
+	must(t, errors.Join(os.RemoveAll(data), os.Rename(backup, data), db.server.Start()))
+	f.attempt().exits(1, "restored to an earlier time", "already delivered")
 }

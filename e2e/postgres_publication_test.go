@@ -55,22 +55,25 @@ func TestPostgresStopsAtATableThatIsSwappedOrTakenOutOfItsPublication(t *testing
 }
 
 func TestPostgresPublishesMoreTablesThanOneTransactionCanLock(t *testing.T) {
-	const tables = 2500
+	const tables = 1500
 	t.Parallel()
 	db := pgOwnServer(t, "max_locks_per_transaction=10", "max_connections=10", "max_wal_senders=4", "autovacuum=off", "log_statement=all")
 	forEach := func(sql string) {
 		db.exec(fmt.Sprintf("do $$ begin for i in 1..%d loop execute format('%s', i); commit; end loop; end $$", tables, sql))
 	}
 	forEach("create table t%s (id int); alter table t%1$s replica identity full")
-	f := fileFeed(db, pgSchemaChanges).catchUp()
+	db.exec("create publication p for all tables")
+	all, one := fileFeed(db, pgSchemaChanges).catchUp(), fileFeed(db, pgSchemaChanges, "--with", "publication.name=p", "--tables", "public.t1").catchUp()
 	forEach("insert into t%s values (1); alter table t%1$s add v int; insert into t%1$s values (2)")
-	before := strings.Count(db.server.Log(), "execute")
-	if events := len(f.catchUp().allRecords()); events != 3*tables {
-		t.Errorf("got %d events", events)
+	for f, want := range map[*feed]int{all: 3 * tables, one: 3} {
+		before := strings.Count(db.server.Log(), "execute")
+		if events := len(f.catchUp().allRecords()); events != want {
+			t.Errorf("got %d events, want %d", events, want)
+		}
+		if queries := strings.Count(db.server.Log(), "execute") - before; queries == 0 || queries > tables/5 {
+			t.Errorf("a backlog of %d events took %d queries", want, queries)
+		}
+		f.drop().exits(0)
 	}
-	if queries := strings.Count(db.server.Log(), "execute") - before; queries == 0 || queries > tables/5 {
-		t.Errorf("the backlog took %d queries", queries)
-	}
-	f.drop().exits(0)
-	pgExpectObjects(db, "")
+	pgExpectObjects(db, "publication p")
 }

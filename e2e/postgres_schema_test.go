@@ -119,7 +119,9 @@ func TestPostgresSchemaFollowsEnumLabelsAndDefaults(t *testing.T) {
 	}
 	for _, step := range [][]string{
 		{"calm,cross", "insert into t values (1, 'calm')"},
+		{"calm,cross", "insert into many values (1, '{calm}')"},
 		{"calm,glad,cross", "alter type mood add value 'glad' after 'calm'", "insert into t values (2, 'glad')"},
+		{"calm,glad,cross", "insert into many values (2, '{calm,glad}')"},
 		{"still,glad,cross", "alter type mood rename value 'calm' to 'still'", "insert into t values (3, 'still')"},
 	} {
 		if got := allowed(write(step[1:]...)); got != step[0] {

@@ -62,7 +62,7 @@ func (s *Source) explain(doing string, err error) error {
 		return change.Configf("%s: user %s needs CONNECT on the database and ALTER ROLE %s REPLICATION (on RDS: GRANT rds_replication TO %s)", what, user, user, user)
 	case code == "55000" && strings.Contains(pgErr.Message, "wal_level"):
 		return change.Configf("%s: run ALTER SYSTEM SET wal_level = logical on the primary and restart it", what)
-	case code == "55000" && doing == readingLog:
+	case code == "55000" && doing == readingLog && strings.Contains(pgErr.Message, "replication slot"):
 		return change.Transientf("%s", what) // the slot has just been invalidated, and the next look at it says why
 	case code == "53400":
 		return change.Configf("%s: drop a slot that is not used, or raise max_replication_slots and restart the server", what)

@@ -66,7 +66,7 @@ func (l *log) LookUp(ctx context.Context, b *change.Batch, table *change.Table, 
 			value, ok = f.parse(b, text)
 		}
 		// A value that this version of the table does not allow is a later version's.
-		if ok && (text == nil && table.Columns[f.place].Nullable || text != nil && (f.labels == nil || f.labels.cover(text))) {
+		if ok && (text == nil && table.Columns[f.place].Nullable || text != nil && f.labels.cover(text)) {
 			value.LookedUp = true
 			image[f.place] = value
 		}

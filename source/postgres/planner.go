@@ -54,30 +54,52 @@ func (p *planner) assume(s *selection) error {
 	return nil
 }
 
-func (p *planner) plan(plan *tablePlan, commit lsn) (*change.SchemaChange, error) {
-	m, config := &plan.message, &p.log.config
-	if config.Tables.Excludes(m.name) {
-		return nil, nil
-	}
-	now, err := p.catalog.table(p.ctx, m.oid, commit, len(p.known.tables))
-	if err != nil {
-		return nil, err
-	}
-	if now == plan.description {
-		plan.table = plan.built
-		return nil, nil
-	}
-	t, seen := p.known.tables[m.oid]
-	if now.ancestors != nil {
-		t.Ancestors = now.ancestors
-	}
-	if !p.log.selects(append([]change.TableName{m.name}, t.Ancestors...)) {
-		// The feed's own publication can hold a table that the feed never saw only as a partition of a selected one.
-		t.Orphan = t.Orphan || !seen && t.Ancestors == nil && config.Publication == ""
-		if renamed := seen && !t.Left; !renamed && !t.Orphan {
-			plan.table, plan.built, plan.description = nil, nil, now
+// describe returns the table as the catalogue had it after a commit, or nil if it is not captured. It brings the
+// table's entry up to date. A listing from after the commit spares the query for a table that is gone or not wanted.
+func (p *planner) describe(m *relationMessage, t *knownTable, commit lsn) (*description, error) {
+	if commit < p.listing.readAt {
+		switch r := p.listing.byOID[m.oid]; {
+		case r == nil && p.captures(m, t, nil):
+			return gone, nil
+		case r == nil, !p.captures(m, t, p.listing.ancestorsOf(r)):
 			return nil, nil
 		}
+	}
+	now, err := p.catalog.table(p.ctx, m.oid, commit, len(p.known.tables))
+	if err != nil || !p.captures(m, t, now.ancestors) {
+		return nil, err
+	}
+	return now, nil
+}
+
+var gone = new(description)
+
+// captures reports whether a table's rows are wanted, given the tables that are now above it.
+func (p *planner) captures(m *relationMessage, t *knownTable, ancestors []change.TableName) bool {
+	if ancestors != nil {
+		t.Ancestors = ancestors
+	}
+	if p.log.selects(m.name, t.Ancestors) {
+		return true
+	}
+	_, seen := p.known.tables[m.oid]
+	// The feed's own publication can hold a table that the feed never saw only as a partition of a selected one.
+	t.Orphan = t.Orphan || !seen && t.Ancestors == nil && !p.listing.administered
+	renamed := seen && !t.Left
+	return (renamed || t.Orphan) && !p.log.config.Tables.Excludes(m.name)
+}
+
+func (p *planner) plan(plan *tablePlan, commit lsn) (*change.SchemaChange, error) {
+	m := &plan.message
+	t := p.known.tables[m.oid]
+	now, err := p.describe(m, &t, commit)
+	switch {
+	case now == nil:
+		plan.table = nil
+		return nil, err
+	case now == plan.description:
+		plan.table = plan.built
+		return nil, nil
 	}
 	err = plan.build(now, t.Key, func(c loggedColumn) (catalogColumn, error) { return p.catalog.column(p.ctx, c, commit) })
 	if err != nil {
@@ -96,7 +118,7 @@ func (p *planner) plan(plan *tablePlan, commit lsn) (*change.SchemaChange, error
 func (p *planner) relabel(plan *tablePlan, f *field, value []byte, commit lsn) error {
 	c, err := p.catalog.column(p.ctx, f.loggedColumn, commit)
 	if err == nil {
-		now, _ := readerOf(c)
+		now, _ := columnOf(c)
 		plan.allow(f, now, value)
 	}
 	return err

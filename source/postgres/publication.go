@@ -144,9 +144,6 @@ func (l *log) move(ctx context.Context, tables []*relation, to map[uint32]string
 
 // dropPublications drops the feed's own, and those of throwaway runs that were killed.
 func (l *log) dropPublications(ctx context.Context) error {
-	if l.Standby {
-		return nil
-	}
 	rows, err := query[struct {
 		Name   string
 		Tables []change.TableName
@@ -155,7 +152,7 @@ func (l *log) dropPublications(ctx context.Context) error {
 		                       join pg_class c on c.oid = r.prrelid join pg_namespace n on n.oid = c.relnamespace where r.prpubid = p.oid)
 		from pg_publication p, obj_description(p.oid, 'pg_publication') mark
 		where mark = $3 and pubname in ($1, $2)
-		   or mark = $4 and pg_has_role(pubowner, 'usage')
+		   or mark = $4 and not pg_is_in_recovery() and pg_has_role(pubowner, 'usage')
 		      and not exists (select from pg_stat_activity where pubname in ($5::text || pid, $5::text || pid || '_inserts'))`,
 		l.slot, l.insertsPublication(), ownerMark(l.config.Feed), ownerMark(""), temporaryPrefix)
 	for _, row := range rows {

@@ -81,7 +81,7 @@ func (p *tablePlan) build(now *description, rememberedKey []string, describe fun
 		} else if c, err = describe(logged); err != nil {
 			return err
 		}
-		p.fields = append(p.fields, p.add(logged, c))
+		p.fields = append(p.fields, p.add(logged, c, false))
 	}
 	p.addLacking(now, now.columns[next:])
 	p.addKeys(now, rememberedKey)
@@ -95,25 +95,19 @@ func (c loggedColumn) is(other catalogColumn) bool {
 
 func typeOf(c catalogColumn) columnType { return columnType{c.TypeOID, c.Modifier} }
 
-func (p *tablePlan) add(logged loggedColumn, c catalogColumn) field {
-	column, parse := readerOf(c)
+func (p *tablePlan) add(logged loggedColumn, c catalogColumn, virtual bool) field {
+	column, _ := columnOf(c)
+	column.Virtual = virtual
+	place := len(p.table.Columns)
 	p.table.Columns = append(p.table.Columns, column)
-	return field{logged, len(p.table.Columns) - 1, parse, newLabelSet(&column)}
-}
-
-func readerOf(c catalogColumn) (change.Column, change.Parser) {
-	column, known := columnOf(c)
-	if !known {
-		column.Type = change.Text
-	}
-	return column, column.Parser()
+	added := &p.table.Columns[place]
+	return field{logged, place, added.Parser(), newLabelSet(added)}
 }
 
 func (p *tablePlan) addLacking(now *description, candidates []catalogColumn) {
 	for _, c := range candidates {
 		if slices.Contains(now.Lacking, c.Name) && !slices.ContainsFunc(p.message.columns, func(l loggedColumn) bool { return l.name == c.Name }) {
-			f := p.add(loggedColumn{name: c.Name, columnType: typeOf(c)}, c)
-			p.lacking, p.table.Columns[f.place].Virtual = append(p.lacking, f), true
+			p.lacking = append(p.lacking, p.add(loggedColumn{name: c.Name, columnType: typeOf(c)}, c, true))
 		}
 	}
 }

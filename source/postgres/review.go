@@ -33,7 +33,7 @@ func (p *planner) reviewSelection(s *selection) error {
 	for _, r := range s.all {
 		existing = append(existing, r.name())
 		// A partition that has been detached is not the user's choice.
-		if t, known := p.known.tables[r.OID]; known && !t.Left && !s.selected[r.OID] && !p.log.selects(append(slices.Clone(t.Ancestors), r.name())) {
+		if t, known := p.known.tables[r.OID]; known && !t.Left && !s.selected[r.OID] && !p.log.selects(r.name(), t.Ancestors) {
 			leaving = append(leaving, r.name())
 		}
 	}
@@ -131,7 +131,7 @@ func (p *planner) noteDropped(missing []uint32) error {
 		return nil
 	}
 	dropped, err := query[struct{ OID uint32 }](p.ctx, p.log, "look for dropped tables",
-		"select t.oid from unnest($1::oid[]) t(oid) where not exists (select from pg_class c where c.oid = t.oid)", missing)
+		"select t.oid from unnest($1::oid[]) t(oid) where not exists (select from pg_class c where c.oid = t.oid and relpersistence = 'p')", missing)
 	if len(dropped) == 0 {
 		return err
 	}
@@ -142,7 +142,7 @@ func (p *planner) noteDropped(missing []uint32) error {
 	for _, d := range dropped {
 		t := p.known.tables[d.OID]
 		if t.Standing.Published && t.Shape != nil {
-			p.log.config.Logger.Warn("a table was dropped; its rows go without events", "table", t.Shape.TableName)
+			p.log.config.Logger.Warn("a table was dropped, or made unlogged; its rows go without events", "table", t.Shape.TableName)
 		}
 		t.Dropped = end
 		p.known.set(d.OID, t)

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"iter"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -81,10 +80,15 @@ type selection struct {
 
 	publication  publication
 	administered bool
+	// readAt is where the log ended just before.
+	readAt lsn
 }
 
 func (l *log) selectTables(ctx context.Context) (s *selection, err error) {
 	s = &selection{selected: map[uint32]bool{}, wanted: map[uint32]string{}, administered: l.config.Publication != ""}
+	if s.readAt, _, err = l.logEnd(ctx); err != nil {
+		return nil, err
+	}
 	if s.publication, err = l.readPublication(ctx, l.config.Publication); err != nil {
 		return nil, err
 	}
@@ -95,14 +99,9 @@ func (l *log) selectTables(ctx context.Context) (s *selection, err error) {
 	for i := range s.all {
 		s.byOID[s.all[i].OID] = &s.all[i]
 	}
-	var names []change.TableName
 	for i := range s.all {
 		r := &s.all[i]
-		names = names[:0]
-		for table := range s.lineage(r) {
-			names = append(names, table.name())
-		}
-		if !l.selects(names) {
+		if !l.selects(r.name(), s.ancestorsOf(r)) {
 			continue
 		}
 		s.selected[r.OID] = true
@@ -127,23 +126,23 @@ func (l *log) selectTables(ctx context.Context) (s *selection, err error) {
 	return s, nil
 }
 
-// lineage yields a table and then those above it.
-func (s *selection) lineage(r *relation) iter.Seq[*relation] {
-	return func(yield func(*relation) bool) {
-		more := yield(r)
-		for _, oid := range r.Ancestors {
-			if parent := s.byOID[oid]; more && parent != nil {
-				more = yield(parent)
-			}
+func (s *selection) ancestorsOf(r *relation) (names []change.TableName) {
+	for _, oid := range r.Ancestors {
+		if parent := s.byOID[oid]; parent != nil {
+			names = append(names, parent.name())
 		}
 	}
+	return names
 }
 
 // loggedAs returns the table whose name the changes of this one bear, or nil if no publication covers it.
 func (s *selection) loggedAs(r *relation) (top *relation) {
-	for table := range s.lineage(r) {
-		if table.Listed != "" {
-			top = table
+	if r.Listed != "" {
+		top = r
+	}
+	for _, oid := range r.Ancestors {
+		if parent := s.byOID[oid]; parent != nil && parent.Listed != "" {
+			top = parent
 		}
 	}
 	if top != nil && !s.publication.ViaRoot {
@@ -170,8 +169,9 @@ func (s *selection) captured() (tables []*relation) {
 }
 
 // selects reports whether a table is captured, given its name and those of the partitioned tables above it.
-func (l *log) selects(lineage []change.TableName) bool {
-	return slices.ContainsFunc(lineage, l.config.Tables.Has) && !slices.ContainsFunc(lineage, l.config.Tables.Excludes)
+func (l *log) selects(name change.TableName, ancestors []change.TableName) bool {
+	tables := &l.config.Tables
+	return (tables.Has(name) || slices.ContainsFunc(ancestors, tables.Has)) && !tables.Excludes(name) && !slices.ContainsFunc(ancestors, tables.Excludes)
 }
 
 func oidsOf(tables []*relation) []uint32 {

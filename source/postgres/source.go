@@ -50,6 +50,8 @@ var sessionSettings = map[string]string{
 	"standard_conforming_strings": "on", "search_path": "pg_catalog", "quote_all_identifiers": "off",
 	"statement_timeout": "0", "lock_timeout": "0", "idle_session_timeout": "0", "idle_in_transaction_session_timeout": "0",
 	"client_min_messages": "warning", "jit": "off", "row_security": "off",
+	// A plan made while the catalogue was small would scan all of it for each table once it is large.
+	"enable_seqscan": "off",
 }
 
 // New checks the configuration. It does not connect.
