@@ -45,10 +45,11 @@ func pgStartOnStandby(f *feed, primary *database) *process {
 }
 
 func TestPostgresRidesThroughAFailover(t *testing.T) {
-	for _, address := range []string{"one address", "two hosts"} {
+	for address, version := range map[string]string{"one address": "17", "two hosts": "18"} {
 		t.Run(address, func(t *testing.T) {
 			t.Parallel()
-			db := pgOwnServer(t)
+			db := newDatabase(t, own(testserver.StartPostgresVersion(version))(t))
+			db.exec(pgTable)
 			standby, f := pgStandby(db), fileFeed(db)
 			proxy := pgProxied(f)
 			if address == "two hosts" {

@@ -88,3 +88,23 @@ func TestPostgresKeyChangeNeverTurnsALargeValueIntoNull(t *testing.T) {
 	pgExpectChanges(marked.catchUp(), `t d {"id":1} id=1 -`, pgInsert("t", 2))
 	pgExpectChanges(lookedUp.catchUp(), `t d {"id":1} id=1 -`, `t c {"id":2} - big="`+strings.Repeat("x", 39)+",id=2")
 }
+
+func TestPostgresNeverLooksUpAValueOlderThanItsEvent(t *testing.T) {
+	t.Parallel()
+	db := pgOwnServer(t, "synchronous_standby_names=absent", "synchronous_commit=local")
+	db.exec(pgLargeRow("large", "int", "1"))
+	f, writer := fileFeed(db, "--with", "unlogged=lookup"), db.connect()
+	f.start().awaitStreaming()
+	committed := make(chan error)
+	go func() {
+		committed <- writer.Exec("set synchronous_commit = on", "update large set big = repeat('y', 9000); update large set n = 1")
+	}()
+	f.awaitRecords(2)
+	db.exec("select pg_cancel_backend(pid) from pg_stat_activity where wait_event = 'SyncRep'")
+	must(t, <-committed)
+	db.exec("update large set n = 2")
+	f.awaitRecords(3)
+	if got := pgLookedUp(f); got != "large=y large=y" {
+		t.Errorf("looked up %s", got)
+	}
+}

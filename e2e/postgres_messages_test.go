@@ -20,7 +20,7 @@ func pgEmitted(prefixes ...string) (lines []string) {
 func TestPostgresDeliversEachLogicalMessageOnceAroundAKill(t *testing.T) {
 	db := pgDatabase(t, pgTable)
 	f := fileFeed(db)
-	pgKillInside(f, 10_000, pgEmit(true, "first")+db.insertRange("t", 1, 100)+";"+pgEmit(true, "second")+db.insertRange("t", 101, 10_000)+";"+
+	pgKillInside(f, pgEmit(true, "first")+db.insertRange("t", 1, 100)+";"+pgEmit(true, "second")+db.insertRange("t", 101, 10_000)+";"+
 		pgEmit(true, "third")+pgEmit(false, "ahead of the commit"))
 	db.exec("begin", pgEmit(true, "rolled back"), pgEmit(false, "despite a rollback"), "rollback")
 	f.catchUp().catchUp()

@@ -15,8 +15,9 @@ func pgDescribe(f *feed) {
 	f.awaitRecords(1)
 }
 
-// pgKillInside commits a transaction of so many rows, and kills the feed when it has delivered only a part.
-func pgKillInside(f *feed, rows int, transaction string) {
+// pgKillInside commits a transaction of 10,000 rows, and kills the feed when it has delivered only a part.
+func pgKillInside(f *feed, transaction string) {
+	const rows = 10_000
 	f.t.Helper()
 	proxy := pgProxied(f)
 	run := f.start().awaitStreaming()
@@ -37,7 +38,7 @@ func TestPostgresRowsThatShareAnLSNKeepTheirIDsAcrossARestart(t *testing.T) {
 	const rows = 10_000
 	db := pgDatabase(t, pgTable, "create table u (id int primary key)")
 	steady, killed := fileFeed(db).catchUp(), fileFeed(db)
-	pgKillInside(killed, rows, fmt.Sprintf("copy t from program 'seq %d'", rows))
+	pgKillInside(killed, fmt.Sprintf("copy t from program 'seq %d'", rows))
 	db.exec("truncate t, u")
 
 	names := func(f *feed, field func(envelope) string) (values []string) {

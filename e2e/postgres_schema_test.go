@@ -83,7 +83,7 @@ func TestPostgresReportsEachSchemaChangeOnceHoweverFarBehindItIs(t *testing.T) {
 func TestPostgresSchemaChangesSurviveAKillInsideTheirTransaction(t *testing.T) {
 	db := pgDatabase(t, pgTable)
 	f := fileFeed(db, pgSchemaChanges)
-	pgKillInside(f, 10_000, "insert into t values (1); alter table t add a int;"+db.insertRange("t", 2, 9_999)+"; alter table t drop a; insert into t values (10000)")
+	pgKillInside(f, "insert into t values (1); alter table t add a int;"+db.insertRange("t", 2, 9_999)+"; alter table t drop a; insert into t values (10000)")
 	pgExpectTimeline(f.catchUp(), slices.Concat([]string{"c t", "c t", "ALTER t [id] [id a]"}, slices.Repeat([]string{"c t"}, 9_998), []string{"ALTER t [id] [id]", "c t"})...)
 	f.expect(inserted(0, 10_000)...)
 }

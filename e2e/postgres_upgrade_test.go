@@ -42,7 +42,7 @@ func TestPostgresResumesInsideATransactionFromStateOfVersion1(t *testing.T) {
 	oid := func(table string) string { return db.value("select '" + table + "'::regclass::oid") }
 	dictionary := fmt.Sprintf(`{"version":1,"tables":{"%s":{"key":["id"]},"%s":{"key":["id"]},"%s":{"key":["id"]}}}`, oid("t"), oid("dropped"), oid("idle"))
 	f := fileFeed(db, "--with", "message.prefix.exclude.list=.*", "--with", "include.schema.changes=false")
-	pgKillInside(f, 10_000, pgEmit(false, "before")+pgEmit(true, "inside")+"insert into t values (1); alter table t add a int;"+db.insertRange("t", 2, 10_000))
+	pgKillInside(f, pgEmit(false, "before")+pgEmit(true, "inside")+"insert into t values (1); alter table t add a int;"+db.insertRange("t", 2, 10_000))
 	delivered := len(f.records())
 	pgDowngradeState(f, dictionary)
 	db.exec("insert into dropped values (10001)", "drop table dropped")

@@ -3,14 +3,15 @@ package postgres
 import (
 	"context"
 	"slices"
+
+	"github.com/tailrace-cdc/tailrace/change"
 )
 
 // description is a table as the catalogue had it at some moment. One that was gone by then has no columns.
 type description struct {
 	catalogTable
 	logging
-	// readAt is where the log ended just before. The description is no older than any transaction that commits earlier.
-	readAt lsn
+	readAt *moment
 }
 
 // logging is what the log holds of a table.
@@ -42,13 +43,13 @@ type descriptions struct {
 	// all lists the tables that the log is likely to describe.
 	all func() []uint32
 	// readAt is that of the last reading, and avoidable counts the tables since read singly that it could have covered.
-	readAt    lsn
+	readAt    *moment
 	avoidable int
 }
 
 type typeDescription struct {
 	catalogColumn
-	readAt lsn
+	readAt *moment
 }
 
 func newDescriptions(l *log) *descriptions {
@@ -58,24 +59,25 @@ func newDescriptions(l *log) *descriptions {
 // tablesForAQuery is about how many tables are read together for the cost of one read alone.
 const tablesForAQuery = 32
 
-// table returns a description that is no older than a commit. It reads all of so many tables at once when reading them
+// table returns a description that is no older than a transaction. It reads all of so many tables at once when reading them
 // singly has cost as much, so that a short backlog does not pay for a large catalogue, nor a long one for each table.
-func (c *descriptions) table(ctx context.Context, oid uint32, commit lsn, many int) (*description, error) {
-	if d := c.tables[oid]; d != nil && commit < d.readAt {
+func (c *descriptions) table(ctx context.Context, oid uint32, txn *change.Txn, many int) (*description, error) {
+	if d := c.tables[oid]; d != nil && d.readAt.sees(txn) {
 		return d, nil
 	}
 	oids := []uint32{oid}
-	if commit < c.readAt {
+	if c.readAt.sees(txn) {
 		if c.avoidable++; c.avoidable > 4+many/tablesForAQuery {
 			oids, c.avoidable = append(c.all(), oid), 0
 		}
 	}
-	err := c.read(ctx, oids)
+	err := c.read(ctx, oids, txn)
 	return c.tables[oid], err
 }
 
-func (c *descriptions) read(ctx context.Context, oids []uint32) (err error) {
-	if c.readAt, _, err = c.log.logEnd(ctx); err != nil {
+// read reads the tables, after a transaction if one is given.
+func (c *descriptions) read(ctx context.Context, oids []uint32, txn *change.Txn) (err error) {
+	if c.readAt, err = c.log.now(ctx, txn); err != nil {
 		return err
 	}
 	slices.Sort(oids)
@@ -101,11 +103,11 @@ func (c *descriptions) read(ctx context.Context, oids []uint32) (err error) {
 	return nil
 }
 
-// column describes a column by its type alone, no older than a commit.
-func (c *descriptions) column(ctx context.Context, logged loggedColumn, commit lsn) (_ catalogColumn, err error) {
+// column describes a column by its type alone, no older than a transaction.
+func (c *descriptions) column(ctx context.Context, logged loggedColumn, txn *change.Txn) (_ catalogColumn, err error) {
 	t := c.types[logged.columnType]
-	if commit >= t.readAt {
-		if t.readAt, _, err = c.log.logEnd(ctx); err == nil {
+	if !t.readAt.sees(txn) {
+		if t.readAt, err = c.log.now(ctx, txn); err == nil {
 			t.catalogColumn, err = c.log.readType(ctx, catalogColumn{TypeOID: logged.oid, Modifier: logged.modifier})
 		}
 		if err != nil {

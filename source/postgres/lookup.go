@@ -54,6 +54,9 @@ func (l *log) LookUp(ctx context.Context, b *change.Batch, table *change.Table, 
 	if len(key) == 0 {
 		return nil
 	}
+	if visible, err := l.awaitVisible(ctx, &l.decoder.txn); !visible {
+		return err
+	}
 	var found [][]byte
 	var read []field
 	err := l.patiently(func() (err error) {
@@ -72,6 +75,16 @@ func (l *log) LookUp(ctx context.Context, b *change.Batch, table *change.Table, 
 		}
 	}
 	return err
+}
+
+// awaitVisible reports whether queries see a transaction, without which a row would be older than its event.
+// It waits only once for each.
+func (l *log) awaitVisible(ctx context.Context, txn *change.Txn) (_ bool, err error) {
+	if !l.lookedAt.sees(txn) && l.awaited != txn.Order {
+		l.awaited = txn.Order
+		l.lookedAt, err = l.now(ctx, txn)
+	}
+	return l.lookedAt.sees(txn), err
 }
 
 // liveColumn is a column that a table has now.

@@ -34,12 +34,12 @@ type decoder struct {
 	appending     rawRow
 }
 
-// tablePlanner adds to the log what it does not say of a table, as of the transaction that commits at an LSN.
+// tablePlanner adds to the log what it does not say of a table, as of a transaction.
 type tablePlanner interface {
 	// plan completes a plan from its message, and returns the schema change that the message shows, if any.
-	plan(p *tablePlan, commit lsn) (*change.SchemaChange, error)
+	plan(p *tablePlan, txn *change.Txn) (*change.SchemaChange, error)
 	// relabel starts a version of the table in which an enum column allows the labels in a value.
-	relabel(p *tablePlan, f *field, value []byte, commit lsn) error
+	relabel(p *tablePlan, f *field, value []byte, txn *change.Txn) error
 }
 
 func (d *decoder) Position() change.Position { return d.encode() }
@@ -205,7 +205,7 @@ func (d *decoder) planOf(at lsn, r *wire.Reader) (*tablePlan, error) {
 	if err := d.begin(); err != nil || plan.current {
 		return plan, err
 	}
-	changed, err := d.planner.plan(plan, lsn(d.txn.Order))
+	changed, err := d.planner.plan(plan, &d.txn)
 	if plan.current = err == nil; changed != nil && err == nil {
 		d.out.Batch()
 		err = d.out.Append(change.Row{Table: plan.table, Op: change.DDL, Schema: changed, Offset: uint64(at)})

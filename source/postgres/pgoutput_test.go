@@ -84,13 +84,13 @@ func emitted(transactional byte, end uint64) string {
 // noCatalog plans every table from its message alone, and takes each for a new one.
 type noCatalog struct{}
 
-func (noCatalog) plan(p *tablePlan, _ lsn) (*change.SchemaChange, error) {
+func (noCatalog) plan(p *tablePlan, _ *change.Txn) (*change.SchemaChange, error) {
 	return p.message.shapeAfter(nil).since(nil), p.build(new(description), nil, func(c loggedColumn) (catalogColumn, error) {
 		return catalogColumn{Name: c.name, TypeOID: c.oid, Modifier: c.modifier}, nil
 	})
 }
 
-func (noCatalog) relabel(*tablePlan, *field, []byte, lsn) error { return nil }
+func (noCatalog) relabel(*tablePlan, *field, []byte, *change.Txn) error { return nil }
 
 // openDecoder returns a decoder that is in a transaction and knows the sample table.
 func openDecoder(tb testing.TB) (*decoder, *lastRow) {

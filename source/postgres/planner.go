@@ -31,7 +31,7 @@ func newPlanner(ctx context.Context, l *log, known *dictionary) *planner {
 func (p *planner) assume(s *selection) error {
 	captured := s.captured()
 	oids := append(p.catalog.all(), oidsOf(captured)...)
-	if err := p.catalog.read(p.ctx, slices.Clone(oids)); err != nil {
+	if err := p.catalog.read(p.ctx, slices.Clone(oids), nil); err != nil {
 		return err
 	}
 	for _, oid := range oids {
@@ -40,7 +40,7 @@ func (p *planner) assume(s *selection) error {
 		if !seen {
 			t.Key, t.Ancestors = now.key(), now.ancestors
 		}
-		if t.Assumed = now.readAt; now.oid != 0 {
+		if t.Assumed = now.readAt.end; now.oid != 0 {
 			t.Shape = now.shape()
 		}
 		p.known.tables[oid] = t
@@ -54,10 +54,10 @@ func (p *planner) assume(s *selection) error {
 	return nil
 }
 
-// describe returns the table as the catalogue had it after a commit, or nil if it is not captured. It brings the
-// table's entry up to date. A listing from after the commit spares the query for a table that is gone or not wanted.
-func (p *planner) describe(m *relationMessage, t *knownTable, commit lsn) (*description, error) {
-	if commit < p.listing.readAt {
+// describe returns the table as the catalogue had it after a transaction, or nil if it is not captured. It brings the
+// table's entry up to date. A listing from after it spares the query for a table that is gone or not wanted.
+func (p *planner) describe(m *relationMessage, t *knownTable, txn *change.Txn) (*description, error) {
+	if p.listing.readAt.sees(txn) {
 		switch r := p.listing.byOID[m.oid]; {
 		case r == nil && p.captures(m, t, nil):
 			return gone, nil
@@ -65,7 +65,7 @@ func (p *planner) describe(m *relationMessage, t *knownTable, commit lsn) (*desc
 			return nil, nil
 		}
 	}
-	now, err := p.catalog.table(p.ctx, m.oid, commit, len(p.known.tables))
+	now, err := p.catalog.table(p.ctx, m.oid, txn, len(p.known.tables))
 	if err != nil || !p.captures(m, t, now.ancestors) {
 		return nil, err
 	}
@@ -89,25 +89,25 @@ func (p *planner) captures(m *relationMessage, t *knownTable, ancestors []change
 	return (renamed || t.Orphan) && !p.log.config.Tables.Excludes(m.name)
 }
 
-func (p *planner) plan(plan *tablePlan, commit lsn) (*change.SchemaChange, error) {
+func (p *planner) plan(plan *tablePlan, txn *change.Txn) (*change.SchemaChange, error) {
 	m := &plan.message
 	t := p.known.tables[m.oid]
-	now, err := p.describe(m, &t, commit)
-	switch {
-	case now == nil:
+	now, err := p.describe(m, &t, txn)
+	switch now {
+	case nil:
 		plan.table = nil
 		return nil, err
-	case now == plan.description:
+	case plan.description:
 		plan.table = plan.built
 		return nil, nil
 	}
-	err = plan.build(now, t.Key, func(c loggedColumn) (catalogColumn, error) { return p.catalog.column(p.ctx, c, commit) })
+	err = plan.build(now, t.Key, func(c loggedColumn) (catalogColumn, error) { return p.catalog.column(p.ctx, c, txn) })
 	if err != nil {
 		return nil, err
 	}
 	shape := m.shapeAfter(t.Shape)
 	changed := shape.since(t.Shape)
-	if commit < t.Assumed {
+	if lsn(txn.Order) < t.Assumed {
 		changed, t.Assumed = nil, 0
 	}
 	t.Key, t.Shape = plan.keyNames(), shape
@@ -115,8 +115,8 @@ func (p *planner) plan(plan *tablePlan, commit lsn) (*change.SchemaChange, error
 	return changed, nil
 }
 
-func (p *planner) relabel(plan *tablePlan, f *field, value []byte, commit lsn) error {
-	c, err := p.catalog.column(p.ctx, f.loggedColumn, commit)
+func (p *planner) relabel(plan *tablePlan, f *field, value []byte, txn *change.Txn) error {
+	c, err := p.catalog.column(p.ctx, f.loggedColumn, txn)
 	if err == nil {
 		now, _ := columnOf(c)
 		plan.allow(f, now, value)

@@ -96,7 +96,7 @@ func (p *planner) learn(tables []*relation) error {
 	if len(oids) == 0 {
 		return nil
 	}
-	if err := p.catalog.read(p.ctx, oids); err != nil {
+	if err := p.catalog.read(p.ctx, oids, nil); err != nil {
 		return err
 	}
 	for _, oid := range oids {

@@ -67,7 +67,7 @@ func (d *decoder) tuple(p *tablePlan, b *change.Batch, r *wire.Reader, identityO
 				return image, p.misfit("holds %.60q in column %s, which is no %s", text, f.name, p.table.Columns[f.place].SQLType)
 			}
 			if f.labels != nil && !f.labels.cover(text) {
-				if err := d.planner.relabel(p, f, text, lsn(d.txn.Order)); err != nil {
+				if err := d.planner.relabel(p, f, text, &d.txn); err != nil {
 					return image, err
 				}
 			}

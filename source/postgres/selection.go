@@ -80,13 +80,12 @@ type selection struct {
 
 	publication  publication
 	administered bool
-	// readAt is where the log ended just before.
-	readAt lsn
+	readAt       *moment
 }
 
 func (l *log) selectTables(ctx context.Context) (s *selection, err error) {
 	s = &selection{selected: map[uint32]bool{}, wanted: map[uint32]string{}, administered: l.config.Publication != ""}
-	if s.readAt, _, err = l.logEnd(ctx); err != nil {
+	if s.readAt, err = l.now(ctx, nil); err != nil {
 		return nil, err
 	}
 	if s.publication, err = l.readPublication(ctx, l.config.Publication); err != nil {
