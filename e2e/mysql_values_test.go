@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 
@@ -215,4 +216,19 @@ func TestMySQLLookupOutlivesTheKillOfItsIdleConnection(t *testing.T) {
 	if log := p.stderr.String(); strings.Count(log, "msg=streaming") != 1 {
 		t.Errorf("the feed started over:\n%s", log)
 	}
+}
+
+func TestMySQLLookupWaitsForTheLoggedCommitAndSeesNoOpenOne(t *testing.T) {
+	// This server sends a transaction's log a twentieth of a second before it commits.
+	db := myOwn(t, "--binlog-group-commit-sync-delay=50000")
+	db.exec("alter table t add a int default 5, add n int")
+	f := fileFeed(db, "--with", "unlogged=lookup").catchUp()
+	p := f.start().awaitStreaming()
+	db.exec("set binlog_row_image = minimal", "insert into t (id) values (1)")
+	f.awaitRecords(1)
+	p.signal(os.Interrupt)
+	p.exits(0)
+	db.exec("set binlog_row_image = minimal", "update t set n = 1")
+	must(t, db.connect().Exec("begin", "update t set a = 6"))
+	myExpectImages(f.catchUp(), "> a=5 id=1 n=null", "id=1 > a=5 id=1 n=1")
 }

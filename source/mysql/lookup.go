@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/wire"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
@@ -46,7 +44,7 @@ func (l *log) LookUp(ctx context.Context, b *change.Batch, table *change.Table, 
 	}
 	doing := "look up a row of " + table.String()
 	for range maxLookupRounds {
-		found, err := l.selectRows(ctx, doing, q.sql())
+		found, err := l.selectSettled(ctx, doing, q.sql())
 		switch {
 		case hasCode(err, gomysql.ER_BAD_FIELD_ERROR):
 			var columns [][]string
@@ -149,47 +147,4 @@ func (c *wantedColumn) value(b *change.Batch, field *gomysql.Field, cells [][]by
 		}
 	}
 	return change.Value{}
-}
-
-// resultRows is a query's result as the server sent it. A cell is nil for NULL.
-type resultRows struct {
-	fields []*gomysql.Field
-	rows   [][][]byte
-}
-
-// selectRows tries again on a new connection, since the server may have ended one that was idle.
-func (l *log) selectRows(ctx context.Context, doing, sql string) (found resultRows, err error) {
-	if l.conn != nil {
-		if found, err = l.conn.selectRows(ctx, doing, sql); !errors.Is(err, change.ErrTransient) {
-			return found, err
-		}
-		l.conn.close()
-	}
-	if l.conn, err = l.redial(ctx); err != nil {
-		return found, err
-	}
-	return l.conn.selectRows(ctx, doing, sql)
-}
-
-func (c *conn) selectRows(ctx context.Context, doing, sql string) (resultRows, error) {
-	defer c.bound(ctx)()
-	result, err := c.client.Execute(sql)
-	if err != nil {
-		return resultRows{}, c.source.explain(ctx, doing, err)
-	}
-	found := resultRows{fields: result.Fields}
-	for _, packet := range result.RowDatas {
-		r, row := wire.Reader{Rest: packet}, make([][]byte, len(found.fields))
-		for i := range row {
-			if null := byte(0xFB); hasByteAt(r.Rest, 0, null) {
-				r.Byte()
-			} else {
-				row[i] = packedBytes(&r)
-			}
-		}
-		if found.rows = append(found.rows, row); r.Failed {
-			return found, change.Transientf("%s: the server's answer is cut short", doing)
-		}
-	}
-	return found, nil
 }
