@@ -50,7 +50,7 @@ func (e *encoder) requiresElements(array, element *change.Column) bool {
 	case change.Opaque:
 		return e.config.UnknownAsBytes
 	}
-	return array.Delimiter == ' ' || element.Declared.Type == "isbn"
+	return array.Delimiter == ' ' || element.Delimiter == ' ' || element.Declared.Type == "isbn"
 }
 
 func (w *arrayWriter) write(dst []byte, b *change.Batch, v change.Value) (_ []byte, err error) {

@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"encoding/hex"
 	"errors"
 	"regexp"
 	"strconv"
@@ -31,6 +32,9 @@ func (e *encoder) defaultOf(c *change.Column, m mapping) string {
 	if !declared {
 		return ""
 	}
+	if c.Type == change.Float && m.schema.Type == "double" {
+		c = &change.Column{Type: change.Float, Bits: 64} // the digits as they were declared
+	}
 	value, err := m.written(c, text)
 	switch {
 	case err == nil:
@@ -43,6 +47,13 @@ func (e *encoder) defaultOf(c *change.Column, m mapping) string {
 
 func mysqlDefault(c *change.Column) (text string, declared bool) {
 	switch {
+	case c.Default != nil && c.Type == change.Bytes && c.Declared.Default != nil:
+		// A BINARY's is declared without the zeros that fill it up.
+		short := `\x` + hex.EncodeToString([]byte(*c.Declared.Default))
+		if filling, starts := strings.CutPrefix(*c.Default, short); starts && strings.Trim(filling, "0") == "" {
+			return short, true
+		}
+		return *c.Default, true
 	case c.Default != nil:
 		return *c.Default, true
 	case !c.DefaultIsCall:

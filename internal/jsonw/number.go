@@ -66,7 +66,11 @@ func Float(dst []byte, f float64, size int) []byte {
 	}
 	var scratch [32]byte
 	mantissa, exponent, _ := bytes.Cut(strconv.AppendFloat(scratch[:0], f, 'e', -1, size), []byte("e"))
-	dst = append(withPoint(append(dst, mantissa...), len(dst)), 'E')
+	if len(mantissa) <= len("-1") {
+		// Java writes the nearest number of two digits, which for the very smallest does not end in 0.
+		mantissa, exponent, _ = bytes.Cut(strconv.AppendFloat(scratch[:0], f, 'e', 1, size), []byte("e"))
+	}
+	dst = append(append(dst, mantissa...), 'E')
 	if exponent[0] == '-' {
 		dst = append(dst, '-')
 	}

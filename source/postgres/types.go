@@ -88,10 +88,9 @@ func columnOf(c catalogColumn) (change.Column, bool) {
 			column.Default = new(strings.ReplaceAll(match[1], "''", "'") + match[2])
 		}
 		column.DefaultIsCall = callDefault.MatchString(*c.Default)
-		column.Declared.Automatic = strings.Contains(*c.Default, "nextval(")
-	}
-	if serial, has := serialNames[t.Name]; has && column.Declared.Automatic {
-		column.Declared.Type = serial
+		if strings.Contains(*c.Default, "nextval(") {
+			column.Declared.Automatic, column.Declared.Type = true, cmp.Or(serialNames[t.Name], t.Name)
+		}
 	}
 	return column, true
 }
@@ -105,7 +104,10 @@ func (t *catalogType) column(modifier int32) (c change.Column) {
 		element := t.Element.column(modifier)
 		c = change.Column{Type: change.Array, Element: &element, Delimiter: t.Delimiter, Declared: element.Declared}
 		if t.OID == int2VectorOID || t.OID == oidVectorOID {
-			c.Delimiter, c.Declared.Length = ' ', new(math.MaxInt32)
+			c.Delimiter = ' '
+		}
+		if c.Delimiter == ' ' || element.Declared.Domain {
+			c.Declared.Length, c.Declared.Scale = new(math.MaxInt32), new(0)
 		}
 	default:
 		c = t.plainColumn(int(modifier))
