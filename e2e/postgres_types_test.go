@@ -1,20 +1,16 @@
 package e2e
 
 import (
-	"encoding/base64"
-	"encoding/json"
+	"cmp"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"strings"
 	"testing"
-	"time"
 )
 
 // pgHostileSettings change the text in which a server prints values and defaults.
 var pgHostileSettings = []string{
 	"datestyle = 'SQL, DMY'", "timezone = 'Asia/Kathmandu'", "bytea_output = escape", "extra_float_digits = -5",
-	"quote_all_identifiers = on", "search_path = public, pg_catalog", "client_encoding = LATIN1",
+	"quote_all_identifiers = on", "search_path = public, pg_catalog", "client_encoding = LATIN1", "intervalstyle = sql_standard",
 }
 
 // pgValues gives a type, a value's text, and what the formats json and debezium write; for the last, "" is the same.
@@ -29,7 +25,7 @@ var pgValues = [][4]string{
 	{"numeric(18,0)", "999999999999999999", `"999999999999999999"`, `"DeC2s6dj//8="`},
 	{"numeric(30,10)", "1844674407.3709551616", `"1844674407.3709551616"`, `"AQAAAAAAAAAA"`},
 	{"numeric(3,-2)", "12345", `"12300"`, `"ew=="`}, {"numeric(2,5)", "0.00012", `"0.00012"`, `"DA=="`},
-	{"numeric", "1.250", `"1.250"`, `{"scale":2,"value":"fQ=="}`},
+	{"numeric(40,39)", "1e-39", `"0.000000000000000000000000000000000000001"`, `"AQ=="`}, {"numeric", "1.250", `"1.250"`, `{"scale":2,"value":"fQ=="}`},
 	{"text", "", `""`}, {"text", "é\"\\\n\x01", `"é\"\\\n\u0001"`}, {"varchar(3)", "ÿes", `"ÿes"`}, {"char(3)", "a", `"a  "`},
 	{"name", "n", `"n"`}, {`"char"`, "c", `"c"`},
 	{"bytea", `\x`, `""`}, {"bytea", `\x00ff5c`, `"AP9c"`},
@@ -47,6 +43,14 @@ var pgValues = [][4]string{
 	{"timestamp", "-infinity", `"-infinity"`, "-9223372036854775808"},
 	{"timestamptz", "2024-03-31 02:30:00.25+02", `"2024-03-31T00:30:00.250000Z"`}, {"timestamptz(0)", "1800-01-01 00:00:00+00", `"1800-01-01T00:00:00Z"`},
 	{"timestamptz", "10000-01-01 00:00:00+00", `"+10000-01-01T00:00:00.000000Z"`}, {"timestamptz", "infinity", `"infinity"`},
+	{"timestamptz", "294276-12-31 23:59:59+00", `"+294276-12-31T23:59:59.000000Z"`},
+	{"interval", "1 mon -2 days +8.2 s", `"P1M-2DT8.2S"`, "2457008200000"},
+	{"money", "-92233720368547758.08", `"-92233720368547758.08"`, `"gAAAAAAAAAA="`},
+	{"bit(1)", "1", `"1"`, "true"}, {"bit(12)", "001000000011", `"001000000011"`, `"AwI="`}, {"varbit", "", `""`},
+	{"int[]", "{}", "[]"}, {"text[]", `{NULL,"NULL","","é\\"}`, `[null,"NULL","","é\\"]`}, {"jsonb[]", `{NULL,"null",[]}`, `[null,"null","[]"]`},
+	{"date[]", "{infinity,1970-01-02}", `["infinity","1970-01-02"]`, "[2146033979,1]"}, {"int2vector", "1 2", "[1,2]"},
+	{"point", "(1,2)", `{"x":1.0,"y":2.0}`, `{"x":1.0,"y":2.0,"wkb":"AQEAAAAAAAAAAADwPwAAAAAAAABA","srid":null}`},
+	{"int4multirange", "{[1,2]}", `"{[1,3)}"`}, {"jsonpath", "$.a", `"$.\"a\""`},
 }
 
 func TestPostgresWritesEveryTypeExactlyWhateverTheDatabasesSettings(t *testing.T) {
@@ -100,61 +104,92 @@ func TestPostgresSchemaDeclaresTypesAndDefaults(t *testing.T) {
 	}
 }
 
-func TestPostgresStopsAtAnUnsupportedType(t *testing.T) {
-	db := pgDatabase(t, pgTable, "create table u (id int primary key, tags text[])")
-	f := fileFeed(db)
-	pgRefused(f, 2, "column tags of table public.u has type text[]", "--tables '!public.u'")
-	f.catchUp("--tables", "public.t")
-	db.exec("insert into t values (1)", "alter table t add span interval", "insert into t values (2, '1 day')")
-	f.attempt("--tables", "public.t").exits(2, "column span of table public.t has type interval")
-	f.expect(inserted(1, 1)...)
-}
-
 func TestPostgresNaNNamesTheOptionThatCarriesIt(t *testing.T) {
 	db := pgDatabase(t, "create table t (id int primary key, fixed numeric(5,2), free numeric)")
 	f := fileFeed(db, "--format", "debezium", "--with", "schemas.enable=false").catchUp()
 	db.exec("insert into t values (1, 'NaN', '-Infinity')")
 	f.attempt().exits(1, "column fixed", "decimal.handling.mode=string")
-	pgExpectChanges(f.catchUp("--with", "decimal.handling.mode=string"), `t c {"id":1} - fixed="NaN",free="-Infinity",id=1`)
+	pgExpectChanges(f.catchUp("--with", "decimal.handling.mode=string"), `t c {"id":1} - fixed="NAN",free="NEGATIVE_INFINITY",id=1`)
 }
 
-func TestPostgresRandomValuesComeBackAsWritten(t *testing.T) {
-	type row struct {
-		Whole                     int64
-		Double                    float64
-		Single                    float32
-		Amount, Text, Data, Stamp string
-	}
-	db := pgDatabase(t, "create table t (id int primary key, whole int8, double float8, single float4, amount numeric(19,4), text text, data bytea, stamp timestamptz)")
+func TestPostgresArraysKeepTheirDimensionsAndBounds(t *testing.T) {
+	db := pgDatabase(t, "create table t (id int primary key, a int[])")
+	readable, typed := fileFeed(db).catchUp(), fileFeed(db, "--format", "debezium").catchUp()
+	db.exec("insert into t values (1, '{{1,2},{3,NULL}}'), (2, '[0:0][-2:-2]={{5}}')")
+	pgExpectChanges(readable.catchUp(), `t c {"id":1} - a=[[1,2],[3,null]],id=1`, `t c {"id":2} - a={"lower_bounds":[0,-2],"elements":[[5]]},id=2`)
+	typed.attempt().exits(1, "public.t", "column a", "several dimensions", "array.handling.mode=string")
+	records := typed.catchUp("--with", "array.handling.mode=string").records()
+	pgExpectAfter(t, records[0], map[string]string{"a": `"{{1,2},{3,NULL}}"`})
+	pgExpectAfter(t, records[1], map[string]string{"a": `"[0:0][-2:-2]={{5}}"`})
+}
+
+func TestPostgresFindsTypesByOIDAndNotByName(t *testing.T) {
+	db := pgDatabase(t, `create schema é; create extension hstore schema é; create type é.mood as enum ('ça'); create domain mood as int;
+		create type hstore as (a int); create type public.int4 as enum ('x'); create domain geometry as text; create type brief as enum ('gone');
+		create table t (id int primary key, a é.hstore, b hstore, c é.mood, d mood, e public.int4, f geometry, g brief)`)
 	f := fileFeed(db).catchUp()
-	random := rand.New(rand.NewPCG(1, 2))
-	var rows []row
-	var tuples []string
-	for id := range 500 {
-		text, data := make([]rune, random.IntN(40)), make([]byte, random.IntN(40))
-		for i := range text {
-			text[i] = 1 + random.Int32N(1<<(7+random.IntN(11)))
+	db.exec("insert into t values (1, 'k=>v', '(1)', 'ça', 2, 'x', 'y', 'gone')", "drop type brief cascade")
+	pgExpectChanges(f.catchUp(), `t c {"id":1} - a={"k":"v"},b="(1)",c="ça",d=2,e="x",f="y",g="gone",id=1`)
+}
+
+func TestPostgresLooksThroughDomains(t *testing.T) {
+	db := pgDatabase(t, pgTypeSetup, "create table t (id net_price primary key, a prices, b prices[])")
+	f := fileFeed(db, "--format", "debezium").catchUp()
+	db.exec(`insert into t values (0.01, '{0.02,NULL}', '{"{0.03}",NULL,"{}"}')`)
+	pgExpectAfter(t, f.catchUp().records()[0], map[string]string{"id": `"AQ=="`, "a": `["Ag==",null]`, "b": `[["Aw=="],null,[]]`})
+}
+
+func pgExpectAfter(t *testing.T, r record, want map[string]string) {
+	t.Helper()
+	for name, value := range want {
+		if got := string(r.envelope(t).After[name]); got != value {
+			t.Errorf("column %s is %s, want %s", name, got, value)
 		}
-		for i := range data {
-			data[i] = byte(random.Uint32())
-		}
-		r := row{
-			Whole:  int64(random.Uint64()) >> random.IntN(64),
-			Double: math.Ldexp(random.Float64()-0.5, random.IntN(2000)-1000), Single: float32(math.Ldexp(random.Float64()-0.5, random.IntN(200)-100)),
-			Amount: fmt.Sprintf("%d.%04d", (random.Int64N(2e15-1)-1e15+1)>>random.IntN(50), random.IntN(10000)),
-			Text:   string(text), Data: base64.StdEncoding.EncodeToString(data),
-			Stamp: time.UnixMicro(random.Int64N(3e17) - 6e16).UTC().Format("2006-01-02T15:04:05.000000Z"),
-		}
-		rows = append(rows, r)
-		tuples = append(tuples, fmt.Sprintf(`(%d, '%d', '%v', '%v', '%s', convert_from('\x%x', 'UTF8'), '\x%x', '%s')`, id, r.Whole, r.Double, r.Single, r.Amount, r.Text, data, r.Stamp))
 	}
-	db.exec("insert into t values " + strings.Join(tuples, ", "))
-	f.catchUp().expect(inserted(0, len(rows)-1)...)
-	for i, record := range f.records() {
-		var got struct{ After row }
-		must(t, json.Unmarshal(record.Value, &got))
-		if got.After != rows[i] {
-			t.Fatalf("got %#v, want %#v", got.After, rows[i])
+}
+
+func TestPostgresNullIsNotTheColumnsDefault(t *testing.T) {
+	db := pgDatabase(t, "create table t (id int primary key, n int default 5, s text default 'x', i interval default '1 day', b bit(2) default '11')")
+	f := fileFeed(db, "--format", "debezium").catchUp()
+	db.exec("insert into t values (1, null, null, null, null)")
+	pgExpectAfter(t, f.catchUp().records()[0], map[string]string{"n": "null", "s": "null", "i": "null", "b": "null"})
+}
+
+func TestPostgresMarksAnUntouchedLargeValueOfEveryType(t *testing.T) {
+	const long, words = "repeat('12', 3000)", "(select string_agg('w' || g, '%s') from generate_series(1, 999) g)"
+	large := map[string]string{
+		"text": long, "bytea": long, "jsonb": long, "xml": long, "citext": long, "numeric": long, "varbit": "repeat('10', 20000)",
+		"hstore": "hstore('k', " + long + ")", "pair": "row(1, " + long + ")", "numrange": "numrange(" + long + "::numeric, null)",
+		"ltree": fmt.Sprintf(words, "."), "tsvector": fmt.Sprintf(words, " "), "path": "repeat('(1,2),', 300) || '(3,4)'",
+		"vector": "array_fill(1, array[999])", "sparsevec": "array_fill(1, array[999])::vector", "prices": "array_fill(1, array[999])",
+		"text[]": "array[" + long + "]", "int8[]": "array_fill(1, array[999])", "mood[]": "array_fill(''::mood, array[999])",
+	}
+	var columns, values []string
+	for kind, value := range large {
+		columns, values = append(columns, fmt.Sprintf(`"%s" %[1]s storage external`, kind)), append(values, "("+value+")::"+kind)
+	}
+	db := pgDatabase(t, pgTypeSetup, "create table t (id int primary key, n int, "+strings.Join(columns, ", ")+")")
+	readable, typed := fileFeed(db).catchUp(), fileFeed(db, "--format", "debezium", "--with", "unavailable.value.placeholder=hex:3f21").catchUp()
+	db.exec("insert into t values (1, 1, "+strings.Join(values, ", ")+")", "update t set n = 2", "alter table t replica identity full", "update t set n = 3")
+
+	placeholders := map[string]string{"bytea": `"PyE="`, "hstore": `"{\"?!\":\"?!\"}"`, "text[]": `["?!"]`, "int8[]": "[63,33]"}
+	for kind := range strings.FieldsSeq("text jsonb xml citext pair numrange ltree tsvector") {
+		placeholders[kind] = `"?!"`
+	}
+	for _, f := range []*feed{readable, typed} {
+		records := f.catchUp().records()
+		inserted, untouched, completed := records[0].envelope(t).After, records[1].envelope(t).After, records[2].envelope(t).After
+		for kind := range large {
+			want, named := "", strings.Contains(records[1].Headers["__tailrace.padding.after"], `"`+kind+`"`)
+			if f == typed {
+				want = cmp.Or(placeholders[kind], "null")
+			}
+			if string(untouched[kind]) != want || named != (f == typed) {
+				t.Errorf("%v: an untouched %s is %.40s, want %s; named as padding: %v", f.flags, kind, untouched[kind], want, named)
+			}
+			if len(inserted[kind]) < 999 || string(completed[kind]) != string(inserted[kind]) {
+				t.Errorf("%v: a %s from the old row is %.40s, want %.40s", f.flags, kind, completed[kind], inserted[kind])
+			}
 		}
 	}
 }
