@@ -21,7 +21,7 @@ func ReadCivil(text []byte) (Civil, bool) {
 	if beforeChrist {
 		c.Year = 1 - c.Year
 	}
-	if s.take(' ') {
+	if s.take(' ') || s.take('T') {
 		c.Micros = s.clock() - s.zone()
 	}
 	return c, s.done()

@@ -42,7 +42,7 @@ func TestMySQLFeedFailsOverAndBackWhateverTheOrderOfTransactions(t *testing.T) {
 		ofReplica := fileFeed(replica).catchUp()
 
 		replica.exec("stop replica", myInsert(9001), "flush binary logs", myInsert(9002))
-		primary.exec(myInsert(1))
+		primary.exec("/*!80400 set gtid_next = 'fedcba98-7654-3210-ff80-0123456789ab:tagged:7' */ /*M! do 0 */", myInsert(1))
 		myPrepare(primary, "'across'", myInsert(9003))
 		primary.exec("flush binary logs", myInsert(2))
 		whole.catchUp()

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -288,5 +290,27 @@ func TestMySQLDamagedEventStopsTheFeedWithItsPosition(t *testing.T) {
 			f.attempt().exits(1, cause, file+":")
 			f.expect(inserted(1, 1)...)
 		}
+	}
+}
+
+// A file ends only between transactions, so one of over 4 GiB makes the 32-bit offsets in its events wrap.
+func TestMySQLTransactionThatCrossesFourGiB(t *testing.T) {
+	if os.Getenv("TAILRACE_LARGE_TESTS") == "" {
+		t.Skip("it writes 9 GB for each server: set TAILRACE_LARGE_TESTS")
+	}
+	for name, start := range map[string]func(*testing.T, ...string) *database{"mysql": myOwn, "mariadb": mariaOwn} {
+		t.Run(name, func(t *testing.T) {
+			db := start(t)
+			// Each update logs the large value twice, and rewrites none of it.
+			db.exec("create table noise (n int, v longblob)", "insert into noise values (0, repeat('x', 4 << 20))")
+			f := mySelect(fileFeed(db), "*.t").catchUp()
+			db.exec(slices.Concat([]string{"begin", myInsert(1)}, slices.Repeat([]string{"update noise set n = n + 1"}, 515), []string{myInsert(2), "commit"})...)
+			f.catchUp()
+			db.exec(myInsert(3))
+			f.catchUp().expect(inserted(1, 3)...)
+			if offset, _ := strconv.ParseUint(string(f.records()[1].envelope(t).Source["pos"]), 10, 64); offset < 1<<32 {
+				t.Errorf("the second row is at %d", offset)
+			}
+		})
 	}
 }

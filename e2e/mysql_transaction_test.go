@@ -196,3 +196,12 @@ func TestMySQLOldestAndNewestVersionsLogWhatTheFeedReads(t *testing.T) {
 		})
 	}
 }
+
+func TestMySQL9LogsCascadesAndTheFeedDeliversThem(t *testing.T) {
+	db := newDatabase(t, sharedMySQL9(t))
+	db.exec(myTable, "create table child (id int primary key, parent int, foreign key (parent) references t (id) on delete cascade)",
+		myInsert(1), "insert into child values (2, 1)")
+	f := mySelect(fileFeed(db), db.name+".child").catchUp()
+	db.exec("delete from t")
+	myExpectImages(f.catchUp(), "id=2 parent=1 >")
+}

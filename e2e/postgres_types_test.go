@@ -3,6 +3,8 @@ package e2e
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 )
@@ -192,4 +194,22 @@ func TestPostgresMarksAnUntouchedLargeValueOfEveryType(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestPostgresMoneyHasItsCurrencysDecimalPlaces(t *testing.T) {
+	locales, err := os.MkdirTemp("", "tailrace-locales-") // the server's user must be able to read it
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(locales) })
+	must(t, os.Chmod(locales, 0o755))
+	if output, err := exec.Command("localedef", "-i", "ar_KW", "-f", "UTF-8", locales+"/dinar").CombinedOutput(); err != nil {
+		t.Skipf("localedef cannot make a locale with three decimal places: %v: %s", err, output)
+	}
+	t.Setenv("LOCPATH", locales)
+	db := pgOwnServer(t, "lc_monetary=dinar")
+	db.exec("alter table t add m money, add ms money[]")
+	readable, typed := fileFeed(db).catchUp(), fileFeed(db, "--format", "debezium").catchUp()
+	db.exec("insert into t values (1, -0.001, array[1234.5::money])")
+	pgExpectChanges(readable.catchUp(), `t c {"id":1} - id=1,m="-0.001",ms=["1234.500"]`)
+	typed.attempt().exits(1, "column m", "money.fraction.digits=3")
+	pgExpectAfter(t, typed.catchUp("--with", "money.fraction.digits=3").records()[0], map[string]string{"m": `"/w=="`})
 }

@@ -140,6 +140,8 @@ func TestModesAtTheirLimits(t *testing.T) {
 		{my, Modes{Times: TimeISOString}, timeColumn, "24:00:01", "--with time.precision.mode=microseconds"},
 		{my, Modes{Times: TimeAdaptive}, change.Column{Type: change.Time}, "838:59:59", "3020399000000"},
 		{my, Modes{Times: TimeStructured}, date, "2020-00-01", `{"year":2020,"month":0,"day":1,"specialValue":null}`},
+		{my, Modes{Times: TimeStructured}, stampColumn, "2020-02-31T01:02:03",
+			`{"year":2020,"month":2,"day":31,"hour":1,"minute":2,"second":3,"nanos":0,"specialValue":null,"precision":6}`},
 		{my, Modes{Times: TimeISOString}, date, "0050-01-02", `"0050-01-02Z"`},
 		{my, Modes{Times: TimeISOString, AdjustYears: true}, date, "0069-12-31", `"2069-12-31Z"`},
 		{my, Modes{Times: TimeISOString, AdjustYears: true}, stampColumn, "0072-02-29 01:02:03", `"1972-02-29T01:02:03Z"`},

@@ -3,6 +3,7 @@ package mysql
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/adler32"
 	"io"
@@ -79,5 +80,5 @@ func (f *inflater) fill(plain, packed []byte) (rest []byte, ok bool) {
 	for n := 0; err == nil && filled <= len(plain); filled += n {
 		n, err = f.stream.Read(plain[filled : len(plain)+1])
 	}
-	return packed[len(packed)-f.packed.Len():], err == io.EOF && filled == len(plain)
+	return packed[len(packed)-f.packed.Len():], errors.Is(err, io.EOF) && filled == len(plain)
 }

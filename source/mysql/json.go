@@ -107,7 +107,8 @@ func (w *jsonWriter) text(text []byte) (valid bool) {
 		first, second := binary.LittleEndian.Uint64(text[:8]), binary.LittleEndian.Uint64(text[8:16])
 		if (first&highBits|specialBytes(first))&(1<<(8*n)-1)|(second&highBits|specialBytes(second))&(1<<(8*(max(n, 8)-8))-1) == 0 {
 			dst := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(append(w.dst, '"'), first), second)
-			w.dst = append(dst[:len(dst)-16+len(text)], '"')
+			dst = append(dst[:len(dst)-16+len(text)], '"')
+			w.dst = dst
 			return true
 		}
 	}
