@@ -71,7 +71,7 @@ type Log interface {
 	Close()
 }
 
-// RowReader is a Log that can read a table as it is now. The Receiver may call it while the Log streams.
+// RowReader is a Log that can read a table as it is now. The Receiver calls it during the Append of the row.
 type RowReader interface {
 	// LookUp fills in an image's unlogged columns from the row that has its key, and marks them LookedUp. It leaves
 	// those that it cannot have: the row or the column may be gone, or the key not logged.
