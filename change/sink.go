@@ -94,6 +94,25 @@ func (r Range) of(data []byte) []byte {
 	return data[r.Start:r.End]
 }
 
+// ExtendKeys takes m.Keys with a key or header value appended to it, and returns the Range of what was appended.
+func (m *Messages) ExtendKeys(keys []byte) Range {
+	start := len(m.Keys)
+	m.Keys = keys
+	return Range{start, len(keys)}
+}
+
+// ExtendValues takes m.Values with a value appended to it, adds the newline, and returns the value's Range.
+func (m *Messages) ExtendValues(values []byte) Range {
+	start := len(m.Values)
+	m.Values = append(values, '\n') //nolint:gocritic // values is m.Values, extended
+	return Range{start, len(values)}
+}
+
+// AddHeader takes m.Keys with the header's value appended to it.
+func (m *Messages) AddHeader(name string, keys []byte) {
+	m.Headers = append(m.Headers, Header{name, m.ExtendKeys(keys)})
+}
+
 // Size is the number of encoded bytes.
 func (m *Messages) Size() int { return len(m.Values) + len(m.Keys) }
 

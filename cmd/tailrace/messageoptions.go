@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/format/debezium"
+	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/transform"
 )
 
 // messageOptions say which messages there are, and which columns they have.
 func (s *settings) messageOptions() []option {
 	f, t := &s.format, &s.transform
-	adjustments := []debezium.Adjustment{debezium.AdjustNone, debezium.AdjustAvro, debezium.AdjustAvroUnicode}
+	adjustments := []connect.Adjustment{connect.AdjustNone, connect.AdjustAvro, connect.AdjustAvroUnicode}
 	return []option{
 		{"schemas.enable", "", boolean(&f.Schemas)},
 		{"tombstones.on.delete", "", boolean(&f.Tombstones)},

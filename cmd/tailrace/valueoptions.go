@@ -5,22 +5,22 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tailrace-cdc/tailrace/format/debezium"
+	"github.com/tailrace-cdc/tailrace/format/connect"
 )
 
 // valueOptions say how values of each type are written.
 func (s *settings) valueOptions() []option {
 	m := &s.format.Modes
 	return []option{
-		{"decimal.handling.mode", "", oneOf(&m.Decimals, debezium.DecimalPrecise, debezium.DecimalString, debezium.DecimalDouble)},
-		{"time.precision.mode", "", oneOf(&m.Times, debezium.TimeAdaptive, debezium.TimeAdaptiveMicroseconds, debezium.TimeConnect,
-			debezium.TimeISOString, debezium.TimeMicroseconds, debezium.TimeNanoseconds, debezium.TimeStructured)},
-		{"binary.handling.mode", "", oneOf(&m.Binary, debezium.BinaryBytes, debezium.BinaryBase64, debezium.BinaryBase64URL, debezium.BinaryHex)},
+		{"decimal.handling.mode", "", oneOf(&m.Decimals, connect.DecimalPrecise, connect.DecimalString, connect.DecimalDouble)},
+		{"time.precision.mode", "", oneOf(&m.Times, connect.TimeAdaptive, connect.TimeAdaptiveMicroseconds, connect.TimeConnect,
+			connect.TimeISOString, connect.TimeMicroseconds, connect.TimeNanoseconds, connect.TimeStructured)},
+		{"binary.handling.mode", "", oneOf(&m.Binary, connect.BinaryBytes, connect.BinaryBase64, connect.BinaryBase64URL, connect.BinaryHex)},
 		{"unavailable.value.placeholder", "", placeholder(&m.Placeholder)},
 		{"bigint.unsigned.handling.mode", "", either(&m.PreciseUnsigned, "long", "precise")},
 		{"enable.time.adjuster", "", boolean(&m.AdjustYears)},
-		{"interval.handling.mode", "", oneOf(&m.Intervals, debezium.IntervalNumeric, debezium.IntervalString)},
-		{"hstore.handling.mode", "", oneOf(&m.Hstores, debezium.HstoreJSON, debezium.HstoreMap)},
+		{"interval.handling.mode", "", oneOf(&m.Intervals, connect.IntervalNumeric, connect.IntervalString)},
+		{"hstore.handling.mode", "", oneOf(&m.Hstores, connect.HstoreJSON, connect.HstoreMap)},
 		{"array.handling.mode", "", either(&m.ArraysAsText, "list", "string")},
 		{"money.fraction.digits", "", scale(&m.MoneyScale)},
 		{"include.unknown.datatypes", "", boolean(&m.UnknownAsBytes)},

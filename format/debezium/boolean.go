@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
 )
 
 // encodeWidened writes an event in which a MySQL BOOLEAN holds a number other than 0 and 1. Debezium makes that true.
@@ -14,7 +15,7 @@ func (e *encoder) encodeWidened(row *change.Row, ev event) (err error) {
 	table.Columns = slices.Clone(table.Columns)
 	for i := range table.Columns {
 		for _, image := range [...][]change.Value{ev.before, ev.after} {
-			if c := &table.Columns[i]; image != nil && isDeclaredBoolean(c) && image[i].Uint() > 1 {
+			if c := &table.Columns[i]; image != nil && connect.IsDeclaredBoolean(c) && image[i].Uint() > 1 {
 				c.Declared.Type = "TINYINT"
 			}
 		}

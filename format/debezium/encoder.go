@@ -5,19 +5,15 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
+	"github.com/tailrace-cdc/tailrace/format/internal/walk"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
-	"github.com/tailrace-cdc/tailrace/internal/recent"
 )
 
 // The headers of a message.
 const (
 	newKeyHeader = "__debezium.newkey"
 	oldKeyHeader = "__debezium.oldkey"
-	// Each of these lists, as a JSON array, the columns of an image that hold padding and not data.
-	paddedBeforeHeader = "__tailrace.padding.before"
-	paddedAfterHeader  = "__tailrace.padding.after"
-	// This lists the columns of the new image that were read from the table.
-	lookedUpHeader = "__tailrace.looked_up"
 )
 
 var opLetters = [...]byte{
@@ -29,8 +25,8 @@ type encoder struct {
 	server     change.Server
 	valuesOnly bool
 	selector   selector
-	plans      recent.Map[change.TableName, plan]
-	buffers    buffers
+	plans      walk.Plans[plan]
+	mapper     connect.Mapper
 
 	schemaChanges, transactions, heartbeats stream
 	envelopeTail                            []byte
@@ -46,15 +42,11 @@ type encoder struct {
 	statement statement
 	// times is the text after the operation's letter.
 	times []byte
-	// The columns of each image whose text does not say what they hold, each name after a comma:
-	// those that are padding or, in the readable form, those that are JSON's null and not SQL's.
-	notedBefore, notedAfter []byte
-	lookedUp                []byte
+	notes connect.Notes
 
 	// Memory that is only kept for reuse.
 	txnID, scratch []byte
 	totals         []change.Total
-	columns        []schema
 }
 
 // event is one message's worth of a row: a key change gives two.
@@ -66,7 +58,7 @@ type event struct {
 }
 
 func (e *encoder) Encode(b *change.Batch, out *change.Messages) error {
-	e.batch, e.out, e.now, e.plan, e.statement = b, out, time.Now(), nil, statement{}
+	e.batch, e.out, e.now, e.statement = b, out, time.Now(), statement{}
 	e.plans.Age(e.now)
 	e.times = jsonw.Int(append(e.times[:0], `","ts_ms":`...), e.now.UnixMilli())
 	e.times = jsonw.Int(append(e.times, `,"ts_us":`...), e.now.UnixMicro())
@@ -74,27 +66,21 @@ func (e *encoder) Encode(b *change.Batch, out *change.Messages) error {
 	if b.Heartbeat {
 		e.encodeHeartbeat()
 	}
-	next := 0
-	for txn := range b.Txns {
-		e.txn, e.source.of = &b.Txns[txn], nil
-		for ; next < len(b.Rows) && int(b.Rows[next].Txn) == txn; next++ {
-			if len(b.Counts) > 0 {
-				e.count = b.Counts[next]
-			}
-			messages, values := len(out.List), len(out.Values)
-			if err := e.encodeRow(&b.Rows[next]); err != nil {
-				out.List, out.Values = out.List[:messages], out.Values[:values]
-				return &change.RowError{Row: next, Err: err}
-			}
-		}
-		if e.txn.Totals != (change.Range{}) {
-			e.encodeEnd()
-		}
-	}
-	return nil
+	return walk.Batch(b, out, e)
 }
 
-func (e *encoder) encodeRow(row *change.Row) (err error) {
+func (e *encoder) StartTxn(txn *change.Txn) { e.txn, e.source.of = txn, nil }
+
+func (e *encoder) FinishTxn(txn *change.Txn) {
+	if txn.Totals != (change.Range{}) {
+		e.encodeEnd()
+	}
+}
+
+func (e *encoder) EncodeRow(row *change.Row, index int) (err error) {
+	if len(e.batch.Counts) > 0 {
+		e.count = e.batch.Counts[index]
+	}
 	if e.count.Rows == 1 {
 		e.encodeBegin(row)
 	}
@@ -111,10 +97,8 @@ func (e *encoder) encodeRow(row *change.Row) (err error) {
 	if first == 0 && second == 0 {
 		return nil
 	}
-	if e.plan == nil || e.plan.table != row.Table {
-		if e.plan, err = e.planOf(row); err != nil {
-			return err
-		}
+	if e.plan, err = e.plans.Of(row); err != nil {
+		return err
 	}
 	if e.source.of != &e.plan.names {
 		e.prepareSource(&e.plan.names, row.Op)
@@ -132,19 +116,16 @@ func (e *encoder) encodeRow(row *change.Row) (err error) {
 	return err
 }
 
-func (e *encoder) encodeEvent(row *change.Row, ev event) (err error) {
+func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 	out := e.out
-	if e.lookedUp = e.lookedUp[:0]; row.LookedUp {
-		e.noteLookedUp(ev.after)
-	}
-	m := change.Message{Topic: e.plan.topic, Value: change.Range{Start: len(out.Values)}}
-	if out.Values, err = e.appendValue(out.Values, row, ev); errors.Is(err, errNotBoolean) {
-		out.Values = out.Values[:m.Value.Start]
+	e.notes.Start(&e.plan.Plan, row, ev.after)
+	values, err := e.appendValue(out.Values, row, ev)
+	if errors.Is(err, connect.ErrNotBoolean) {
 		return e.encodeWidened(row, ev)
 	} else if err != nil {
 		return err
 	}
-	m.Value.End = len(out.Values) - 1
+	m := change.Message{Topic: e.plan.topic, Value: out.ExtendValues(values)}
 	if e.valuesOnly {
 		out.List = append(out.List, m)
 		return nil
@@ -166,12 +147,12 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) (err error) {
 		out.Headers = append(out.Headers, change.Header{Name: otherHeader, Value: other})
 	}
 	m.Headers.End = len(out.Headers)
-	tombstone := change.Message{Topic: m.Topic, Key: m.Key, Headers: m.Headers}
+	tombstone := m
+	tombstone.Value = change.Range{}
 	if !e.config.Readable {
-		e.addListHeader(paddedBeforeHeader, e.notedBefore)
-		e.addListHeader(paddedAfterHeader, e.notedAfter)
+		e.notes.AddPaddingHeaders(out)
 	}
-	e.addListHeader(lookedUpHeader, e.lookedUp)
+	e.notes.AddLookedUpHeader(out)
 	m.Headers.End = len(out.Headers)
 	out.List = append(out.List, m)
 	if ev.op == change.Delete && e.config.Tombstones {
@@ -180,16 +161,19 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) (err error) {
 	return nil
 }
 
-func (e *encoder) addListHeader(name string, noted []byte) {
-	if len(noted) > 0 {
-		start := len(e.out.Keys)
-		e.out.Keys = appendList(e.out.Keys, noted)
-		e.out.Headers = append(e.out.Headers, change.Header{Name: name, Value: change.Range{Start: start, End: len(e.out.Keys)}})
+// addKey writes an image's key after start, which may hold a schema. A truncate, and a row of a table without a key, have none.
+func (e *encoder) addKey(start []byte, image []change.Value) (change.Range, error) {
+	if image == nil || len(e.plan.Key) == 0 {
+		return change.Range{}, nil
 	}
-}
-
-func appendList(dst, noted []byte) []byte {
-	return append(append(append(dst, '['), noted[min(1, len(noted)):]...), ']')
+	keys, err := e.plan.Key.AppendKey(append(e.out.Keys, start...), e.batch, image)
+	if err != nil {
+		return change.Range{}, err
+	}
+	if keys = jsonw.EscapeSurrogates(keys, len(e.out.Keys)+len(start)); start != nil {
+		keys = e.close(keys)
+	}
+	return e.out.ExtendKeys(keys), nil
 }
 
 func (e *encoder) appendValue(dst []byte, row *change.Row, ev event) (_ []byte, err error) {
@@ -206,33 +190,22 @@ func (e *encoder) appendValue(dst []byte, row *change.Row, ev event) (_ []byte, 
 	}
 	switch {
 	case e.config.Readable:
-		dst = e.appendNotes(e.appendID(dst, &e.plan.names, row, ev.op), `,"json_nulls":`, `,"looked_up":`)
-	case e.valuesOnly: // there are no headers to say it
-		dst = e.appendNotes(dst, `,"__tailrace.padding":`, `,"`+lookedUpHeader+`":`)
+		dst = e.notes.AppendMembers(e.appendID(dst, &e.plan.names, row, ev.op), `,"json_nulls":`, `,"looked_up":`)
+	case e.valuesOnly:
+		dst = e.notes.AppendInPlaceOfHeaders(dst)
 	}
-	return append(e.close(append(dst, '}')), '\n'), nil
+	return e.close(append(dst, '}')), nil
 }
 
 func (e *encoder) appendChange(dst []byte, row *change.Row, ev event) (_ []byte, err error) {
-	if dst, err = e.appendImage(append(dst, `{"before":`...), ev.before, false, &e.notedBefore); err != nil {
+	if dst, err = e.plan.Row.AppendBefore(append(dst, `{"before":`...), e.batch, ev.before, &e.notes); err != nil {
 		return dst, err
 	}
-	if dst, err = e.appendImage(append(dst, `,"after":`...), ev.after, true, &e.notedAfter); err != nil {
+	if dst, err = e.plan.Row.AppendAfter(append(dst, `,"after":`...), e.batch, ev.after, &e.notes); err != nil {
 		return dst, err
 	}
 	dst = e.appendTransaction(e.appendSource(append(dst, ','), row), row)
 	return append(append(append(dst, `,"op":"`...), opLetters[ev.op]), e.times...), nil
-}
-
-func (e *encoder) appendNotes(dst []byte, notedLabel, lookedUpLabel string) []byte {
-	if len(e.notedBefore)+len(e.notedAfter) > 0 {
-		dst = appendList(append(append(dst, notedLabel...), `{"before":`...), e.notedBefore)
-		dst = append(appendList(append(dst, `,"after":`...), e.notedAfter), '}')
-	}
-	if len(e.lookedUp) > 0 {
-		dst = appendList(append(dst, lookedUpLabel...), e.lookedUp)
-	}
-	return dst
 }
 
 // appendID names the event by its transaction, table, count within both, and operation, all of which a replay repeats.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
 )
 
 var orders = &change.Table{TableName: change.TableName{Schema: "shop", Name: "or ders"}, Key: []int{0}, Columns: []change.Column{
@@ -104,7 +105,7 @@ func TestMessages(t *testing.T) {
 				`{"id":1}  __debezium.newkey={"id":2}` + "\n" +
 				`{"id":2} {"before":null,"after":{"id":2,"note":"__debezium_unavailable_value","total":"AQ==","doc":null,` + at + `},"op":"c"}` +
 				` __debezium.oldkey={"id":1} __tailrace.padding.after=["note"]`},
-		"no tombstone, and doubles": {with(func(c *Config) { c.Tombstones, c.Decimals = false, DecimalDouble }), change.Delete, row("1", "", "1.50", null), nil,
+		"no tombstone, and doubles": {with(func(c *Config) { c.Tombstones, c.Decimals = false, connect.DecimalDouble }), change.Delete, row("1", "", "1.50", null), nil,
 			`{"id":1} {"before":{"id":1,"note":"","total":1.5,"doc":null,` + at + `},"after":null,"op":"d"}`},
 		"a truncate has no key": {plain, change.Truncate, nil, nil, ` {"before":null,"after":null,"op":"t"}`},
 		"a skipped operation":   {with(func(c *Config) { c.Skipped = []change.Op{change.Truncate} }), change.Truncate, nil, nil, ""},

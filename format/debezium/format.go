@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
 )
 
 // Config is a format. Start from Debezium or JSON.
@@ -14,14 +15,14 @@ type Config struct {
 	Prefix     string
 	Schemas    bool
 	Tombstones bool
-	Modes
+	connect.Modes
 	// Skipped lists the operations that give no message.
 	Skipped []change.Op
 	// Readable gives ISO 8601 times, embedded JSON, no padding for unlogged columns, and an id on each event.
 	// It cannot go with Schemas.
 	Readable bool
 
-	SchemaNames, FieldNames Adjustment
+	SchemaNames, FieldNames connect.Adjustment
 	// A column's schema names its SQL type if TypedColumns matches schema.table.column, or TypedTypes schema.table.type.
 	TypedColumns, TypedTypes change.Patterns
 
@@ -42,7 +43,7 @@ type Config struct {
 // Debezium returns Debezium's defaults, except that truncates are not skipped.
 func Debezium(prefix string) Config {
 	return Config{
-		Prefix: prefix, Schemas: true, Tombstones: true, Modes: Modes{Decimals: DecimalPrecise}, SchemaChanges: true,
+		Prefix: prefix, Schemas: true, Tombstones: true, Modes: connect.Modes{Decimals: connect.DecimalPrecise}, SchemaChanges: true,
 		TransactionTopic: "transaction", HeartbeatPrefix: "__debezium-heartbeat", topics: new(sync.Map),
 	}
 }
@@ -50,13 +51,15 @@ func Debezium(prefix string) Config {
 // JSON returns the readable preset.
 func JSON(prefix string) Config {
 	c := Debezium(prefix)
-	c.Schemas, c.Decimals, c.Readable = false, DecimalString, true
+	c.Schemas, c.Decimals, c.Readable = false, connect.DecimalString, true
 	return c
 }
 
 // NewEncoder implements change.Format.
 func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder {
 	e := &encoder{config: c, server: server, valuesOnly: valuesOnly, selector: c.newSelector(server)}
+	e.mapper = connect.Mapper{Modes: c.Modes, Server: server.Kind, Schemas: c.Schemas, Readable: c.Readable, FieldNames: c.FieldNames}
+	e.plans.New = e.planOf
 	e.envelopeTail = envelopeTail(server.Kind)
 	e.schemaChanges, e.transactions, e.heartbeats = e.schemaChangeStream(), e.transactionStream(), e.heartbeatStream()
 	return e

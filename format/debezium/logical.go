@@ -1,25 +1,31 @@
 package debezium
 
 import (
+	"slices"
+
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
 // planLogicalMessages makes the plan of change.MessageTable.
-func (e *encoder) planLogicalMessages() *plan {
+func (e *encoder) planLogicalMessages() (_ *plan, err error) {
 	const name = "io.debezium.connector.postgresql.Message"
 	p := &plan{table: change.MessageTable, topic: e.messageTopic(), names: namesOf(change.TableName{})}
 	p.fullName = []byte(`"message"`)
-	var columns []schema
-	for _, c := range p.table.Columns {
-		c.Nullable = true
-		f, s := e.planColumn(&c)
-		p.fields, columns = append(p.fields, f), append(columns, s)
+	optional := *p.table
+	optional.Columns = slices.Clone(optional.Columns)
+	for i := range optional.Columns {
+		optional.Columns[i].Nullable = true
 	}
-	p.shown, p.keyStart = len(columns), e.open(record(name+"Key", columns[0]))
-	p.valueStart = [][]byte{e.open(record(name+"Value", required("string", "op"), optional("int64", "ts_ms"),
-		sourceSchema(e.server.Kind), transactionBlock, record(name, columns...).as("message")))}
-	return p
+	var columns []connect.Schema
+	if p.Plan, columns, err = e.mapper.Plan(&optional, nil); err != nil {
+		return nil, err
+	}
+	p.keyStart = e.open(connect.Record(name+"Key", columns[0]))
+	p.valueStart = [][]byte{e.open(connect.Record(name+"Value", connect.Required("string", "op"), connect.Optional("int64", "ts_ms"),
+		sourceSchema(e.server.Kind), transactionBlock, connect.Record(name, columns...).As("message")))}
+	return p, nil
 }
 
 func (e *encoder) messageTopic() string { return e.config.Prefix + ".message" }
@@ -27,6 +33,5 @@ func (e *encoder) messageTopic() string { return e.config.Prefix + ".message" }
 func (e *encoder) appendLogicalMessage(dst []byte, row *change.Row, ev event) (_ []byte, err error) {
 	dst = jsonw.Int(append(dst, `{"op":"m","ts_ms":`...), e.now.UnixMilli())
 	dst = e.appendTransaction(e.appendSource(append(dst, ','), row), row)
-	e.notedBefore = e.notedBefore[:0]
-	return e.appendImage(append(dst, `,"message":`...), ev.after, true, &e.notedAfter)
+	return e.plan.Row.AppendAfter(append(dst, `,"message":`...), e.batch, ev.after, &e.notes)
 }

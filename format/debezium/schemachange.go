@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
@@ -18,17 +19,17 @@ var databaseStatement = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/)*\w+\s+(or\s+rep
 
 func (e *encoder) schemaChangeStream() stream {
 	const prefix = "io.debezium.connector."
-	texts := listOf(schema{Type: "string"}).orNull()
-	column := record(prefix+"schema.Column", required("string", "name"), required("int32", "jdbcType"), optional("int32", "nativeType"),
-		required("string", "typeName"), optional("string", "typeExpression"), optional("string", "charsetName"), optional("int32", "length"),
-		optional("int32", "scale"), required("int32", "position"), optional("boolean", "optional"), optional("boolean", "autoIncremented"),
-		optional("boolean", "generated"), optional("string", "comment"), optional("string", "defaultValueExpression"), texts.as("enumValues"))
-	table := record(prefix+"schema.Table", optional("string", "defaultCharsetName"), texts.as("primaryKeyColumnNames"),
-		listOf(column).as("columns"), optional("string", "comment"))
-	tableChange := record(prefix+"schema.Change", required("string", "type"), required("string", "id"), table.orNull().as("table"))
-	s := e.newStream(e.config.Prefix, record(prefix+e.server.Kind+".SchemaChangeKey", required("string", "databaseName")),
-		record(prefix+e.server.Kind+".SchemaChangeValue", sourceSchema(e.server.Kind), required("int64", "ts_ms"), optional("string", "databaseName"),
-			optional("string", "schemaName"), optional("string", "ddl"), listOf(tableChange).as("tableChanges")))
+	texts := connect.ListOf(connect.Schema{Type: "string"}).OrNull()
+	column := connect.Record(prefix+"schema.Column", connect.Required("string", "name"), connect.Required("int32", "jdbcType"), connect.Optional("int32", "nativeType"),
+		connect.Required("string", "typeName"), connect.Optional("string", "typeExpression"), connect.Optional("string", "charsetName"), connect.Optional("int32", "length"),
+		connect.Optional("int32", "scale"), connect.Required("int32", "position"), connect.Optional("boolean", "optional"), connect.Optional("boolean", "autoIncremented"),
+		connect.Optional("boolean", "generated"), connect.Optional("string", "comment"), connect.Optional("string", "defaultValueExpression"), texts.As("enumValues"))
+	table := connect.Record(prefix+"schema.Table", connect.Optional("string", "defaultCharsetName"), texts.As("primaryKeyColumnNames"),
+		connect.ListOf(column).As("columns"), connect.Optional("string", "comment"))
+	tableChange := connect.Record(prefix+"schema.Change", connect.Required("string", "type"), connect.Required("string", "id"), table.OrNull().As("table"))
+	s := e.newStream(e.config.Prefix, connect.Record(prefix+e.server.Kind+".SchemaChangeKey", connect.Required("string", "databaseName")),
+		connect.Record(prefix+e.server.Kind+".SchemaChangeValue", sourceSchema(e.server.Kind), connect.Required("int64", "ts_ms"), connect.Optional("string", "databaseName"),
+			connect.Optional("string", "schemaName"), connect.Optional("string", "ddl"), connect.ListOf(tableChange).As("tableChanges")))
 	s.ordered = true
 	return s
 }
@@ -73,7 +74,7 @@ func (e *encoder) tablesOfStatement(row *change.Row) string {
 			tables = append(tables, other.Table.Name)
 		}
 	}
-	slices.SortStableFunc(tables, func(x, y string) int { return hashOrder(schema+"."+x, schema+"."+y, len(tables)) })
+	slices.SortStableFunc(tables, func(x, y string) int { return connect.HashOrder(schema+"."+x, schema+"."+y, len(tables)) })
 	*s = statement{e.txn, row.Offset, schema, strings.Join(tables, ",")}
 	return s.tables
 }
@@ -97,11 +98,11 @@ func (e *encoder) appendTableChange(dst []byte, row *change.Row) []byte {
 	}
 	dst = append(textOrNull(append(dst, `,"table":{"defaultCharsetName":`...), table.Charset), `,"primaryKeyColumnNames":[`...)
 	for i, column := range table.Key {
-		dst = jsonw.Name(comma(dst, i), table.Columns[column].Name)
+		dst = jsonw.Name(jsonw.Comma(dst, i), table.Columns[column].Name)
 	}
 	dst = append(dst, `],"columns":[`...)
 	for i := range table.Columns {
-		dst = e.appendDeclaration(comma(dst, i), &table.Columns[i], i+1)
+		dst = e.appendDeclaration(jsonw.Comma(dst, i), &table.Columns[i], i+1)
 	}
 	return append(textOrNull(append(dst, `],"comment":`...), e.comment(table.Comment)), "}}"...)
 }
@@ -111,7 +112,7 @@ var literalEscaper = strings.NewReplacer(`'`, `''`, `\`, `\\`)
 func (e *encoder) appendDeclaration(dst []byte, c *change.Column, position int) []byte {
 	d := &c.Declared
 	dst = jsonw.Name(append(dst, `{"name":`...), c.Name)
-	dst = append(jsonw.Int(append(dst, `,"jdbcType":`...), jdbcType(e.server.Kind, c)), `,"nativeType":`...)
+	dst = append(jsonw.Int(append(dst, `,"jdbcType":`...), connect.JDBCType(e.server.Kind, c)), `,"nativeType":`...)
 	if d.TypeOID == 0 {
 		dst = append(dst, "null"...)
 	} else {
@@ -137,7 +138,7 @@ func (e *encoder) appendDeclaration(dst []byte, c *change.Column, position int) 
 	}
 	dst = append(dst, `,"enumValues":[`...)
 	for i, label := range c.Labels {
-		dst = jsonw.Name(comma(dst, i), "'"+literalEscaper.Replace(label)+"'")
+		dst = jsonw.Name(jsonw.Comma(dst, i), "'"+literalEscaper.Replace(label)+"'")
 	}
 	return append(dst, "]}"...)
 }

@@ -2,6 +2,7 @@ package debezium
 
 import (
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
@@ -14,17 +15,17 @@ type stream struct {
 	keyStart, valueStart []byte
 }
 
-func (e *encoder) newStream(topic string, key, value schema) stream {
+func (e *encoder) newStream(topic string, key, value connect.Schema) stream {
 	keyStart := append(jsonw.Name(append(e.open(key), '{'), key.Fields[0].Field), ':')
 	return stream{topic: topicName(topic), keyStart: keyStart, valueStart: e.open(value)}
 }
 
 // open returns the text before a payload, and close adds the text after it.
-func (e *encoder) open(s schema) []byte {
+func (e *encoder) open(s connect.Schema) []byte {
 	if !e.config.Schemas {
 		return nil
 	}
-	return append(s.append([]byte(`{"schema":`)), `,"payload":`...)
+	return append(s.Append([]byte(`{"schema":`)), `,"payload":`...)
 }
 
 func (e *encoder) close(dst []byte) []byte {
@@ -40,22 +41,18 @@ func (e *encoder) startValue(s *stream) []byte { return append(e.out.Values, s.v
 // send takes the key's field as JSON.
 func (e *encoder) send(s *stream, key, values []byte) {
 	out := e.out
-	m := change.Message{Topic: s.topic, Ordered: s.ordered, Value: change.Range{Start: len(out.Values)}}
-	out.Values = append(e.close(values), '\n')
-	m.Value.End = len(out.Values) - 1
+	m := change.Message{Topic: s.topic, Ordered: s.ordered, Value: out.ExtendValues(e.close(values))}
 	if !e.valuesOnly {
-		m.Key.Start = len(out.Keys)
-		out.Keys = append(append(append(out.Keys, s.keyStart...), key...), '}')
-		out.Keys = e.close(jsonw.EscapeSurrogates(out.Keys, m.Key.Start))
-		m.Key.End = len(out.Keys)
+		keys := append(append(append(out.Keys, s.keyStart...), key...), '}')
+		m.Key = out.ExtendKeys(e.close(jsonw.EscapeSurrogates(keys, len(out.Keys))))
 	}
 	out.List = append(out.List, m)
 }
 
 func (e *encoder) heartbeatStream() stream {
 	s := e.newStream(e.config.HeartbeatPrefix+"."+e.config.Prefix,
-		record("io.debezium.connector.common.ServerNameKey", required("string", "serverName")),
-		record("io.debezium.connector.common.Heartbeat", required("int64", "ts_ms")))
+		connect.Record("io.debezium.connector.common.ServerNameKey", connect.Required("string", "serverName")),
+		connect.Record("io.debezium.connector.common.Heartbeat", connect.Required("int64", "ts_ms")))
 	s.ordered = true
 	return s
 }

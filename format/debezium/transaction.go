@@ -6,18 +6,19 @@ import (
 	"strconv"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
-var transactionBlock = record("event.block",
-	required("string", "id"), required("int64", "total_order"), required("int64", "data_collection_order")).orNull().as("transaction")
+var transactionBlock = connect.Record("event.block",
+	connect.Required("string", "id"), connect.Required("int64", "total_order"), connect.Required("int64", "data_collection_order")).OrNull().As("transaction")
 
 func (e *encoder) transactionStream() stream {
-	total := record("event.collection", required("string", "data_collection"), required("int64", "event_count")).orNull()
+	total := connect.Record("event.collection", connect.Required("string", "data_collection"), connect.Required("int64", "event_count")).OrNull()
 	return e.newStream(e.config.Prefix+"."+e.config.TransactionTopic,
-		record("io.debezium.connector.common.TransactionMetadataKey", required("string", "id")),
-		record("io.debezium.connector.common.TransactionMetadataValue", required("string", "status"), required("string", "id"),
-			optional("int64", "event_count"), listOf(total).orNull().as("data_collections"), required("int64", "ts_ms")))
+		connect.Record("io.debezium.connector.common.TransactionMetadataKey", connect.Required("string", "id")),
+		connect.Record("io.debezium.connector.common.TransactionMetadataValue", connect.Required("string", "status"), connect.Required("string", "id"),
+			connect.Optional("int64", "event_count"), connect.ListOf(total).OrNull().As("data_collections"), connect.Required("int64", "ts_ms")))
 }
 
 // appendTxnID writes the transaction's name. For PostgreSQL, Debezium's ends in the LSN of the message that holds it.
@@ -70,12 +71,12 @@ func (e *encoder) encodeEnd() {
 			e.totals = append(e.totals, total)
 		}
 	}
-	slices.SortStableFunc(e.totals, func(x, y change.Total) int { return hashOrder(x.Table, y.Table, len(e.totals)) })
+	slices.SortStableFunc(e.totals, func(x, y change.Total) int { return connect.HashOrder(x.Table, y.Table, len(e.totals)) })
 
 	dst := e.startBoundary("END", parseLSN(e.batch.Bytes(e.txn.End)))
 	dst = append(jsonw.Uint(append(dst, `,"event_count":`...), events), `,"data_collections":[`...)
 	for i, total := range e.totals {
-		dst = jsonw.Name(append(comma(dst, i), `{"data_collection":`...), total.Table)
+		dst = jsonw.Name(append(jsonw.Comma(dst, i), `{"data_collection":`...), total.Table)
 		dst = append(jsonw.Uint(append(dst, `,"event_count":`...), total.Events), '}')
 	}
 	e.sendBoundary(append(dst, ']'))

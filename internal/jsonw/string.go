@@ -112,3 +112,11 @@ func Embed(dst, document []byte) []byte {
 	}
 	return dst
 }
+
+// Comma goes ahead of each member of a list or object: it appends one unless index is 0.
+func Comma(dst []byte, index int) []byte {
+	if index > 0 {
+		return append(dst, ',')
+	}
+	return dst
+}

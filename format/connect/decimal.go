@@ -1,4 +1,4 @@
-package debezium
+package connect
 
 import (
 	"bytes"
@@ -15,8 +15,8 @@ var (
 	errNotDouble = errors.New("the value is too large for a double: use --with decimal.handling.mode=string")
 )
 
-func decimalSchema(precision, scale int) schema {
-	s := named("bytes", "org.apache.kafka.connect.data.Decimal", "scale", strconv.Itoa(scale))
+func decimalSchema(precision, scale int) Schema {
+	s := Named("bytes", "org.apache.kafka.connect.data.Decimal", "scale", strconv.Itoa(scale))
 	if precision > 0 {
 		s.Parameters = append(s.Parameters, "connect.decimal.precision", strconv.Itoa(precision))
 	}
@@ -30,29 +30,29 @@ func appendLiteral(dst []byte, b *change.Batch, v change.Value, scale int) []byt
 	return append(dst, b.Bytes(v)...)
 }
 
-func (e *encoder) mapDecimal(c *change.Column) mapping {
+func (mp *Mapper) mapDecimal(c *change.Column) Mapping {
 	scale := c.Scale
 	switch {
-	case e.config.Decimals == DecimalString:
-		return mapping{schema{Type: "string"}, e.literalWriter(scale), zeroAtScale(scale)}
-	case e.config.Decimals == DecimalDouble:
-		return mapping{schema{Type: "double"}, func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-			e.buffers.raw = appendLiteral(e.buffers.raw[:0], b, v, scale)
-			f, ok := change.ParseFloat(e.buffers.raw, 64)
+	case mp.Decimals == DecimalString:
+		return Mapping{Schema{Type: "string"}, mp.literalWriter(scale), zeroAtScale(scale)}
+	case mp.Decimals == DecimalDouble:
+		return Mapping{Schema{Type: "double"}, func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+			mp.buffers.raw = appendLiteral(mp.buffers.raw[:0], b, v, scale)
+			f, ok := change.ParseFloat(mp.buffers.raw, 64)
 			if !ok {
 				return dst, errNotDouble
 			}
 			return jsonw.Float(dst, f, 64), nil
 		}, "0.0"}
 	case c.Precision == 0:
-		s := documented("io.debezium.data.VariableScaleDecimal", "Variable scaled decimal", required("int32", "scale"), required("bytes", "value"))
-		return mapping{s, e.writeVariableScale, `{"scale":0,"value":"AA=="}`}
+		s := documented("io.debezium.data.VariableScaleDecimal", "Variable scaled decimal", Required("int32", "scale"), Required("bytes", "value"))
+		return Mapping{s, mp.writeVariableScale, `{"scale":0,"value":"AA=="}`}
 	}
-	return mapping{decimalSchema(c.Precision, scale), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+	return Mapping{decimalSchema(c.Precision, scale), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 		if v.Kind == change.Scalar {
 			return jsonw.TwosComplement(dst, v.Int()), nil
 		}
-		return e.writeUnscaled(dst, b.Bytes(v), scale)
+		return mp.writeUnscaled(dst, b.Bytes(v), scale)
 	}, `"AA=="`}
 }
 
@@ -60,8 +60,8 @@ func zeroAtScale(scale int) string {
 	return `"` + strconv.FormatFloat(0, 'f', max(scale, 0), 64) + `"`
 }
 
-func (e *encoder) literalWriter(scale int) writer {
-	javaNames := !e.config.Readable
+func (mp *Mapper) literalWriter(scale int) Writer {
+	javaNames := !mp.Readable
 	return func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 		if javaNames && v.Kind == change.Span {
 			switch string(b.Bytes(v)) {
@@ -77,20 +77,20 @@ func (e *encoder) literalWriter(scale int) writer {
 	}
 }
 
-func (e *encoder) mapMoney(c *change.Column) mapping {
-	if e.config.Decimals == DecimalString || e.config.Decimals == DecimalDouble {
-		return e.mapDecimal(c)
+func (mp *Mapper) mapMoney(c *change.Column) Mapping {
+	if mp.Decimals == DecimalString || mp.Decimals == DecimalDouble {
+		return mp.mapDecimal(c)
 	}
 	stored, scale := c.Scale, 2
-	if e.config.MoneyScale != nil {
-		scale = *e.config.MoneyScale
+	if mp.MoneyScale != nil {
+		scale = *mp.MoneyScale
 	}
-	return mapping{decimalSchema(0, scale), func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
+	return Mapping{decimalSchema(0, scale), func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
 		if stored == scale {
 			return jsonw.TwosComplement(dst, v.Int()), nil
 		}
-		e.buffers.raw = jsonw.Decimal(e.buffers.raw[:0], v.Int(), stored)
-		dst, exact := e.buffers.unscaler.Append(dst, e.buffers.raw, scale)
+		mp.buffers.raw = jsonw.Decimal(mp.buffers.raw[:0], v.Int(), stored)
+		dst, exact := mp.buffers.unscaler.Append(dst, mp.buffers.raw, scale)
 		if !exact {
 			return dst, fmt.Errorf("the amount has more than %d decimal places: use --with money.fraction.digits=%d", scale, stored)
 		}
@@ -98,19 +98,19 @@ func (e *encoder) mapMoney(c *change.Column) mapping {
 	}, `"AA=="`}
 }
 
-func (e *encoder) writeVariableScale(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+func (mp *Mapper) writeVariableScale(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 	_, fraction, _ := bytes.Cut(b.Bytes(v), []byte("."))
 	scale := len(bytes.TrimRight(fraction, "0"))
 	dst = append(jsonw.Int(append(dst, `{"scale":`...), int64(scale)), `,"value":`...)
-	dst, err := e.writeUnscaled(dst, b.Bytes(v), scale)
+	dst, err := mp.writeUnscaled(dst, b.Bytes(v), scale)
 	return append(dst, '}'), err
 }
 
-func (e *encoder) writeUnscaled(dst, literal []byte, scale int) ([]byte, error) {
+func (mp *Mapper) writeUnscaled(dst, literal []byte, scale int) ([]byte, error) {
 	if change.IsNonFinite(literal) {
 		return dst, errNonFinite
 	}
-	dst, exact := e.buffers.unscaler.Append(dst, literal, scale)
+	dst, exact := mp.buffers.unscaler.Append(dst, literal, scale)
 	if !exact {
 		return dst, fmt.Errorf("the value has more than %d decimal places: use --with decimal.handling.mode=string", scale)
 	}

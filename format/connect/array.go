@@ -1,4 +1,4 @@
-package debezium
+package connect
 
 import (
 	"errors"
@@ -20,35 +20,35 @@ type arrayWriter struct {
 	column  *change.Column
 	buffers *buffers
 	parse   change.Parser
-	element writer
+	element Writer
 	// What the output has room for.
 	nulls, dimensions, bounds bool
 }
 
-func (e *encoder) mapArray(c *change.Column) mapping {
+func (mp *Mapper) mapArray(c *change.Column) Mapping {
 	element := c.Element
-	if e.config.UnknownAsBytes && element.Declared.Domain && element.Type != change.Enum {
+	if mp.UnknownAsBytes && element.Declared.Domain && element.Type != change.Enum {
 		element = &change.Column{Type: change.Opaque, Nullable: element.Nullable} // Debezium does not look into it
 	}
-	m := e.mapColumn(element)
+	m := mp.Map(element)
 	if element.Type == change.JSON {
 		m = mapText(change.JSON) // embedded, a null or an array would pass for the column's own
 	}
-	m.schema.Optional = element.Nullable || !e.requiresElements(c, element)
+	m.Schema.Optional = element.Nullable || !mp.requiresElements(c, element)
 	w := &arrayWriter{
-		column: c, buffers: &e.buffers, parse: element.Parser(), element: m.write,
-		nulls: m.schema.Optional || !e.config.Schemas, dimensions: !e.config.Schemas, bounds: e.config.Readable,
+		column: c, buffers: &mp.buffers, parse: element.Parser(), element: m.Write,
+		nulls: m.Schema.Optional || !mp.Schemas, dimensions: !mp.Schemas, bounds: mp.Readable,
 	}
-	return mapping{listOf(m.schema), w.write, "[]"}
+	return Mapping{ListOf(m.Schema), w.write, "[]"}
 }
 
 // requiresElements reports whether Debezium declares that an array has no NULL in it.
-func (e *encoder) requiresElements(array, element *change.Column) bool {
+func (mp *Mapper) requiresElements(array, element *change.Column) bool {
 	switch element.Type {
 	case change.Enum, change.Lexemes, change.Vector, change.SparseVector:
 		return true
 	case change.Opaque:
-		return e.config.UnknownAsBytes
+		return mp.UnknownAsBytes
 	}
 	return array.Delimiter == ' ' || element.Delimiter == ' ' || element.Declared.Type == "isbn"
 }
@@ -65,7 +65,7 @@ func (w *arrayWriter) write(dst []byte, b *change.Batch, v change.Value) (_ []by
 	for bounds := r.Bounds; len(bounds) > 0; {
 		lower, rest, ok := change.CutLowerBound(bounds)
 		if !ok {
-			return dst, errMalformed
+			return dst, ErrMalformed
 		}
 		dst, bounds = jsonw.Int(separate(dst), lower), rest
 	}
@@ -102,7 +102,7 @@ func (w *arrayWriter) appendElements(dst []byte, r *change.ArrayReader) (_ []byt
 		case change.ArrayEnd:
 			return dst, nil
 		default:
-			err = errMalformed
+			err = ErrMalformed
 		}
 	}
 	return dst, err
@@ -110,7 +110,7 @@ func (w *arrayWriter) appendElements(dst []byte, r *change.ArrayReader) (_ []byt
 
 func (w *arrayWriter) appendElement(dst, text []byte) ([]byte, error) {
 	stack := &w.buffers.elements
-	mark, err := len(stack.Data), errMalformed
+	mark, err := len(stack.Data), ErrMalformed
 	if v, ok := w.parse(stack, change.Unescape(&w.buffers.unescaped, text)); ok {
 		dst, err = w.element(dst, stack, v)
 	}

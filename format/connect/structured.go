@@ -1,4 +1,4 @@
-package debezium
+package connect
 
 import (
 	"errors"
@@ -14,52 +14,52 @@ import (
 // This file is time.precision.mode=structured, which gives each part of a date or time a field.
 
 var (
-	dateFields    = []schema{optional("int32", "year"), optional("int8", "month"), optional("int8", "day")}
-	clockFields   = []schema{optional("int8", "hour"), optional("int8", "minute"), optional("int8", "second"), optional("int32", "nanos")}
-	offsetField   = optional("int32", "offsetSeconds")
-	specialField  = optional("string", "specialValue")
-	digitsField   = optional("int32", "precision")
+	dateFields    = []Schema{Optional("int32", "year"), Optional("int8", "month"), Optional("int8", "day")}
+	clockFields   = []Schema{Optional("int8", "hour"), Optional("int8", "minute"), Optional("int8", "second"), Optional("int32", "nanos")}
+	offsetField   = Optional("int32", "offsetSeconds")
+	specialField  = Optional("string", "specialValue")
+	digitsField   = Optional("int32", "precision")
 	errNoDuration = errors.New("a structured duration cannot carry the interval: use --with interval.handling.mode=string and another time.precision.mode")
 )
 
-func (e *encoder) mapStructured(c *change.Column) mapping {
-	end := e.precisionMember(c)
+func (mp *Mapper) mapStructured(c *change.Column) Mapping {
+	end := mp.precisionMember(c)
 	switch {
 	case c.Type == change.Date:
 		return mapStructuredDate(c, "StructuredDate", nil, "", "}")
 	case c.Type == change.Timestamp:
 		return mapStructuredDate(c, "StructuredTimestamp", clockFields, "", end)
 	case c.Type == change.TimestampTZ:
-		fields := append(slices.Clip(clockFields), offsetField, optional("string", "zoneId"))
+		fields := append(slices.Clip(clockFields), offsetField, Optional("string", "zoneId"))
 		m := mapStructuredDate(c, "StructuredZonedTimestamp", fields, `,"offsetSeconds":0,"zoneId":"Z"`, end)
-		m.zero = mapStructuredDate(c, "", fields, `,"offsetSeconds":0,"zoneId":null`, end).zero
+		m.Zero = mapStructuredDate(c, "", fields, `,"offsetSeconds":0,"zoneId":null`, end).Zero
 		return m
 	case c.Type == change.TimeTZ:
-		s := record(debeziumTime+"StructuredZonedTime", append(slices.Clip(clockFields), offsetField, digitsField)...)
-		return mapping{schema: s, write: func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
+		s := Record(debeziumTime+"StructuredZonedTime", append(slices.Clip(clockFields), offsetField, digitsField)...)
+		return Mapping{Schema: s, Write: func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
 			micros, offset := v.ZonedTime()
 			return append(jsonw.Int(append(appendClockFields(append(dst, '{'), micros), `,"offsetSeconds":`...), offset), end...), nil
 		}}.withZero(c, "00:00:00")
-	case e.server.Kind != change.Postgres:
-		return mapping{schema: durationSchema(), write: func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
+	case mp.Server != change.Postgres:
+		return Mapping{Schema: durationSchema(), Write: func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
 			return append(appendDurationFields(dst, change.Duration{Micros: v.Int()}), end...), nil
 		}}.withZero(c, "00:00:00")
 	}
-	s := record(debeziumTime+"StructuredTime", append(slices.Clip(clockFields), digitsField)...)
-	return mapping{schema: s, write: func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
+	s := Record(debeziumTime+"StructuredTime", append(slices.Clip(clockFields), digitsField)...)
+	return Mapping{Schema: s, Write: func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
 		return append(appendClockFields(append(dst, '{'), v.Int()), end...), nil
 	}}.withZero(c, "00:00:00")
 }
 
 // precisionMember ends a structured value.
-func (e *encoder) precisionMember(c *change.Column) string {
-	if e.server.Kind != change.Postgres && c.Scale == 0 && c.Declared.Length == nil {
+func (mp *Mapper) precisionMember(c *change.Column) string {
+	if mp.Server != change.Postgres && c.Scale == 0 && c.Declared.Length == nil {
 		return `,"precision":null}`
 	}
 	return `,"precision":` + strconv.Itoa(c.Scale) + "}"
 }
 
-func mapStructuredDate(c *change.Column, name string, afterDate []schema, zone, end string) mapping {
+func mapStructuredDate(c *change.Column, name string, afterDate []Schema, zone, end string) Mapping {
 	withTime, fields := c.Type != change.Date, slices.Concat(dateFields, afterDate)
 	infinite := "{"
 	for _, f := range fields {
@@ -70,7 +70,7 @@ func mapStructuredDate(c *change.Column, name string, afterDate []schema, zone, 
 	if fields = append(fields, specialField); withTime {
 		fields = append(fields, digitsField)
 	}
-	return mapping{schema: record(debeziumTime+name, fields...), write: func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+	return Mapping{Schema: Record(debeziumTime+name, fields...), Write: func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 		civil, ok := civilOf(b, v, withTime)
 		switch {
 		case ok:
@@ -79,7 +79,7 @@ func mapStructuredDate(c *change.Column, name string, afterDate []schema, zone, 
 		case string(b.Bytes(v)) == "infinity":
 			return append(dst, latest...), nil
 		default:
-			return dst, errMalformed
+			return dst, ErrMalformed
 		}
 		dst = jsonw.Int(append(dst, `{"year":`...), civil.Year)
 		dst = jsonw.Int(append(dst, `,"month":`...), civil.Month)
@@ -114,14 +114,14 @@ func appendClockFields(dst []byte, micros int64) []byte {
 	return appendNanos(append(dst, `,"nanos":`...), micros%change.Second)
 }
 
-func durationSchema() schema {
-	return record(debeziumTime+"StructuredDuration", optional("int32", "years"), optional("int32", "months"), optional("int32", "days"),
-		optional("int32", "hours"), optional("int32", "minutes"), optional("int64", "seconds"), optional("int32", "nanos"), digitsField)
+func durationSchema() Schema {
+	return Record(debeziumTime+"StructuredDuration", Optional("int32", "years"), Optional("int32", "months"), Optional("int32", "days"),
+		Optional("int32", "hours"), Optional("int32", "minutes"), Optional("int64", "seconds"), Optional("int32", "nanos"), digitsField)
 }
 
-func (e *encoder) mapStructuredInterval(c *change.Column) mapping {
-	end := e.precisionMember(c)
-	return mapping{schema: durationSchema(), write: func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+func (mp *Mapper) mapStructuredInterval(c *change.Column) Mapping {
+	end := mp.precisionMember(c)
+	return Mapping{Schema: durationSchema(), Write: func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 		d, ok := change.ReadInterval(b.Bytes(v))
 		if !ok || d.Micros/hour < math.MinInt32 || d.Micros/hour > math.MaxInt32 {
 			return dst, errNoDuration

@@ -1,52 +1,51 @@
-package debezium
+package connect
 
 import (
 	"slices"
 	"unsafe"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
-func mapOf(keys, values schema) schema { return schema{Type: "map", Keys: &keys, Values: &values} }
-
-func (e *encoder) mapHstore() mapping {
-	if e.config.Hstores == HstoreMap || e.config.Hstores == "" && e.config.Readable {
-		return mapping{mapOf(schema{Type: "string"}, schema{Type: "string", Optional: true}), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-			return e.appendHstore(dst, b.Bytes(v))
+func (mp *Mapper) mapHstore() Mapping {
+	if mp.Hstores == HstoreMap || mp.Hstores == "" && mp.Readable {
+		return Mapping{MapOf(Schema{Type: "string"}, Schema{Type: "string", Optional: true}), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+			return mp.appendHstore(dst, b.Bytes(v))
 		}, "{}"}
 	}
-	return mapping{mapText(change.JSON).schema, func(dst []byte, b *change.Batch, v change.Value) (_ []byte, err error) {
-		if e.buffers.raw, err = e.appendHstore(e.buffers.raw[:0], b.Bytes(v)); err != nil {
+	return Mapping{mapText(change.JSON).Schema, func(dst []byte, b *change.Batch, v change.Value) (_ []byte, err error) {
+		if mp.buffers.raw, err = mp.appendHstore(mp.buffers.raw[:0], b.Bytes(v)); err != nil {
 			return dst, err
 		}
-		return appendText(dst, e.buffers.raw)
+		return AppendText(dst, mp.buffers.raw)
 	}, `"{}"`}
 }
 
-func (e *encoder) appendHstore(dst, text []byte) (_ []byte, err error) {
-	s := &e.buffers
+func (mp *Mapper) appendHstore(dst, text []byte) (_ []byte, err error) {
+	s := &mp.buffers
 	s.order = s.order[:0]
 	for rest := text; len(rest) > 0; {
 		pair, after, ok := change.CutPair(rest)
 		if !ok {
-			return dst, errMalformed
+			return dst, ErrMalformed
 		}
 		key := change.Unescape(&s.unescaped, pair.Key)
 		s.order = append(s.order, hashEntry(javaHash(unsafe.String(unsafe.SliceData(key), len(key))), len(text)-len(rest)))
 		rest = after
 	}
-	if !e.config.Readable {
+	if !mp.Readable {
 		sortAsHashMap(s.order, 16)
 	}
 	dst = append(dst, '{')
 	for i, entry := range s.order {
 		pair, _, _ := change.CutPair(text[uint32(entry):])
-		if dst, err = appendText(comma(dst, i), change.Unescape(&s.unescaped, pair.Key)); err != nil {
+		if dst, err = AppendText(jsonw.Comma(dst, i), change.Unescape(&s.unescaped, pair.Key)); err != nil {
 			return dst, err
 		}
 		if pair.Null {
 			dst = append(dst, ":null"...)
-		} else if dst, err = appendText(append(dst, ':'), change.Unescape(&s.unescaped, pair.Value)); err != nil {
+		} else if dst, err = AppendText(append(dst, ':'), change.Unescape(&s.unescaped, pair.Value)); err != nil {
 			return dst, err
 		}
 	}

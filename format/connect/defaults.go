@@ -1,4 +1,4 @@
-package debezium
+package connect
 
 import (
 	"encoding/hex"
@@ -20,27 +20,27 @@ var callDefaults = map[change.Type]string{
 }
 
 // defaultOf returns the default that Debezium declares in a column's schema, as JSON, or "" for none.
-func (e *encoder) defaultOf(c *change.Column, m mapping) string {
-	if e.config.Readable || m.schema.Type == "struct" || c.Default == nil && !c.DefaultIsCall && c.Declared.Default == nil {
+func (mp *Mapper) defaultOf(c *change.Column, m Mapping) string {
+	if mp.Readable || m.Schema.Type == "struct" || c.Default == nil && !c.DefaultIsCall && c.Declared.Default == nil {
 		return ""
 	}
 	find := mysqlDefault
-	if e.server.Kind == change.Postgres {
+	if mp.Server == change.Postgres {
 		find = postgresDefault
 	}
 	text, declared := find(c)
 	if !declared {
 		return ""
 	}
-	if c.Type == change.Float && m.schema.Type == "double" {
+	if c.Type == change.Float && m.Schema.Type == "double" {
 		c = &change.Column{Type: change.Float, Bits: 64} // the digits as they were declared
 	}
-	value, err := m.written(c, text)
+	value, err := m.Written(c, text)
 	switch {
 	case err == nil:
 		return value
-	case errors.Is(err, errZeroDate) && !c.Nullable:
-		return m.zero
+	case errors.Is(err, ErrZeroDate) && !c.Nullable:
+		return m.Zero
 	}
 	return ""
 }

@@ -1,4 +1,4 @@
-package debezium
+package connect
 
 import (
 	"cmp"
@@ -10,29 +10,32 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
+// unavailable is what Debezium's consumers expect in place of a large value that an update left alone.
+const unavailable = "__debezium_unavailable_value"
+
 // placeholderOf returns, as JSON, what Debezium's consumers expect in place of a large value that an update left alone.
 // It is "" for a type that has nothing but padding.
-func (e *encoder) placeholderOf(c *change.Column, m mapping) string {
-	if e.config.Readable {
+func (mp *Mapper) placeholderOf(c *change.Column, m Mapping) string {
+	if mp.Readable {
 		return ""
 	}
-	raw := cmp.Or(e.config.Placeholder, unavailable)
+	raw := cmp.Or(mp.Placeholder, unavailable)
 	asText := func() string { return string(jsonw.Name(nil, strings.ToValidUTF8(raw, "\uFFFD"))) }
 	switch {
-	case c.Type == change.Bytes, c.Type == change.Opaque && e.config.UnknownAsBytes:
-		if e.server.Kind != change.Postgres || m.schema.Type == "bytes" {
-			value, _ := m.written(&change.Column{Type: change.Text}, raw)
+	case c.Type == change.Bytes, c.Type == change.Opaque && mp.UnknownAsBytes:
+		if mp.Server != change.Postgres || m.Schema.Type == "bytes" {
+			value, _ := m.Written(&change.Column{Type: change.Text}, raw)
 			return value
 		}
-		if e.config.Binary == BinaryHex {
+		if mp.Binary == BinaryHex {
 			return asText()
 		}
 	case c.Type == change.Hstore:
 		quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(strings.ToValidUTF8(raw, "\uFFFD")) + `"`
-		value, _ := m.written(c, quoted+"=>"+quoted)
+		value, _ := m.Written(c, quoted+"=>"+quoted)
 		return value
-	case m.schema.Type == "array":
-		return arrayPlaceholder(c.Declared.Type, m.schema.Items.Type, []byte(raw), asText())
+	case m.Schema.Type == "array":
+		return arrayPlaceholder(c.Declared.Type, m.Schema.Items.Type, []byte(raw), asText())
 	case c.Type == change.Text, c.Type == change.JSON, c.Type == change.XML, c.Type == change.LabelPath, c.Type == change.Lexemes,
 		c.Type == change.Opaque, c.Type == change.Array:
 		return asText()
@@ -49,7 +52,7 @@ func arrayPlaceholder(typeName, items string, raw []byte, text string) string {
 	case "_int4 int32", "_date int32", "_int8 int64":
 		list := []byte("[")
 		for i, b := range raw {
-			list = jsonw.Int(comma(list, i), int64(int8(b)))
+			list = jsonw.Int(jsonw.Comma(list, i), int64(int8(b)))
 		}
 		return string(list) + "]"
 	case "_uuid string": // a name-based UUID, of version 3

@@ -1,4 +1,4 @@
-package debezium
+package connect
 
 // DecimalMode is Debezium's decimal.handling.mode.
 type DecimalMode string

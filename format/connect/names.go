@@ -1,12 +1,10 @@
-package debezium
+package connect
 
 import (
 	"cmp"
 	"fmt"
 	"unicode/utf16"
 )
-
-const maxTopicName = 249
 
 // Adjustment is a way to make names fit Avro.
 type Adjustment string
@@ -24,8 +22,8 @@ func isDigit(c uint16) bool  { return '0' <= c && c <= '9' }
 // javaChars returns the units in which Debezium counts and replaces characters.
 func javaChars(text string) []uint16 { return utf16.Encode([]rune(text)) }
 
-// apply adjusts a name. Only a schema's may have dots.
-func (a Adjustment) apply(name string, dots bool) string {
+// Apply adjusts a name. Only a schema's may have dots.
+func (a Adjustment) Apply(name string, dots bool) string {
 	if cmp.Or(a, AdjustNone) == AdjustNone {
 		return name
 	}
@@ -47,21 +45,9 @@ func (a Adjustment) apply(name string, dots bool) string {
 	return string(adjusted)
 }
 
-// topicName replaces what Kafka does not allow in a name.
-func topicName(name string) string {
-	topic := make([]byte, 0, len(name))
-	for _, c := range javaChars(name) {
-		if !isLetter(c) && !isDigit(c) && c != '.' && c != '-' {
-			c = '_'
-		}
-		topic = append(topic, byte(c))
-	}
-	return string(topic[:min(len(topic), maxTopicName)])
-}
-
-// hashOrder compares two names as they would lie in a Java hash table that holds so many, which is the order in which
+// HashOrder compares two names as they would lie in a Java hash table that holds so many, which is the order in which
 // Debezium lists tables.
-func hashOrder(x, y string, count int) int {
+func HashOrder(x, y string, count int) int {
 	buckets := uint32(16)
 	for int(buckets)*3/4 < count {
 		buckets *= 2

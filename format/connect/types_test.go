@@ -1,4 +1,4 @@
-package debezium
+package connect
 
 import (
 	"encoding/json"
@@ -45,23 +45,22 @@ var samples = []struct {
 	{arrayOf(change.Column{Type: change.Hstore}), `{"\"a\"=>\"\\\\\""}`}, {arrayOf(arrayOf(spanColumn)), `{"{P1D,NULL}"}`},
 }
 
-func withModes(m Modes) Config {
-	c := Debezium("p")
-	c.Modes = m
-	return c
-}
+func withModes(m Modes) Mapper { return Mapper{Modes: m, Schemas: true} }
+
+var readable = Mapper{Modes: Modes{Decimals: DecimalString}, Readable: true}
 
 // everyMode has each value of each mode at least once.
-var everyMode = []Config{
-	Debezium("p"), JSON("p"),
+var everyMode = []Mapper{
+	withModes(Modes{}), readable,
 	withModes(Modes{Times: TimeConnect, Decimals: DecimalDouble, Binary: BinaryHex, Intervals: IntervalString, Hstores: HstoreMap, UnknownAsBytes: true}),
 	withModes(Modes{Times: TimeISOString, Decimals: DecimalString, Binary: BinaryBase64URL, PreciseUnsigned: true, ArraysAsText: true}),
 	withModes(Modes{Times: TimeNanoseconds, Binary: BinaryBase64, MoneyScale: new(4)}),
 	withModes(Modes{Times: TimeStructured}), withModes(Modes{Times: TimeMicroseconds}), withModes(Modes{Times: TimeAdaptiveMicroseconds}),
 }
 
-func mappingOf(config Config, kind string, c *change.Column) mapping {
-	return (&encoder{config: config, server: change.Server{Kind: kind}}).mapColumn(c)
+func mappingOf(config Mapper, kind string, c *change.Column) Mapping {
+	config.Server = kind
+	return config.Map(c)
 }
 
 func TestNoTypeAllocatesInAnyMode(t *testing.T) {
@@ -74,12 +73,12 @@ func TestNoTypeAllocatesInAnyMode(t *testing.T) {
 				b.Reset()
 				v, ok := parse(&b, text)
 				var err error
-				if dst, err = m.write(dst[:0], &b, v); !ok || err != nil {
+				if dst, err = m.Write(dst[:0], &b, v); !ok || err != nil {
 					t.Fatalf("%+v: %s is refused: %v", config.Modes, s.text, err)
 				}
 			})
-			if allocations > 0 || !json.Valid(dst) || !config.Readable && !json.Valid([]byte(m.zero)) {
-				t.Errorf("%+v: %s takes %v allocations and gives %s; its zero is %s", config.Modes, s.text, allocations, dst, m.zero)
+			if allocations > 0 || !json.Valid(dst) || !config.Readable && !json.Valid([]byte(m.Zero)) {
+				t.Errorf("%+v: %s takes %v allocations and gives %s; its zero is %s", config.Modes, s.text, allocations, dst, m.Zero)
 			}
 		}
 	}
@@ -92,7 +91,7 @@ func FuzzAnyTextGivesJSONOrAnError(f *testing.F) {
 	f.Add(uint8(len(samples)-4), uint8(1), "[0:1][-2:-2]={{1},{NULL}}")
 	f.Fuzz(func(t *testing.T, sample, mode uint8, text string) {
 		c := &samples[int(sample)%len(samples)].column
-		if value, err := mappingOf(everyMode[int(mode)%len(everyMode)], change.Postgres, c).written(c, text); err == nil && !json.Valid([]byte(value)) {
+		if value, err := mappingOf(everyMode[int(mode)%len(everyMode)], change.Postgres, c).Written(c, text); err == nil && !json.Valid([]byte(value)) {
 			t.Errorf("%q as type %d gives %s", text, c.Type, value)
 		}
 	})
@@ -147,8 +146,8 @@ func TestModesAtTheirLimits(t *testing.T) {
 		{my, Modes{Times: TimeISOString, AdjustYears: true}, stampColumn, "0072-02-29 01:02:03", `"1972-02-29T01:02:03Z"`},
 		{my, Modes{Times: TimeISOString, AdjustYears: true}, date, "0100-01-01", `"0100-01-01Z"`},
 	} {
-		got, err := mappingOf(withModes(c.modes), c.server, &c.column).written(&c.column, c.text)
-		if err == nil && got != c.want || err != nil && !(strings.HasPrefix(c.want, "--with") && strings.Contains(err.Error(), c.want)) {
+		got, err := mappingOf(withModes(c.modes), c.server, &c.column).Written(&c.column, c.text)
+		if err == nil && got != c.want || err != nil && (!strings.HasPrefix(c.want, "--with") || !strings.Contains(err.Error(), c.want)) {
 			t.Errorf("%s %+v: %.40s gives %s, %v; want %s", c.server, c.modes, c.text, got, err, c.want)
 		}
 	}
@@ -163,10 +162,10 @@ func TestMalformedTextIsRefused(t *testing.T) {
 		change.SparseVector: {"", "{1:1}", "{1}/2", "{1:x}/2"},
 	} {
 		c := &change.Column{Type: kind, Element: &int4Column}
-		config := JSON("p")
+		config := readable
 		config.Intervals = IntervalString
 		for _, text := range texts {
-			if got, err := mappingOf(config, change.Postgres, c).written(c, text); !errors.Is(err, errMalformed) {
+			if got, err := mappingOf(config, change.Postgres, c).Written(c, text); !errors.Is(err, ErrMalformed) {
 				t.Errorf("%q as type %d gives %s, %v", text, kind, got, err)
 			}
 		}

@@ -1,4 +1,4 @@
-package debezium
+package connect
 
 import (
 	"errors"
@@ -31,60 +31,60 @@ type temporal struct {
 	earliest, latest string
 }
 
-func (e *encoder) mapTemporal(c *change.Column) mapping {
-	var m mapping
+func (mp *Mapper) mapTemporal(c *change.Column) Mapping {
+	var m Mapping
 	switch {
-	case e.config.Times == TimeStructured:
-		m = e.mapStructured(c)
+	case mp.Times == TimeStructured:
+		m = mp.mapStructured(c)
 	case c.Type == change.TimeTZ:
-		return mapping{named("string", debeziumTime+"ZonedTime"), func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
+		return Mapping{Named("string", debeziumTime+"ZonedTime"), func(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
 			return append(jsonw.Clock(append(dst, '"'), v.TimeInUTC(), jsonw.ShortestFraction), `Z"`...), nil
 		}, `"00:00:00Z"`}
 	case c.Type == change.TimestampTZ:
 		t := isoTimestamp("ZonedTimestamp", c.Scale, `Z"`)
 		t.earliest, t.latest = `"-infinity"`, `"infinity"`
-		m = e.mapCounted(t)
-		m.zero = `"1970-01-01T00:00:00Z"`
+		m = mp.mapCounted(t)
+		m.Zero = `"1970-01-01T00:00:00Z"`
 	case c.Type == change.Date:
-		m = e.mapCounted(e.dateType())
+		m = mp.mapCounted(mp.dateType())
 	case c.Type == change.Time:
-		m = e.mapCounted(e.timeType(c.Scale))
+		m = mp.mapCounted(mp.timeType(c.Scale))
 	default:
-		m = e.mapCounted(e.timestampType(c.Scale))
+		m = mp.mapCounted(mp.timestampType(c.Scale))
 	}
-	if e.config.AdjustYears && e.server.Kind != change.Postgres && (c.Type == change.Date || c.Type == change.Timestamp) {
-		m.write = adjustingYears(m.write, c.Type)
+	if mp.AdjustYears && mp.Server != change.Postgres && (c.Type == change.Date || c.Type == change.Timestamp) {
+		m.Write = adjustingYears(m.Write, c.Type)
 	}
 	return m
 }
 
 // readableTimes reports whether dates and times take the readable form's own ISO 8601.
-func (e *encoder) readableTimes() bool { return e.config.Readable && e.config.Times == "" }
+func (mp *Mapper) readableTimes() bool { return mp.Readable && mp.Times == "" }
 
-func (e *encoder) dateType() temporal {
+func (mp *Mapper) dateType() temporal {
 	iso := func(end string) func([]byte, int64) []byte {
 		return func(dst []byte, days int64) []byte { return append(jsonw.Date(append(dst, '"'), days), end...) }
 	}
 	t := temporal{connectType: "int32", name: debeziumTime + "Date", write: jsonw.Int, earliest: "-2147472691", latest: "2146033979"}
 	switch {
-	case e.readableTimes():
+	case mp.readableTimes():
 		t.write = iso(`"`)
-	case e.config.Times == TimeISOString:
+	case mp.Times == TimeISOString:
 		t = temporal{connectType: "string", name: debeziumTime + "IsoDate", write: iso(`Z"`), earliest: `"-5877611-06-22Z"`, latest: `"+5877611-06-21Z"`}
-	case e.config.Times == TimeConnect:
+	case mp.Times == TimeConnect:
 		t.name = connectTime + "Date"
 	}
 	return t
 }
 
-func (e *encoder) timeType(scale int) temporal {
+func (mp *Mapper) timeType(scale int) temporal {
 	iso := func(digits int, end string) func([]byte, int64) []byte {
 		return func(dst []byte, micros int64) []byte {
 			return append(jsonw.Clock(append(dst, '"'), micros, digits), end...)
 		}
 	}
-	switch mode := e.config.Times; {
-	case e.readableTimes():
+	switch mode := mp.Times; {
+	case mp.readableTimes():
 		return temporal{write: iso(scale, `"`)}
 	case mode == TimeISOString:
 		return temporal{connectType: "string", name: debeziumTime + "IsoTime", write: iso(jsonw.ShortestFraction, `Z"`), fits: withinDay}
@@ -92,16 +92,16 @@ func (e *encoder) timeType(scale int) temporal {
 		return temporal{connectType: "int32", name: connectTime + "Time", write: appendMillis, fits: withinDay}
 	case mode == TimeNanoseconds:
 		return temporal{connectType: "int64", name: debeziumTime + "NanoTime", write: appendNanos}
-	case (mode == "" || mode == TimeAdaptive) && scale <= 3 && e.server.Kind == change.Postgres: // MySQL's can overflow an int32
+	case (mode == "" || mode == TimeAdaptive) && scale <= 3 && mp.Server == change.Postgres: // MySQL's can overflow an int32
 		return temporal{connectType: "int32", name: debeziumTime + "Time", write: appendMillis}
 	}
 	return temporal{connectType: "int64", name: debeziumTime + "MicroTime", write: jsonw.Int}
 }
 
-func (e *encoder) timestampType(scale int) temporal {
+func (mp *Mapper) timestampType(scale int) temporal {
 	t := temporal{connectType: "int64", name: debeziumTime + "MicroTimestamp", write: jsonw.Int, earliest: "-9223372036854775808", latest: "9223372036854775807"}
-	switch mode := e.config.Times; {
-	case e.readableTimes():
+	switch mode := mp.Times; {
+	case mp.readableTimes():
 		return isoTimestamp("", scale, `"`)
 	case mode == TimeISOString:
 		t = isoTimestamp("IsoTimestamp", jsonw.ShortestFraction, `Z"`)
@@ -159,10 +159,10 @@ func withinNanos(micros int64) error {
 	return nil
 }
 
-func (e *encoder) mapCounted(t temporal) mapping {
-	return mapping{named(t.connectType, t.name), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+func (mp *Mapper) mapCounted(t temporal) Mapping {
+	return Mapping{Named(t.connectType, t.name), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 		if v.Kind != change.Scalar {
-			return e.appendUncounted(dst, &t, b.Bytes(v))
+			return mp.appendUncounted(dst, &t, b.Bytes(v))
 		}
 		if t.fits != nil {
 			if err := t.fits(v.Int()); err != nil {
@@ -174,27 +174,27 @@ func (e *encoder) mapCounted(t temporal) mapping {
 }
 
 // appendUncounted writes a date or timestamp that is held as text. The readable form has no padding, and no stand-ins.
-func (e *encoder) appendUncounted(dst []byte, t *temporal, text []byte) ([]byte, error) {
+func (mp *Mapper) appendUncounted(dst []byte, t *temporal, text []byte) ([]byte, error) {
 	civil, _ := change.ReadCivil(text)
 	days, exists := change.Days(civil.Year, civil.Month, civil.Day)
 	switch {
-	case exists && e.server.Kind == change.Postgres:
+	case exists && mp.Server == change.Postgres:
 		if t.writeLate == nil {
 			return dst, errOverflow
 		}
 		return t.writeLate(dst, days, civil.Micros), nil
-	case e.config.Readable:
-		return appendText(dst, text)
+	case mp.Readable:
+		return AppendText(dst, text)
 	case string(text) == "-infinity":
 		return append(dst, t.earliest...), nil
 	case string(text) == "infinity":
 		return append(dst, t.latest...), nil
 	}
-	return dst, errZeroDate
+	return dst, ErrZeroDate
 }
 
 // adjustingYears reads the years 0 to 69 as 2000 to 2069, and 70 to 99 as 1970 to 1999.
-func adjustingYears(write writer, t change.Type) writer {
+func adjustingYears(write Writer, t change.Type) Writer {
 	start := func(year int64) int64 {
 		days, _ := change.Days(year, 1, 1)
 		if t == change.Date {

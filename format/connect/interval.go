@@ -1,4 +1,4 @@
-package debezium
+package connect
 
 import (
 	"bytes"
@@ -12,22 +12,22 @@ const zeroInterval = "PT0S"
 
 var errLongInterval = errors.New("the interval is too long to count in microseconds: use --with interval.handling.mode=string")
 
-func (e *encoder) mapInterval(c *change.Column) mapping {
+func (mp *Mapper) mapInterval(c *change.Column) Mapping {
 	switch {
-	case e.config.Times == TimeStructured:
-		return e.mapStructuredInterval(c)
-	case e.config.Intervals == IntervalString:
-		return mapping{named("string", debeziumTime+"Interval"), writeIntervalText, `"P0Y0M0DT0H0M0S"`}
-	case e.config.Intervals == "" && e.config.Readable:
-		return mapping{write: writeText}
+	case mp.Times == TimeStructured:
+		return mp.mapStructuredInterval(c)
+	case mp.Intervals == IntervalString:
+		return Mapping{Named("string", debeziumTime+"Interval"), writeIntervalText, `"P0Y0M0DT0H0M0S"`}
+	case mp.Intervals == "" && mp.Readable:
+		return Mapping{Write: WriteText}
 	}
-	return mapping{named("int64", debeziumTime+"MicroDuration"), writeIntervalMicros, "0"}
+	return Mapping{Named("int64", debeziumTime+"MicroDuration"), writeIntervalMicros, "0"}
 }
 
 func writeIntervalMicros(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 	d, ok := change.ReadInterval(b.Bytes(v))
 	if !ok && !change.IsInfinity(b.Bytes(v)) {
-		return dst, errMalformed
+		return dst, ErrMalformed
 	}
 	micros, fits := d.AverageMicros()
 	if !ok || !fits {
@@ -40,10 +40,10 @@ func writeIntervalMicros(dst []byte, b *change.Batch, v change.Value) ([]byte, e
 func writeIntervalText(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 	d, ok := change.ReadInterval(b.Bytes(v))
 	if change.IsInfinity(b.Bytes(v)) {
-		return writeText(dst, b, v)
+		return WriteText(dst, b, v)
 	}
 	if !ok {
-		return dst, errMalformed
+		return dst, ErrMalformed
 	}
 	dst = append(jsonw.Int(append(dst, `"P`...), d.Months/12), 'Y')
 	dst = append(jsonw.Int(dst, d.Months%12), 'M')

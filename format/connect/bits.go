@@ -1,4 +1,4 @@
-package debezium
+package connect
 
 import (
 	"bytes"
@@ -9,13 +9,13 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
-func (e *encoder) mapBits(c *change.Column) mapping {
+func (mp *Mapper) mapBits(c *change.Column) Mapping {
 	length := c.Length
 	switch {
-	case e.config.Readable:
-		return mapping{write: writeText}
+	case mp.Readable:
+		return Mapping{Write: WriteText}
 	case length == 1:
-		return mapping{schema{Type: "boolean"}, func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+		return Mapping{Schema{Type: "boolean"}, func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 			return strconv.AppendBool(dst, bytes.IndexByte(b.Bytes(v), '1') >= 0), nil
 		}, "false"}
 	case length == 0:
@@ -23,15 +23,15 @@ func (e *encoder) mapBits(c *change.Column) mapping {
 	}
 	// Debezium gives MySQL's all their bytes, and PostgreSQL's only those up to the highest 1.
 	width := 0
-	if e.server.Kind != change.Postgres {
+	if mp.Server != change.Postgres {
 		width = (c.Length + 7) / 8
 	}
-	return mapping{named("bytes", "io.debezium.data.Bits", "length", strconv.Itoa(length)), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-		packed := appendLittleEndian(e.buffers.raw[:0], bytes.TrimLeft(b.Bytes(v), "0"))
+	return Mapping{Named("bytes", "io.debezium.data.Bits", "length", strconv.Itoa(length)), func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+		packed := appendLittleEndian(mp.buffers.raw[:0], bytes.TrimLeft(b.Bytes(v), "0"))
 		for len(packed) < width {
 			packed = append(packed, 0)
 		}
-		e.buffers.raw = packed
+		mp.buffers.raw = packed
 		return jsonw.Base64(dst, packed), nil
 	}, `""`}
 }

@@ -1,4 +1,4 @@
-package debezium
+package connect
 
 import (
 	"encoding/binary"
@@ -15,42 +15,42 @@ const (
 	emptyCollection = `{"wkb":"AQcAAAAAAAAA","srid":null`
 )
 
-func documented(name, doc string, fields ...schema) schema {
-	s := record(name, fields...)
+func documented(name, doc string, fields ...Schema) Schema {
+	s := Record(name, fields...)
 	s.Doc = doc
 	return s
 }
 
-func geometrySchema() schema {
-	extensions := mapOf(schema{Type: "string"}, schema{Type: "string"}).orNull().as("extensions")
-	s := documented(geometryName, "Geometry", required("bytes", "wkb"), optional("int32", "srid"), extensions)
+func geometrySchema() Schema {
+	extensions := MapOf(Schema{Type: "string"}, Schema{Type: "string"}).OrNull().As("extensions")
+	s := documented(geometryName, "Geometry", Required("bytes", "wkb"), Optional("int32", "srid"), extensions)
 	s.Version, s.Optional = 2, true
 	return s
 }
 
-func pointSchema() schema {
+func pointSchema() Schema {
 	return documented("io.debezium.data.geometry.Point", "Geometry (POINT)",
-		required("double", "x"), required("double", "y"), optional("bytes", "wkb"), optional("int32", "srid"))
+		Required("double", "x"), Required("double", "y"), Optional("bytes", "wkb"), Optional("int32", "srid"))
 }
 
 const zeroPoint = `{"x":0.0,"y":0.0,"wkb":"AQEAAAAAAAAAAAAAAAAAAAAAAAAA","srid":null}`
 
-func (e *encoder) mapGeometry(c *change.Column) mapping {
+func (mp *Mapper) mapGeometry(c *change.Column) Mapping {
 	switch {
-	case e.server.Kind != change.Postgres && (c.Declared.Type == "POINT" || strings.EqualFold(c.SQLType, "point")):
-		return mapping{pointSchema(), writePoint, zeroPoint}
-	case e.config.Readable || c.Type == change.Geography:
-		s := documented("io.debezium.data.geometry.Geography", "Geography", required("bytes", "wkb"), optional("int32", "srid"))
-		return mapping{s, geometryWriter("}"), emptyCollection + "}"}
+	case mp.Server != change.Postgres && (c.Declared.Type == "POINT" || strings.EqualFold(c.SQLType, "point")):
+		return Mapping{pointSchema(), writePoint, zeroPoint}
+	case mp.Readable || c.Type == change.Geography:
+		s := documented("io.debezium.data.geometry.Geography", "Geography", Required("bytes", "wkb"), Optional("int32", "srid"))
+		return Mapping{s, geometryWriter("}"), emptyCollection + "}"}
 	}
-	return mapping{geometrySchema(), geometryWriter(`,"extensions":null}`), emptyCollection + `,"extensions":null}`}
+	return Mapping{geometrySchema(), geometryWriter(`,"extensions":null}`), emptyCollection + `,"extensions":null}`}
 }
 
-func geometryWriter(end string) writer {
+func geometryWriter(end string) Writer {
 	return func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 		srid, wkb, ok := change.SplitGeometry(b.Bytes(v))
 		if !ok {
-			return dst, errMalformed
+			return dst, ErrMalformed
 		}
 		return append(appendShape(append(dst, '{'), wkb, srid), end...), nil
 	}
@@ -59,10 +59,10 @@ func geometryWriter(end string) writer {
 func writePoint(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 	srid, wkb, ok := change.SplitGeometry(b.Bytes(v))
 	if ok && len(wkb) == 0 {
-		return dst, errZeroDate // MySQL leaves this in old rows when a required column is added
+		return dst, ErrZeroDate // MySQL leaves this in old rows when a required column is added
 	}
 	if !ok || len(wkb) != 21 {
-		return dst, errMalformed
+		return dst, ErrMalformed
 	}
 	x, y := binary.LittleEndian.Uint64(wkb[5:]), binary.LittleEndian.Uint64(wkb[13:])
 	if wkb[0] == 0 {

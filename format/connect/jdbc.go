@@ -1,4 +1,4 @@
-package debezium
+package connect
 
 import (
 	"cmp"
@@ -63,7 +63,8 @@ func byName(names map[int64]string) map[string]int64 {
 	return codes
 }
 
-func jdbcType(serverKind string, c *change.Column) int64 {
+// JDBCType returns the code that Debezium's schema changes give a column.
+func JDBCType(serverKind string, c *change.Column) int64 {
 	if serverKind == change.Postgres {
 		switch c.Type {
 		case change.Array:

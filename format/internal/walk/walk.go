@@ -1,0 +1,31 @@
+// Package walk is the part of an encoder that is the same for every format: the way through a batch, and the plans
+// that are kept from one batch to the next.
+package walk
+
+import "github.com/tailrace-cdc/tailrace/change"
+
+// Visitor encodes what Batch shows it.
+type Visitor interface {
+	// StartTxn and FinishTxn bracket the part of a transaction that the batch holds, which may have no rows.
+	StartTxn(txn *change.Txn)
+	// EncodeRow is given the row's index in the batch too.
+	EncodeRow(row *change.Row, index int) error
+	FinishTxn(txn *change.Txn)
+}
+
+// Batch visits a batch in order. If a row fails, it takes what that row has added out again, and returns a RowError.
+func Batch(b *change.Batch, out *change.Messages, v Visitor) error {
+	next := 0
+	for txn := range b.Txns {
+		v.StartTxn(&b.Txns[txn])
+		for ; next < len(b.Rows) && int(b.Rows[next].Txn) == txn; next++ {
+			messages, values, keys, headers := len(out.List), len(out.Values), len(out.Keys), len(out.Headers)
+			if err := v.EncodeRow(&b.Rows[next], next); err != nil {
+				out.List, out.Values, out.Keys, out.Headers = out.List[:messages], out.Values[:values], out.Keys[:keys], out.Headers[:headers]
+				return &change.RowError{Row: next, Err: err}
+			}
+		}
+		v.FinishTxn(&b.Txns[txn])
+	}
+	return nil
+}
