@@ -82,6 +82,7 @@ type Row struct {
 	Op   Op
 	// LookedUp says that values of the new image may be.
 	LookedUp      bool
+	Mark          CopyMark
 	Before, After Image
 	Schema        *SchemaChange
 	// Offset is where the source logged the change: an LSN, or a binlog event's offset in its file.
@@ -116,6 +117,8 @@ type Txn struct {
 	Clock int64
 	// Begins and Ends say whether the batch holds the transaction's start and end. The engine sets them.
 	Begins, Ends bool
+	// Copied marks one that the engine has made up for rows that were read from a table. Its CommitTime is when.
+	Copied bool
 	// For a Counter, the engine sets these at the end of a transaction that has members: its part of the batch's
 	// Totals, and a Span of the Brief position after it.
 	Totals Range

@@ -1,12 +1,14 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/snapshot"
 	"github.com/tailrace-cdc/tailrace/transform"
 )
 
@@ -44,6 +46,14 @@ type batcher struct {
 	// remembered holds the changes to the dictionary that the cursor has yet to pass.
 	remembered change.Dictionary
 
+	// copier is nil if the source cannot be copied.
+	copier *snapshot.Copier
+	copies copyState
+	// unstepped counts the transactions since the copier last had a turn.
+	unstepped int
+	// failure is why the copy has ended the stream. A source may take it for a failure of its own connection.
+	failure error
+
 	// handedOn counts the rows of all batches so far.
 	handedOn int
 
@@ -56,7 +66,7 @@ func newBatcher(reading context.Context, p *pipeline) *batcher {
 	config := &p.feed.config
 	b := &batcher{
 		pipeline: p, progress: newProgress(p.committer.saved.checkpoint), unit: p.spares.take(), limit: p.batchLimit(),
-		reading: reading, transformer: transform.New(config.Transform, p.log, config.Logger),
+		copies: p.committer.saved.checkpoint.copyState, reading: reading, transformer: transform.New(config.Transform, p.log, config.Logger),
 	}
 	if format, counts := config.Format.(change.CountingFormat); counts {
 		b.counter = format.NewCounter(p.log.Server())
@@ -73,7 +83,10 @@ func (b *batcher) Attach(cursor change.Cursor) error {
 	f.config.Logger.Info("streaming", "from", cursor.Position().Brief())
 	b.progress.cursor = cursor
 	b.applyStops()
-	return b.advance()
+	if err := b.advance(); err != nil {
+		return err
+	}
+	return b.step()
 }
 
 func (b *batcher) Begin(txn change.Txn, id []byte) error {
@@ -112,8 +125,13 @@ func (b *batcher) Append(row change.Row) error {
 		return b.refuse(&row, bad)
 	}
 	if deliver || b.counter != nil && b.tally.gate.open() {
-		if err := b.prepare(&row, deliver); err != nil {
+		held, err := b.prepare(&row, deliver)
+		if err != nil {
 			return b.refuse(&row, fmt.Errorf("a change to %s in transaction %s: %w", row.Table.TableName, b.progress.txnID, err))
+		}
+		if held {
+			b.dropRow()
+			return nil
 		}
 		if b.counter != nil {
 			if count := b.count(&row); deliver {
@@ -188,15 +206,18 @@ func (b *batcher) advance() error {
 	if b.caughtUp() {
 		return errCaughtUp
 	}
-	if b.unit.batch.Size() >= b.limit || b.schemaChanges >= maxSchemaChanges {
-		return b.cut()
+	if b.unstepped++; b.unit.batch.Size() >= b.limit || b.schemaChanges >= maxSchemaChanges {
+		return b.Flush()
+	} else if b.unstepped >= txnsToAStep {
+		return b.step()
 	}
 	return nil
 }
 
 func (b *batcher) caughtUp() bool {
 	end := b.pipeline.feed.end
-	return end != "" && b.progress.cursor.Reached(end)
+	// Behind a stopped table no copy goes on.
+	return end != "" && (!b.copying() || b.progress.rewind != nil) && b.progress.cursor.Reached(end)
 }
 
 func (b *batcher) Remember(key string, value []byte) {
@@ -210,7 +231,25 @@ func (b *batcher) Flush() error {
 	if b.progress.cursor == nil {
 		return nil
 	}
+	if err := b.step(); err != nil {
+		return err
+	}
 	return b.cut()
+}
+
+// end hands on the last batch of a stream that has ended, and returns why it did.
+func (b *batcher) end(sourceErr error) error {
+	cause := cmp.Or(b.failure, sourceErr)
+	if b.copier != nil {
+		b.copier.Close()
+	}
+	if b.copies.OnlyCopy && b.pipeline.feed.config.OnlyCopy && errors.Is(cause, errCaughtUp) {
+		b.copies.Finished, b.moved = true, true
+	}
+	if b.progress.cursor != nil {
+		_ = b.cut() // it fails only with the pipeline, which reports that
+	}
+	return cause
 }
 
 // cut hands on the batch, if anything has happened since the last one.
@@ -219,6 +258,7 @@ func (b *batcher) cut() error {
 		u := b.unit
 		b.handedOn += len(u.batch.Rows)
 		u.checkpoint, u.midTransaction, u.batch.Watermark = b.progress.checkpoint(), b.progress.open, b.progress.watermark()
+		u.checkpoint.copyState = b.noteCopies()
 		b.unit, b.limit = b.pipeline.spares.take(), b.pipeline.batchLimit()
 		b.listed, b.moved, b.schemaChanges = false, false, 0
 		b.Batch()

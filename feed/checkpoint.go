@@ -34,6 +34,7 @@ type checkpoint struct {
 	// Stopped holds the place of each table that is behind the rest, and Rewind a place at or before all of those.
 	Stopped map[string]place `json:"stopped,omitempty"`
 	Rewind  *place           `json:"rewind,omitempty"`
+	copyState
 	// Layers lists, for each layer of the source's dictionary, the keys under which its parts are stored.
 	Layers [][]string `json:"layers,omitempty"`
 }

@@ -132,6 +132,10 @@ type deliveredRow struct {
 	id    int
 	clock int64
 	name  string
+
+	op   change.Op
+	mark change.CopyMark
+	liveChange
 }
 
 // fakeSink acknowledges after a delay of its own for each batch, so in any order. A transactional one shows rows
@@ -217,7 +221,16 @@ func (w *fakeWriter) Write(_ context.Context, d change.Delivery) error {
 	var rows []deliveredRow
 	for _, row := range d.Batch.Rows {
 		txn := d.Batch.Txns[row.Txn]
-		rows = append(rows, deliveredRow{int(row.Offset), txn.Clock, fmt.Sprint(string(d.Batch.Bytes(txn.ID)), row.Table.Name, row.Ordinal)})
+		values := func(image change.Image) (pair [2]int64) {
+			for i, v := range d.Batch.Image(image) {
+				pair[i] = v.Int()
+			}
+			return pair
+		}
+		rows = append(rows, deliveredRow{
+			int(row.Offset), txn.Clock, fmt.Sprint(string(d.Batch.Bytes(txn.ID)), row.Table.Name, row.Ordinal),
+			row.Op, row.Mark, liveChange{row.Table, values(row.Before), values(row.After)},
+		})
 	}
 	if s.traits.Transactional {
 		w.staged, rows = append(w.staged, rows...), nil

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/snapshot"
 	"github.com/tailrace-cdc/tailrace/transform"
 )
 
@@ -35,7 +36,14 @@ type Config struct {
 	Throwaway bool
 	// Start is where a first run begins. Later runs resume.
 	Start string
-	// UntilCaughtUp ends the run once all that was committed at its start is delivered.
+	Copy  snapshot.Config
+	// NewTables and Drift say what to do about a table that has joined the feed with rows, and one that has diverged.
+	NewTables, Drift Policy
+	// OnlyCopy ends the feed for good once its copy is whole, and removes what it keeps at the source.
+	OnlyCopy bool
+	// OnProgress, if set, hears how far the copies are after each batch, and nil when there are none. It must not block.
+	OnProgress func(*snapshot.Progress)
+	// UntilCaughtUp ends the run once all that was committed at its start is delivered, and every copy is whole.
 	UntilCaughtUp bool
 	// OnStreaming, if set, is called once, when the feed first reads the log.
 	OnStreaming func()
@@ -48,8 +56,13 @@ type Config struct {
 	StopTimeout   time.Duration // how long a stop waits for the sink
 }
 
-// StartNow begins a feed at the end of the log.
-const StartNow = "now"
+// The places at which a feed can begin.
+const (
+	// StartNow is the end of the log.
+	StartNow = "now"
+	// StartSnapshot is the same, with a copy of every table.
+	StartSnapshot = "snapshot"
+)
 
 // Feed is one run of a feed.
 type Feed struct {
@@ -70,6 +83,7 @@ func New(config Config) *Feed {
 	config.Encoders = cmp.Or(config.Encoders, min(runtime.GOMAXPROCS(0), 4))
 	config.StopTimeout = cmp.Or(config.StopTimeout, 10*time.Second)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
+	config.UntilCaughtUp = config.UntilCaughtUp || config.OnlyCopy
 	f := &Feed{config: config}
 	f.stopped.Store(new([]change.TableName))
 	return f
@@ -98,6 +112,9 @@ func (f *Feed) Run(ctx context.Context) error {
 		if bad, ok := errors.AsType[*badRow](err); ok && !bad.alone && f.badRow == nil && ctx.Err() == nil {
 			f.badRow = bad
 			continue
+		}
+		if err == nil && f.config.OnlyCopy && !f.config.Throwaway {
+			return f.config.Source.Drop(ctx, true)
 		}
 		transient := errors.Is(err, change.ErrTransient)
 		if ctx.Err() != nil && (transient || errors.Is(err, context.Canceled)) {
@@ -168,6 +185,15 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	switch c := saved.checkpoint; {
+	case c.OnlyCopy && !f.config.OnlyCopy && c.Finished:
+		return change.Configf("the feed ended with its copy, and has not kept its place in the log: use another --name, or run `tailrace drop` and start again")
+	case !c.OnlyCopy && f.config.OnlyCopy:
+		return change.Configf("the feed is one that streams, and snapshot.mode=initial_only would end it for good: use `tailrace recopy`, or another --name")
+	case c.Finished:
+		f.config.Logger.Info("the feed has already ended with its copy")
+		return nil
+	}
 	if err := saved.checkpoint.translate(ctx, log); err != nil {
 		return err
 	}
@@ -182,9 +208,13 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 // begin sets up a new feed. It saves a checkpoint without a position before it touches the source: after a crash,
 // that tells a slot made by this feed from one that belongs to something else.
 func (f *Feed) begin(ctx context.Context, log change.Log, writer change.Writer, unfinished *checkpoint) (stored, error) {
-	if f.config.Start != StartNow {
-		return stored{}, change.Configf("the feed has no checkpoint, and --start %s is not available yet: this version cannot copy existing rows "+
-			"or begin in the past; use --start now to stream changes from this moment on, or, to resume a feed, give the --name, --to and --state that it had", f.config.Start)
+	copies := f.config.Start == StartSnapshot
+	if !copies && f.config.Start != StartNow {
+		return stored{}, change.Configf("the feed has no checkpoint, and --start %s is not available yet: this version cannot begin in the past; "+
+			"use --start snapshot or --start now, or, to resume a feed, give the --name, --to and --state that it had", f.config.Start)
+	}
+	if _, can := log.(change.Copier); copies && !can {
+		return stored{}, change.Configf("%w: use --start now", errCannotCopy)
 	}
 	intent := &checkpoint{Source: log.Server().Identity}
 	if unfinished == nil || unfinished.Source != intent.Source {
@@ -199,7 +229,12 @@ func (f *Feed) begin(ctx context.Context, log change.Log, writer change.Writer, 
 	if err != nil {
 		return stored{}, err
 	}
-	f.config.Logger.Info("starting a new feed: earlier changes and existing rows are not delivered")
-	first, entries := stored{}.next(&checkpoint{Source: intent.Source, place: place{Position: start.Position}}, start.Dictionary)
+	if copies {
+		f.config.Logger.Info("starting a new feed, with a copy of its tables")
+	} else {
+		f.config.Logger.Info("starting a new feed: earlier changes and existing rows are not delivered")
+	}
+	state := copyState{Whole: copies, Unlisted: copies, OnlyCopy: f.config.OnlyCopy}
+	first, entries := stored{}.next(&checkpoint{Source: intent.Source, place: place{Position: start.Position}, copyState: state}, start.Dictionary)
 	return first, writer.Commit(ctx, change.Mark{}, entries)
 }

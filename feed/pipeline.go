@@ -77,6 +77,9 @@ func (p *pipeline) run(stop context.Context) error {
 	})()
 
 	b := newBatcher(reading, p)
+	if err := b.resumeCopies(from.Dictionary); err != nil {
+		return err
+	}
 	var workers sync.WaitGroup
 	for range p.feed.config.Encoders {
 		workers.Go(p.encode)
@@ -87,8 +90,7 @@ func (p *pipeline) run(stop context.Context) error {
 	}
 
 	p.log.Confirm(from.Position)
-	sourceErr := p.log.Stream(reading, from, b)
-	_ = b.Flush() // it fails only with p.ctx, whose cause is read below
+	sourceErr := b.end(p.log.Stream(reading, from, b))
 	close(p.toEncode)
 	close(p.toDeliver)
 	workers.Wait()
@@ -99,7 +101,7 @@ func (p *pipeline) run(stop context.Context) error {
 	switch {
 	case errors.Is(sourceErr, errCaughtUp):
 		p.feed.config.Logger.Info("caught up", "changes", b.handedOn, "checkpoint", p.committer.saved.checkpoint.Position.Brief())
-		return nil
+		return b.abandoned()
 	case errors.Is(sourceErr, context.Canceled):
 		p.feed.config.Logger.Info("stopped", "changes", b.handedOn, "checkpoint", p.committer.saved.checkpoint.Position.Brief())
 	}

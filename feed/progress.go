@@ -6,7 +6,6 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/recent"
-	"github.com/tailrace-cdc/tailrace/transform"
 )
 
 // progress follows the source through its log. It decides which rows were delivered by an earlier run or belong to
@@ -49,9 +48,8 @@ type tally struct {
 	rows, ddl counter
 	// events is what a change.Counter made of the rows.
 	events uint64
-	// plan, which may be nil, is for the version of the table that is planned.
-	planned *change.Table
-	plan    *transform.Plan
+	// The log and a copy may each have a version of the table.
+	planned, plannedForCopy planned
 	// gone says that the table is dropped or renamed.
 	gone bool
 }

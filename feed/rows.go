@@ -4,33 +4,50 @@ import (
 	"fmt"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/transform"
 )
 
-// prepare makes a source's row what the format is to see. One that is not for delivery is only to be counted.
-func (b *batcher) prepare(row *change.Row, deliver bool) (err error) {
-	batch, t := &b.unit.batch, b.tally
-	switch row.Op {
-	case change.DDL:
-		b.transformer.Describe(row)
-		return nil
-	case change.Update:
+// prepare makes a source's row what the format is to see, unless a copy takes it. One that is not for delivery is only
+// to be counted.
+func (b *batcher) prepare(row *change.Row, deliver bool) (held bool, err error) {
+	batch := &b.unit.batch
+	if row.Op == change.Update {
 		batch.Complete(row)
 	}
-	if t.planned != row.Table {
-		if t.plan, err = b.transformer.Plan(row.Table); err != nil {
+	if b.copier != nil && b.copier.Watches() {
+		if held, err = b.copier.Observe(batch, &b.txn, b.progress.txnID, row); held || err != nil {
+			return held, err
+		}
+	}
+	if row.Op == change.DDL {
+		b.transformer.Describe(row)
+		return false, nil
+	}
+	return false, b.transform(batch, row, &b.tally.planned, deliver)
+}
+
+// planned is the plan, which may be nil, for one version of a table.
+type planned struct {
+	table *change.Table
+	plan  *transform.Plan
+}
+
+func (b *batcher) transform(batch *change.Batch, row *change.Row, p *planned, deliver bool) (err error) {
+	if p.table != row.Table {
+		if p.plan, err = b.transformer.Plan(row.Table); err != nil {
 			return err
 		}
-		t.planned = row.Table
+		p.table = row.Table
 	}
-	if t.plan == nil {
+	if p.plan == nil {
 		return nil
 	}
 	if deliver {
-		if err := t.plan.Mend(b.reading, batch, row); err != nil {
+		if err := p.plan.Mend(b.reading, batch, row); err != nil {
 			return err
 		}
 	}
-	t.plan.Apply(batch, row)
+	p.plan.Apply(batch, row)
 	return nil
 }
 
@@ -76,6 +93,9 @@ type badRow struct {
 
 func newBadRow(u *unit, cause *change.RowError) *badRow {
 	row := &u.batch.Rows[cause.Row]
+	if u.batch.Txns[row.Txn].Copied { // its batch is read again, whole
+		return &badRow{error: fmt.Errorf("encode a row copied from %s: %w", row.Table.TableName, cause.Err), alone: true}
+	}
 	txn := string(u.batch.Bytes(u.batch.Txns[row.Txn].ID))
 	return &badRow{
 		error: fmt.Errorf("encode a change to %s in transaction %s: %w", row.Table.TableName, txn, cause.Err),

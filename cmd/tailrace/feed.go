@@ -26,7 +26,7 @@ type feedFlags struct {
 	Tables []string `sep:"none" placeholder:"GLOBS" help:"Such as 'public.*,!public.tmp_*'. Default: all tables of the URL's database."`
 	Format string   `default:"json" placeholder:"NAME" help:"json (the default) or debezium."`
 	With   []string `sep:"none" placeholder:"KEY=VALUE" help:"An option. May be repeated."`
-	Start  string   `default:"snapshot" placeholder:"WHERE" help:"Where a feed's first run begins: now. Later runs resume."`
+	Start  string   `default:"snapshot" placeholder:"WHERE" help:"Where a feed's first run begins: snapshot (the default) or now. Later runs resume."`
 	Until  string   `placeholder:"caught-up" help:"Deliver all that is committed now, and exit."`
 	State  string   `placeholder:"DIR" help:"Where the checkpoint lives when the sink cannot hold it. Default: the user's state folder."`
 }
@@ -62,6 +62,10 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 		return config, err
 	}
 	config = feed.Config{Format: s.format, Transform: s.transform, Heartbeat: s.heartbeat, Start: f.Start, Throwaway: f.Name == ""}
+	if err := s.copy.configure(&config); err != nil {
+		return config, err
+	}
+	s.postgres.AdoptNewTables = config.NewTables == feed.Warn
 	if config.Source, err = f.source(sourceKind, s); err == nil {
 		config.Sink, err = f.sink(sinkKind, s)
 	}

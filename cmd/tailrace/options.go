@@ -30,6 +30,7 @@ type settings struct {
 	postgres  postgres.Config
 	mysql     mysql.Config
 	timeout   time.Duration
+	copy      copySettings
 
 	// blanks holds what the key of the option being set has for its N, ALGORITHM and SALT.
 	blanks []string
@@ -54,13 +55,12 @@ type value struct {
 }
 
 func (s *settings) options() []option {
-	return slices.Concat(s.messageOptions(), s.valueOptions(), []option{
+	return slices.Concat(s.messageOptions(), s.valueOptions(), s.copyOptions(), []option{
 		{"lines", "- file", oneOf(&s.lines, lines.Values, lines.Records)},
 		{"timeout", "", duration(&s.timeout)},
 
 		{"publication.name", "postgres", text(&s.postgres.Publication, "NAME")},
 		{"keyless.tables", "postgres", either(&s.postgres.KeylessInserts, "refuse", "inserts")},
-		{"new.tables", "postgres", either(&s.postgres.AdoptNewTables, "stop", "now")},
 
 		{"dictionary", "mysql", either(&s.mysql.Reread, "keep", "reread")},
 
@@ -140,7 +140,7 @@ func (o option) match(key string, blanks *[]string) bool {
 // spelledOtherwise holds Debezium's settings that Tailrace has under another name.
 var spelledOtherwise = map[string]string{
 	"table.include.list": "--tables", "table.exclude.list": "--tables", "schema.include.list": "--tables", "database.include.list": "--tables",
-	"snapshot.mode": "--start", "topic.prefix": "--name", "slot.name": "--name", "bootstrap.servers": "--to",
+	"topic.prefix": "--name", "slot.name": "--name", "bootstrap.servers": "--to",
 	"key.converter.schemas.enable": "schemas.enable", "value.converter.schemas.enable": "schemas.enable",
 }
 

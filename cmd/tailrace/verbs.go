@@ -28,7 +28,7 @@ func (c *runCommand) Run(ctx context.Context) error {
 		return err
 	}
 	if !isStart(c.Start) {
-		return change.Configf("--start %s is not a place to start: use now", secret.Mask(c.Start))
+		return change.Configf("--start %s is not a place to start: use snapshot or now", secret.Mask(c.Start))
 	}
 	switch c.Until {
 	case "":
@@ -50,7 +50,7 @@ func (f *feedFlags) run(ctx context.Context, config feed.Config) error {
 
 // isStart catches a mistyped word. Times and positions, which have digits, matter only to a first run, which judges them.
 func isStart(text string) bool {
-	return slices.Contains([]string{"snapshot", feed.StartNow, "earliest"}, text) || strings.ContainsAny(text, "0123456789")
+	return slices.Contains([]string{feed.StartSnapshot, feed.StartNow, "earliest"}, text) || strings.ContainsAny(text, "0123456789")
 }
 
 type dropCommand struct{ feedFlags }

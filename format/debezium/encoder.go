@@ -100,8 +100,8 @@ func (e *encoder) EncodeRow(row *change.Row, index int) (err error) {
 	if e.plan, err = e.plans.Of(row); err != nil {
 		return err
 	}
-	if e.source.of != &e.plan.names {
-		e.prepareSource(&e.plan.names, row.Op)
+	if e.source.of != &e.plan.names || e.source.mark != row.Mark {
+		e.prepareSource(&e.plan.names, row.Op, row.Mark)
 	}
 	before, after := e.batch.Image(row.Before), e.batch.Image(row.After)
 	if first == row.Op {

@@ -45,7 +45,7 @@ func (e *encoder) encodeSchemaChange(row *change.Row) {
 	default:
 		names.tableName = jsonw.Name(nil, e.tablesOfStatement(row))
 	}
-	e.prepareSource(&names, row.Op)
+	e.prepareSource(&names, row.Op, 0)
 	dst := e.appendSource(append(e.startValue(&e.schemaChanges), '{'), row)
 	dst = jsonw.Int(append(dst, `,"ts_ms":`...), e.now.UnixMilli())
 	dst = append(append(dst, `,"databaseName":`...), database...)

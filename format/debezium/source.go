@@ -14,10 +14,16 @@ type sourceBlock struct {
 	start              []byte // the same for the whole feed
 	head, middle, tail []byte
 	// of is the table that it is ready for, in this transaction.
-	of *names
+	of   *names
+	mark change.CopyMark
 }
 
-func (e *encoder) prepareSource(table *names, op change.Op) {
+var copyMarks = [...]string{
+	"true", change.FirstOfTable: "first_in_data_collection", change.FirstOfCopy: "first",
+	change.LastOfTable: "last_in_data_collection", change.LastOfCopy: "last",
+}
+
+func (e *encoder) prepareSource(table *names, op change.Op, mark change.CopyMark) {
 	s, txn := &e.source, e.txn
 	micros := txn.CommitTime
 	if e.server.Kind != change.Postgres && (op == change.DDL || op == change.Truncate) {
@@ -28,7 +34,12 @@ func (e *encoder) prepareSource(table *names, op change.Op) {
 		s.start = jsonw.Name([]byte(`"source":{"version":"`+version+`","connector":"`+e.server.Kind+`","name":`), e.config.Prefix)
 		s.start = append(s.start, `,"ts_ms":`...)
 	}
-	s.head = append(jsonw.Int(append(s.head[:0], s.start...), txn.CommitTime/1000), `,"snapshot":"false","db":`...)
+	s.head, s.mark = jsonw.Int(append(s.head[:0], s.start...), txn.CommitTime/1000), mark
+	if op == change.Read {
+		s.head = append(append(append(s.head, `,"snapshot":"`...), copyMarks[mark]...), `","db":`...)
+	} else {
+		s.head = append(s.head, `,"snapshot":"false","db":`...)
+	}
 	if e.server.Kind == change.Postgres {
 		s.preparePostgres(e.server.Database, txn, table)
 	} else {
@@ -38,7 +49,11 @@ func (e *encoder) prepareSource(table *names, op change.Op) {
 }
 
 func (s *sourceBlock) preparePostgres(database string, txn *change.Txn, table *names) {
-	s.head = append(jsonw.Uint(append(jsonw.Name(s.head, database), `,"sequence":"[\"`...), txn.Order), `\",\"`...)
+	if s.head = append(jsonw.Name(s.head, database), `,"sequence":"[`...); txn.Copied {
+		s.head = append(s.head, `null,\"`...)
+	} else {
+		s.head = append(jsonw.Uint(append(s.head, `\"`...), txn.Order), `\",\"`...)
+	}
 	s.middle = fineTimes(append(s.middle[:0], `\"]"`...), txn.CommitTime)
 	s.middle = append(append(s.middle, `,"schema":`...), table.schemaName...)
 	s.middle = append(append(s.middle, `,"table":`...), table.tableName...)

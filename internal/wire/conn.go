@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 )
 
@@ -27,6 +28,10 @@ type Conn struct {
 	buffer, unread []byte
 	emptied        bool
 	pacer          *pacer
+
+	woken atomic.Bool
+	// lastRead is when the socket last had its turn.
+	lastRead time.Time
 }
 
 // Dial connects. The timeout bounds the attempt and, once streaming, the silence that counts as a lost connection.
@@ -53,6 +58,12 @@ func (c *Conn) Stream(ctx context.Context, beforeWait func() error) (release fun
 	return context.AfterFunc(ctx, func() { _ = c.SetReadDeadline(time.Now()) })
 }
 
+// Wake makes a Read that is waiting call beforeWait again. It may be called from any goroutine, once streaming.
+func (c *Conn) Wake() {
+	c.woken.Store(true)
+	_ = c.SetReadDeadline(time.Now())
+}
+
 // AwaitClose discards what arrives until the server hangs up, or the limit is up.
 func (c *Conn) AwaitClose(limit time.Duration) {
 	_ = c.SetReadDeadline(time.Now().Add(limit))
@@ -73,8 +84,12 @@ func (c *Conn) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// patience is how long a read may wait for more of a flowing stream before it counts as a wait for the server.
-const patience = time.Millisecond
+const (
+	// patience is how long a read may wait for more of a flowing stream before it counts as a wait for the server.
+	patience = time.Millisecond
+	// turn is the longest that one Wake after another may keep the socket from being read.
+	turn = 20 * time.Millisecond
+)
 
 func (c *Conn) fill() error {
 	// While the stream flows, the batch is left to fill. A long read may have been the last, so the wait is bounded.
@@ -83,18 +98,32 @@ func (c *Conn) fill() error {
 			return err
 		}
 	}
-	if err := c.beforeWait(); err != nil {
-		return err
+	for left := c.timeout; ; {
+		c.woken.Store(false)
+		if err := c.beforeWait(); err != nil {
+			return err
+		}
+		if c.woken.Load() && time.Since(c.lastRead) < turn {
+			continue
+		}
+		if c.pacer != nil {
+			time.Sleep(c.pacer.pause(time.Now()))
+		}
+		began := time.Now()
+		err := c.read(left)
+		c.lastRead = time.Now()
+		if left -= c.lastRead.Sub(began); left <= 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
+		}
 	}
-	if c.pacer != nil {
-		time.Sleep(c.pacer.pause(time.Now()))
-	}
-	return c.read(c.timeout)
 }
 
 func (c *Conn) read(timeout time.Duration) error {
 	if err := c.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 		return err
+	}
+	if c.woken.Load() && timeout > patience { // the deadline that Wake set has just been undone
+		return c.read(patience)
 	}
 	// Checked after the deadline is set, which would otherwise undo the one that the end of ctx sets.
 	if err := c.ctx.Err(); err != nil {

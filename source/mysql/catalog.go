@@ -151,8 +151,9 @@ func (s *scanner) Commit() error {
 	return nil
 }
 
-func (*scanner) Flush() error            { return nil }
-func (*scanner) Remember(string, []byte) {}
+func (*scanner) Flush() error                     { return nil }
+func (*scanner) Remember(string, []byte)          {}
+func (*scanner) Diverged(change.Divergence) error { return nil }
 
 // learn gives an unknown table the catalogue's schema, if that has not changed since the cursor, and says why not
 // otherwise. Since that takes a scan of the log, it does the same for the other captured tables that are unknown.

@@ -19,11 +19,12 @@ type counter struct {
 	rows  int
 }
 
-func (*counter) Attach(change.Cursor) error     { return nil }
-func (*counter) Begin(change.Txn, []byte) error { return nil }
-func (*counter) Commit() error                  { return nil }
-func (*counter) Flush() error                   { return nil }
-func (*counter) Remember(string, []byte)        {}
+func (*counter) Attach(change.Cursor) error       { return nil }
+func (*counter) Begin(change.Txn, []byte) error   { return nil }
+func (*counter) Commit() error                    { return nil }
+func (*counter) Flush() error                     { return nil }
+func (*counter) Remember(string, []byte)          {}
+func (*counter) Diverged(change.Divergence) error { return nil }
 
 func (c *counter) Batch() *change.Batch {
 	c.batch.Reset()

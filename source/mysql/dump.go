@@ -108,7 +108,7 @@ func (l *log) receive(ctx context.Context, from position, replicaID uint32, befo
 	}
 	defer c.socket.Stream(ctx, beforeWait)()
 	packets := packetReader{from: bufio.NewReaderSize(c.client.Conn.Conn, 64<<10)}
-	defer packets.tail.clear()
+	defer packets.tail.Reset()
 	for {
 		packet, tail, err := packets.next()
 		switch {

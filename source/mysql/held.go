@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tailrace-cdc/tailrace/internal/spool"
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -24,7 +25,8 @@ type heldEvents struct {
 	// active is set from the first event that could be undone.
 	active     bool
 	savepoints []heldSavepoint
-	events     spool
+	events     spool.Buffer
+	prefix     [heldPrefix]byte
 	// current is the event being released.
 	current event
 }
@@ -50,9 +52,10 @@ func (d *decoder) hold(e *event) error {
 }
 
 func (h *heldEvents) add(e *event) error {
-	s := &h.events
-	s.memory = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(s.memory, e.offset), uint32(len(e.whole)))
-	_, err := s.Write(e.whole)
+	_, err := h.events.Write(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(h.prefix[:0], e.offset), uint32(len(e.whole))))
+	if err == nil {
+		_, err = h.events.Write(e.whole)
+	}
 	return err
 }
 
@@ -61,7 +64,7 @@ func (h *heldEvents) savepoint(name string) {
 	if len(h.savepoints) == 2*heldSavepoints {
 		h.savepoints = slices.Delete(h.savepoints, 0, heldSavepoints)
 	}
-	h.active, h.savepoints = true, append(h.savepoints, heldSavepoint{strings.Map(foldLetter, name), h.events.size()})
+	h.active, h.savepoints = true, append(h.savepoints, heldSavepoint{strings.Map(foldLetter, name), h.events.Size()})
 }
 
 func (h *heldEvents) rollBack(name string) error {
@@ -69,7 +72,7 @@ func (h *heldEvents) rollBack(name string) error {
 	for i, s := range slices.Backward(h.savepoints) {
 		if s.name == folded {
 			h.savepoints = h.savepoints[:i+1]
-			h.events.truncate(s.size)
+			h.events.Truncate(s.size)
 			return nil
 		}
 	}
@@ -92,20 +95,21 @@ func (h *heldEvents) release(use func(*event) error) error {
 	defer h.clear()
 	var spilled *bufio.Reader
 	var buffer []byte
-	if h.events.spilled > 0 {
-		spilled = bufio.NewReaderSize(h.events.reader(), 64<<10)
+	memory, whole := h.events.InMemory()
+	if !whole {
+		spilled = bufio.NewReaderSize(h.events.Reader(), 64<<10)
 	}
 	var read int64
 	take := func(size int) (_ []byte, err error) {
 		if read += int64(size); spilled == nil {
-			return h.events.memory[read-int64(size) : read], nil
+			return memory[read-int64(size) : read], nil
 		}
 		if buffer, err = appendFrom(buffer[:0], spilled, size); err != nil {
 			return nil, fmt.Errorf("read back a large transaction: %w", err)
 		}
 		return buffer, nil
 	}
-	for e := &h.current; read < h.events.size(); {
+	for e := &h.current; read < h.events.Size(); {
 		prefix, err := take(heldPrefix)
 		if err != nil {
 			return err
@@ -125,5 +129,5 @@ func (h *heldEvents) release(use func(*event) error) error {
 
 func (h *heldEvents) clear() {
 	h.active, h.savepoints, h.current = false, h.savepoints[:0], event{}
-	h.events.clear()
+	h.events.Reset()
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/spool"
 )
 
 // keptBuffer is the largest buffer that outlives the event for which it grew.
@@ -38,7 +39,7 @@ type packetReader struct {
 	from *bufio.Reader
 	// joined holds a message that does not fit the reader's buffer, and tail the most of a large compressed transaction.
 	joined []byte
-	tail   spool
+	tail   spool.Buffer
 	// failure is the tail's, as against the connection's.
 	failure error
 }
@@ -50,7 +51,7 @@ func (p *packetReader) next() (message []byte, tail *io.SectionReader, err error
 		return nil, nil, err
 	}
 	p.joined = reuse(p.joined)
-	p.tail.clear()
+	p.tail.Reset()
 	if size <= p.from.Size() {
 		if message, err = p.from.Peek(size); err == nil {
 			_, err = p.from.Discard(size)
@@ -62,7 +63,7 @@ func (p *packetReader) next() (message []byte, tail *io.SectionReader, err error
 	if p.joined, err = appendFrom(p.joined, p.from, head); err != nil {
 		return nil, nil, err
 	}
-	spools := size > spoolInMemory && p.joined[0] == gomysql.OK_HEADER && p.joined[1+kindAt] == payloadEvent
+	spools := size > spool.MemoryLimit && p.joined[0] == gomysql.OK_HEADER && p.joined[1+kindAt] == payloadEvent
 	for unread := size - head; ; unread = size {
 		if spools {
 			err = p.spool(unread)
@@ -77,7 +78,7 @@ func (p *packetReader) next() (message []byte, tail *io.SectionReader, err error
 		}
 	}
 	if spools {
-		tail = p.tail.reader()
+		tail = p.tail.Reader()
 	}
 	return p.joined, tail, err
 }

@@ -58,10 +58,10 @@ func (d *decoder) prepareXA(e *event) error {
 	}
 	d.at.forgetXA(t.xid)
 	prepared := preparedXA{start: position{file: d.file, offset: t.start}}
-	if held.spilled == 0 && d.pending.inMemory+len(held.memory) <= pendingInMemory {
-		prepared.events = bytes.Clone(held.memory)
+	if events, whole := held.InMemory(); whole && d.pending.inMemory+len(events) <= pendingInMemory {
+		prepared.events = bytes.Clone(events)
 	}
-	if held.size() == 0 {
+	if held.Size() == 0 {
 		d.at.prepared += t.xid + ";"
 	} else {
 		d.pending.put(t.xid, prepared)
@@ -90,7 +90,10 @@ func (d *decoder) settleXA(e *event, xid string, commits bool) (err error) {
 			return err
 		}
 	}
-	d.held.active, d.held.events.memory = true, append(d.held.events.memory, prepared.events...)
+	d.held.active = true
+	if _, err := d.held.events.Write(prepared.events); err != nil {
+		return err
+	}
 	if prepared.events == nil {
 		if err := d.rereadXA(prepared.start); err != nil {
 			return fmt.Errorf("read XA transaction %s again from %s: %w", xid, prepared.start, err)

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"strconv"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+)
+
+// copySettings say when and how fast tables are copied.
+type copySettings struct {
+	limits           snapshot.Config
+	mode             string
+	newTables, drift feed.Policy
+}
+
+func (s *settings) copyOptions() []option {
+	c := &s.copy
+	return []option{
+		{"snapshot.mode", "", oneOf(&c.mode, "initial", "initial_only", "no_data")},
+		{"snapshot.max.threads", "", upTo(&c.limits.Readers, 64)},
+		{"snapshot.rows.per.second", "", upTo(&c.limits.RowsPerSecond, 1_000_000_000)},
+		{"new.tables", "", oneOf(&c.newTables, feed.Copy, feed.Stop, "now")},
+		{"drift", "", oneOf(&c.drift, feed.Auto, feed.Copy, feed.Stop, feed.Warn)},
+	}
+}
+
+func (c *copySettings) configure(config *feed.Config) error {
+	if config.Copy, config.NewTables, config.Drift = c.limits, c.newTables, c.drift; c.newTables == "now" {
+		config.NewTables = feed.Warn
+	}
+	switch {
+	case c.mode == "no_data" && config.Start == feed.StartSnapshot:
+		config.Start = feed.StartNow
+	case c.mode != "" && c.mode != "no_data" && config.Start != feed.StartSnapshot:
+		return change.Configf("--with snapshot.mode=%s cannot go with another --start than snapshot: give only one", c.mode)
+	}
+	config.OnlyCopy = c.mode == "initial_only"
+	return nil
+}
+
+func upTo(target *int, most int) value {
+	return value{"NUMBER (1 to " + strconv.Itoa(most) + ")", func(text string) (err error) {
+		if *target, err = strconv.Atoi(text); *target < 1 || *target > most {
+			return errBadValue
+		}
+		return err
+	}}
+}

@@ -1,0 +1,180 @@
+package feed
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+)
+
+// txnsToAStep gives a copy its turn under a flood of transactions that fill no batch.
+const txnsToAStep = 256
+
+var errCannotCopy = errors.New("this source has no tables to read")
+
+// copyState is the checkpoint's part about copies. Each table's own place is an entry of the dictionary.
+type copyState struct {
+	// Whole says that the feed began with a copy, and Unlisted that it has yet to find out of which tables.
+	Whole    bool `json:"whole,omitempty"`
+	Unlisted bool `json:"unlisted,omitempty"`
+	// Copying is nil when every copy is whole.
+	Copying *snapshot.Progress `json:"copying,omitempty"`
+	// OnlyCopy marks a feed that ends with its copy, and Finished one that has.
+	OnlyCopy bool `json:"only_copy,omitempty"`
+	Finished bool `json:"finished,omitempty"`
+}
+
+// resumeCopies takes the copies' entries out of the dictionary, and leaves the source's.
+func (b *batcher) resumeCopies(state change.Dictionary) (err error) {
+	config := &b.pipeline.feed.config
+	if source, can := b.pipeline.log.(change.Copier); can {
+		b.copier, err = snapshot.New(b.reading, config.Copy, source, (*copyHost)(b), state, config.Logger)
+	} else if b.copies.Unlisted || b.copies.Copying != nil {
+		err = change.Configf("the feed's copy is not whole, and %w: point --from at the server", errCannotCopy)
+	}
+	return err
+}
+
+func (b *batcher) copying() bool { return b.copies.Unlisted || b.copier != nil && b.copier.Busy() }
+
+func (b *batcher) abandoned() error {
+	if b.copier == nil {
+		return nil
+	}
+	return b.copier.Abandoned()
+}
+
+// noteCopies returns their state for the checkpoint of the batch that is being cut.
+func (b *batcher) noteCopies() copyState {
+	if b.copier != nil {
+		b.copies.Copying = b.copier.Progress()
+	}
+	if report := b.pipeline.feed.config.OnProgress; report != nil {
+		report(b.copies.Copying)
+	}
+	return b.copies
+}
+
+// step gives the copies a turn, if the cursor is between two transactions and past all that earlier runs delivered.
+func (b *batcher) step() error {
+	if p := b.progress; !b.copying() || p.open || !p.main.passed || len(p.behind) > 0 {
+		return nil
+	}
+	if b.unstepped, b.failure = 0, b.listTables(); b.failure == nil {
+		b.failure = b.copier.Step()
+	}
+	if b.failure == nil && b.caughtUp() {
+		b.failure = errCaughtUp
+	}
+	return b.failure
+}
+
+func (b *batcher) listTables() error {
+	if !b.copies.Unlisted {
+		return nil
+	}
+	tables, err := b.pipeline.log.(change.Copier).Tables(b.reading)
+	if err != nil {
+		return err
+	}
+	for _, table := range tables {
+		b.copier.Add(snapshot.Request{Table: table, Fresh: true})
+	}
+	b.copies.Unlisted, b.moved = false, true
+	return nil
+}
+
+// Policy says what to do about a table whose rows are not those that its events would give.
+type Policy string
+
+// The policies. The zero Policy is Auto.
+const (
+	// Auto copies the table, but for two cases. A restated table is only reported if the feed never had all its rows,
+	// and the feed stops where it cannot tell which table has changed.
+	Auto Policy = "auto"
+	Copy Policy = "copy"
+	Stop Policy = "stop"
+	Warn Policy = "warn"
+)
+
+func (b *batcher) policyFor(d change.Divergence) Policy {
+	config := &b.pipeline.feed.config
+	policy := config.Drift
+	if d.Kind == change.Joined {
+		policy = config.NewTables
+	}
+	switch {
+	case cmp.Or(policy, Auto) != Auto:
+		return policy
+	case d.Kind == change.Restated && !b.copies.Whole:
+		return Warn
+	case d.Kind == change.Suspected || b.copier == nil:
+		return Stop
+	}
+	return Copy
+}
+
+func (b *batcher) Diverged(d change.Divergence) error {
+	logger := b.pipeline.feed.config.Logger
+	switch policy := b.policyFor(d); {
+	case b.copies.Unlisted: // every table is yet to be copied
+	case policy == Warn:
+		logger.Warn("the table's events do not give its rows; `tailrace recopy` mends that", "table", d.Table, "because", d.Cause)
+	case policy == Copy && b.copier != nil:
+		logger.Info("copying", "table", d.Table, "because", d.Cause)
+		b.copier.Add(snapshot.Request{Table: d.Table, Replace: d.Replace, Fresh: d.Kind == change.Joined && !d.Replace})
+	case d.Kind == change.Joined:
+		b.failure = fmt.Errorf("table %s has rows that the feed lacks, because %s: run with --with new.tables=copy to copy them, "+
+			"or new.tables=now to go on without them, or leave it out with --tables", d.Table, d.Cause)
+	default:
+		b.failure = fmt.Errorf("table %s may differ from its events, because %s: run with --with drift=copy to copy it again, "+
+			"or drift=warn to go on without that, or leave it out with --tables", d.Table, d.Cause)
+	}
+	return b.failure
+}
+
+// copyHost is the batcher as a snapshot.Host.
+type copyHost batcher
+
+func (h *copyHost) Reached(p change.Position) bool { return h.progress.cursor.Reached(p) }
+func (h *copyHost) BatchLimit() int                { return h.pipeline.batchLimit() }
+
+func (h *copyHost) Save(key string, value []byte) {
+	if h.moved = true; h.unit.dictionary == nil {
+		h.unit.dictionary = change.Dictionary{}
+	}
+	h.unit.dictionary[key] = value
+}
+
+func (h *copyHost) Emit(batch *change.Batch, seal func()) error {
+	b := (*batcher)(h)
+	if len(batch.Rows) == 0 {
+		seal()
+		return nil
+	}
+	plan := &b.progress.tallyOf(batch.Rows[0].Table.TableName).plannedForCopy
+	for i := range batch.Rows {
+		if err := b.transform(batch, &batch.Rows[i], plan, true); err != nil {
+			return fmt.Errorf("copy table %s: %w", batch.Rows[i].Table.TableName, err)
+		}
+	}
+	if b.counter != nil { // the rows are members of no transaction
+		batch.Counts = append(batch.Counts, make([]change.Count, len(batch.Rows))...)
+	}
+	if len(b.unit.batch.Txns) > 0 {
+		if err := b.cut(); err != nil {
+			return err
+		}
+	}
+	for i := range batch.Txns {
+		txn := &batch.Txns[i]
+		b.progress.clock = max(b.progress.clock+1, txn.CommitTime)
+		txn.Clock, txn.Begins, txn.Ends = b.progress.clock, true, true
+	}
+	b.unit.batch, *batch, b.moved = *batch, b.unit.batch, true
+	batch.Reset()
+	seal()
+	return b.cut()
+}

@@ -1,0 +1,209 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// job is one snapshot's worth of work. A reader uses only its first group of fields.
+type job struct {
+	ctx  context.Context
+	copy *change.Copy
+	keys change.KeyRange
+	rows int
+	// split asks for a key at which to split the range, in place of rows.
+	split bool
+	// emitted lets the read of a table without a key go on to its next chunk.
+	emitted chan struct{}
+
+	cancel context.CancelFunc
+	serial int
+	task   *task
+	span   *span
+	// journal has the table's changes since before the snapshot.
+	journal journal
+	// tied says that the read of a table without a key has been checked against the log.
+	tied bool
+}
+
+// chunk is what a reader reports. Only a job on a table without a key has more than one.
+type chunk struct {
+	job      *job
+	snapshot change.Snapshot
+	pieces   []piece
+	// bound is the key to split at or, after the first chunk of a range without an end, the table's greatest.
+	bound       change.Key
+	rows, size  int
+	more, final bool
+	err         error
+}
+
+// piece is a batch of a chunk, with the key of the last row that was read into it.
+type piece struct {
+	batch *change.Batch
+	last  change.Key
+}
+
+func (c *Copier) hireReader() {
+	if c.readers++; c.jobs == nil {
+		c.jobs = make(chan *job, c.config.Readers)
+	}
+	jobs := c.jobs
+	c.workers.Go(func() {
+		w := &worker{copier: c}
+		defer w.disconnect()
+		for {
+			select {
+			case <-c.ctx.Done():
+				return
+			case j, more := <-jobs:
+				if !more {
+					return
+				}
+				w.run(j)
+			}
+		}
+	})
+}
+
+func (c *Copier) dismissReaders() {
+	if c.jobs != nil {
+		close(c.jobs)
+		c.jobs, c.readers = nil, 0
+	}
+}
+
+// worker is a reader's goroutine, and the change.RowWriter of its reads.
+type worker struct {
+	copier *Copier
+	reader change.TableReader
+	chunk  *chunk
+	// batch is the last piece's, or nil if that is full.
+	batch *change.Batch
+	limit int
+}
+
+func (w *worker) disconnect() {
+	if w.reader != nil {
+		w.reader.Close()
+		w.reader = nil
+	}
+}
+
+func (w *worker) run(j *job) {
+	w.chunk, w.batch = &chunk{job: j}, nil
+	err := w.read(j)
+	if err == nil {
+		err = errors.Join(w.reader.End(j.ctx), w.pace())
+	}
+	if err != nil {
+		w.disconnect()
+	}
+	w.chunk.err, w.chunk.final = err, true
+	w.report()
+}
+
+func (w *worker) read(j *job) (err error) {
+	if w.reader == nil {
+		if w.reader, err = w.copier.source.NewReader(j.ctx); err != nil {
+			return err
+		}
+	}
+	if w.chunk.snapshot, err = w.reader.Begin(j.ctx, j.copy); err != nil {
+		return err
+	}
+	if j.split {
+		w.chunk.bound, err = w.reader.Split(j.ctx, j.keys, splitChunks*j.rows)
+		return err
+	}
+	more, err := w.reader.Read(j.ctx, j.keys, j.rows, w)
+	if w.seal(); err != nil {
+		return err
+	}
+	if w.chunk.more = more; more && j.keys.UpTo == nil {
+		w.chunk.bound, err = w.reader.Last(j.ctx)
+	}
+	return err
+}
+
+func (w *worker) pace() error {
+	return w.copier.limiter.WaitN(w.chunk.job.ctx, w.chunk.rows)
+}
+
+func (w *worker) report() {
+	select {
+	case w.copier.results <- w.chunk:
+		w.copier.source.Wake()
+	case <-w.copier.ctx.Done():
+	}
+}
+
+func (w *worker) Batch() *change.Batch {
+	if w.batch == nil {
+		w.batch, w.limit = w.copier.newBatch(), w.copier.host.BatchLimit()
+		w.chunk.pieces = append(w.chunk.pieces, piece{batch: w.batch})
+	}
+	return w.batch
+}
+
+func (w *worker) seal() {
+	if w.batch != nil {
+		w.chunk.size += w.batch.Size()
+		w.batch = nil
+	}
+}
+
+func (w *worker) Append(row change.Image, key change.Key) error {
+	k, c := w.chunk, w.copier
+	w.batch.Rows = append(w.batch.Rows, change.Row{Table: k.job.copy.Table, Op: change.Read, After: row})
+	last := &k.pieces[len(k.pieces)-1].last
+	if *last, k.rows = append((*last)[:0], key...), k.rows+1; w.batch.Size() >= w.limit {
+		w.seal()
+	}
+	switch keyless := k.job.copy.Order == ""; {
+	case keyless && (k.size >= c.config.ChunkBytes || k.rows >= c.mostRows()):
+		return w.handOver()
+	case k.size >= 4*c.config.ChunkBytes: // the rows have grown far past those before them
+		return change.ErrFull
+	}
+	return nil
+}
+
+// handOver reports part of a table without a key. The read goes on once the part before it is emitted.
+func (w *worker) handOver() error {
+	j := w.chunk.job
+	if err := w.pace(); err != nil {
+		return err
+	}
+	select {
+	case j.emitted <- struct{}{}:
+	case <-j.ctx.Done():
+		return j.ctx.Err()
+	}
+	w.seal()
+	w.report()
+	w.chunk = &chunk{job: j, snapshot: w.chunk.snapshot}
+	return nil
+}
+
+func (c *Copier) newBatch() *change.Batch {
+	select {
+	case b := <-c.batches:
+		return b
+	default:
+		return new(change.Batch)
+	}
+}
+
+func (c *Copier) recycle(k *chunk) {
+	for _, p := range k.pieces {
+		if p.batch.Reset(); p.batch.Capacity() <= c.config.ChunkBytes {
+			select {
+			case c.batches <- p.batch:
+			default:
+			}
+		}
+	}
+}

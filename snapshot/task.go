@@ -1,0 +1,138 @@
+package snapshot
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+const (
+	entryPrefix  = "copy "
+	entryVersion = 1
+)
+
+func entryKey(table change.TableName) string {
+	return fmt.Sprintf("%s%q %q", entryPrefix, table.Schema, table.Name)
+}
+
+// saved is what a later run needs in order to go on with a table.
+type saved struct {
+	Version int              `json:"version"`
+	Table   change.TableName `json:"table"`
+	Where   string           `json:"where,omitempty"`
+	// Replace says that a truncate event is still to come first.
+	Replace bool `json:"replace,omitempty"`
+	// Touched says that some of its events are out. A table without a key must then begin with a truncate.
+	Touched bool `json:"touched,omitempty"`
+	// Ranges holds the keys that are not delivered, in the order named Order.
+	Ranges []*span `json:"ranges"`
+	Order  string  `json:"order,omitempty"`
+	Rows   int64   `json:"rows,omitempty"`
+}
+
+// span is a range of keys that one reader at a time works through.
+type span struct {
+	change.KeyRange
+	// Short says that it is not worth splitting.
+	Short bool `json:"short,omitempty"`
+
+	// next is the last key that has been read, if it is ahead of the last that has been emitted.
+	next          change.Key
+	busy, allRead bool
+}
+
+func (s *span) unread() change.KeyRange {
+	if s.next == nil {
+		return s.KeyRange
+	}
+	return change.KeyRange{After: s.next, UpTo: s.UpTo}
+}
+
+// task is one table's copy.
+type task struct {
+	saved
+	// copy is nil while the task waits its turn.
+	copy *change.Copy
+	// rows is the number to ask for in the next chunk.
+	rows int
+	// jobs holds the reads whose rows are not yet emitted.
+	jobs []*job
+	// holding is the read of a table without a key, whose changes are held back.
+	holding *job
+	// until is a position that the log must reach before any more is emitted.
+	until change.Position
+	// setbacks counts the reads in a row that came to nothing.
+	setbacks int
+}
+
+// forgetReads goes back to what has been emitted.
+func (t *task) forgetReads() {
+	for _, j := range t.jobs {
+		j.cancel()
+		j.journal.close()
+	}
+	t.jobs, t.holding = nil, nil
+	for _, s := range t.Ranges {
+		s.next, s.busy, s.allRead = nil, false, false
+	}
+}
+
+func (c *Copier) save(t *task) {
+	t.Version = entryVersion
+	data, _ := json.Marshal(t.saved) // strings and numbers cannot fail
+	c.host.Save(entryKey(t.Table), data)
+}
+
+func (c *Copier) load(state change.Dictionary) error {
+	for _, key := range slices.Sorted(maps.Keys(state)) {
+		if !strings.HasPrefix(key, entryPrefix) {
+			continue
+		}
+		t := new(task)
+		if json.Unmarshal(state[key], &t.saved) != nil || t.Version != entryVersion {
+			return fmt.Errorf("the state of a table's copy is not in format version %d: run the Tailrace that wrote it, or a newer one", entryVersion)
+		}
+		delete(state, key)
+		c.tasks[t.Table], c.waiting = t, append(c.waiting, t)
+	}
+	slices.SortStableFunc(c.waiting, func(a, b *task) int { return cmp.Compare(b.Rows, a.Rows) })
+	return nil
+}
+
+// tally counts what this connection has copied since it was last idle.
+type tally struct {
+	tables int
+	rows   int64
+}
+
+// Progress describes the copies that are not whole.
+type Progress struct {
+	// Left counts their tables, and Active describes those that are being read.
+	Left   int             `json:"left"`
+	Active []TableProgress `json:"active,omitempty"`
+}
+
+// TableProgress says how far one table is.
+type TableProgress struct {
+	Table string `json:"table"`
+	Rows  int64  `json:"rows"`
+	// Estimate is the server's guess at all its rows, or 0.
+	Estimate int64 `json:"estimate,omitempty"`
+}
+
+// Progress returns nil when there is nothing to copy.
+func (c *Copier) Progress() *Progress {
+	if !c.Busy() {
+		return nil
+	}
+	p := &Progress{Left: len(c.tasks)}
+	for _, t := range c.active {
+		p.Active = append(p.Active, TableProgress{t.Table.String(), t.Rows, t.copy.Estimate})
+	}
+	return p
+}
