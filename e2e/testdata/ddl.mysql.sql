@@ -16,6 +16,8 @@ insert into copied (id, at) values (2, '2020-01-03');
 rename table copied to moved, early to copied;
 alter table moved rename to renamed;
 delete from renamed;
+create table sets (a char(2) character set UTF8MB4, b text(100) collate utf8_bin, c char(2), d timestamp null default null on update now()) collate utf8_unicode_ci;
+insert into sets (a, b, c) values ('é', 'é', 'é');
 create view seen as select id from renamed;
 flush privileges;
 drop table if exists renamed, copied;

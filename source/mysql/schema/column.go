@@ -80,7 +80,7 @@ func (p *parser) valueAttribute(d *definition) bool {
 		d.serial()
 	case p.take("DEFAULT"):
 		d.initial = new(p.literal())
-		d.updateInDefault = p.MariaDB && p.at("ON UPDATE")
+		d.updateInDefault = p.MariaDB && d.initial.kind == nowLiteral && p.at("ON UPDATE")
 	case p.take("ON UPDATE"):
 		p.literal()
 		d.onUpdate = true

@@ -24,6 +24,8 @@ type token struct {
 	text string
 	// start and end are its place in the statement.
 	start, end int
+	// versioned says that it is within /*! */.
+	versioned bool
 }
 
 func (t token) isName() bool { return t.kind == wordToken || t.kind == quotedToken }
@@ -33,7 +35,7 @@ func (t token) isName() bool { return t.kind == wordToken || t.kind == quotedTok
 func tokenize(sql string, s Session) []token {
 	tokens := make([]token, 0, len(sql)/6)
 	for rest, versioned := sql, false; rest != ""; {
-		t := token{start: len(sql) - len(rest)}
+		t := token{start: len(sql) - len(rest), versioned: versioned}
 		switch c := rest[0]; {
 		case c <= ' ':
 			rest = rest[1:]

@@ -46,10 +46,8 @@ type statement struct {
 
 // Apply changes the catalogue as a statement from the log has changed the server's.
 func (c *Catalog) Apply(sql string, session Session) Outcome {
-	s := &statement{parser: newParser(sql, session), catalog: c, text: strings.TrimSpace(sql)}
-	if n := len(s.tokens); n > 0 && !strings.Contains(sql, "/*!") && !strings.Contains(sql, "/*M!") {
-		s.text = sql[s.tokens[0].start:s.tokens[n-1].end]
-	}
+	s := &statement{parser: newParser(sql, session), catalog: c}
+	s.text = s.withoutOuterComments()
 	for s.take("SET STATEMENT") {
 		s.skipTo("FOR")
 	}
@@ -57,6 +55,19 @@ func (c *Catalog) Apply(sql string, session Session) Outcome {
 	s.dispatch()
 	s.Err = s.err
 	return s.Outcome
+}
+
+// withoutOuterComments leaves the statement whole where trimming would cut a versioned comment in two. Only Debezium's
+// MySQL connector unwraps a statement that is all within one.
+func (p *parser) withoutOuterComments() string {
+	if n := len(p.tokens); n > 0 {
+		start, end := p.tokens[0].start, p.tokens[n-1].end
+		inner := p.sql[start:end]
+		if !p.tokens[0].versioned && !p.tokens[n-1].versioned || !p.MariaDB && !strings.Contains(inner, "/*") && !strings.Contains(inner, "*/") {
+			return inner
+		}
+	}
+	return strings.TrimSpace(p.sql)
 }
 
 func (s *statement) dispatch() {

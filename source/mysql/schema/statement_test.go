@@ -126,3 +126,18 @@ func FuzzApply(f *testing.F) {
 		}
 	})
 }
+
+func TestAStatementLosesItsOuterCommentsAndStaysRunnable(t *testing.T) {
+	for sql, want := range map[string]string{
+		"/* a */ alter /*!50100 table */ t add b int -- c": "alter /*!50100 table */ t add b int",
+		"/*!40000 ALTER TABLE t DISABLE KEYS */":           "ALTER TABLE t DISABLE KEYS",
+		"alter table t /*!50100 remove partitioning */ ":   "alter table t /*!50100 remove partitioning */",
+		"/*!50100 alter */ table t /*!50100 add b int */":  "/*!50100 alter */ table t /*!50100 add b int */",
+	} {
+		c, s := sampleCatalog()
+		s.MariaDB = false
+		if got := c.Apply(sql, s).Changes[0].Statement; got != want {
+			t.Errorf("%q is sent as %q, want %q", sql, got, want)
+		}
+	}
+}

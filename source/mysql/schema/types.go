@@ -100,7 +100,7 @@ func (t *dataType) number(place, otherwise int) int {
 
 // widestChar is the most bytes that a character takes in a set.
 func widestChar(name string) int {
-	if set := charset.Named(name); set != nil {
+	if set := charset.Named(canonical(name)); set != nil {
 		return set.MaxLen
 	}
 	return 1
@@ -197,22 +197,29 @@ func convert(c *Column, to string) {
 
 // canonical gives a character set the name that the catalogue uses.
 func canonical(set string) string {
-	if set == "utf8" {
+	if set = strings.ToLower(set); set == "utf8" {
 		return "utf8mb3"
 	}
 	return set
 }
 
-// charsetOption reads CHARACTER SET or COLLATE into set. DEFAULT as a character set gives inherited.
+// charsetOption reads CHARACTER SET or COLLATE into set, which it spells as Debezium reports it. DEFAULT as a
+// character set gives inherited, which a column has none of.
 func (p *parser) charsetOption(set *string, inherited string) bool {
 	switch {
 	case p.take("CHARACTER SET", "CHAR SET", "CHARSET"):
-		if *set = strings.ToLower(p.value()); *set == "default" {
+		switch *set = p.value(); strings.ToLower(*set) {
+		case "default":
 			*set = inherited
+		case "binary":
+			*set = "binary"
 		}
 	case p.take("COLLATE"):
 		// MariaDB has collations that go with any Unicode set, and do not name it.
 		if prefix, _, _ := strings.Cut(strings.ToLower(p.value()), "_"); prefix != "uca1400" && prefix != "default" {
+			if p.MariaDB || inherited != "" {
+				prefix = canonical(prefix)
+			}
 			*set = cmp.Or(*set, prefix)
 		}
 	default:
