@@ -52,6 +52,7 @@ func TestBadUsageNamesTheFixAndNoPassword(t *testing.T) {
 		"run " + my + " --with publication.name=p":              "applies only to postgres",
 		"run " + pg + " --with sasl.password hunter2":           "unexpected argument",
 		"run " + pg + " --with table.include.list=a":            "did you mean --tables?",
+		"run " + pg + " --with slot.failover=true":              "with FAILOVER by itself",
 		"drop " + pg:        "--name",
 		"demo --for -1s":    "such as 10s",
 		"demo --format xml": "use json or debezium",

@@ -145,6 +145,9 @@ var spelledOtherwise = map[string]string{
 }
 
 func unknownOptionError(key string, options []option) error {
+	if key == "slot.failover" {
+		return change.Configf("--with slot.failover is not needed: from PostgreSQL 17 Tailrace makes its slot with FAILOVER by itself, so leave it out")
+	}
 	var keys []string
 	for _, o := range options {
 		keys = append(keys, o.key)
