@@ -16,7 +16,7 @@ const (
 	Decimal                      // Scalar: the digits at the column's scale; or Span: a literal such as -1.50 or NaN
 	Text                         // Span: UTF-8
 	Bytes                        // Span
-	JSON                         // Span: a JSON document
+	JSON                         // Span: a JSON document, unless the column is Unchecked
 	UUID                         // Span: the canonical text
 	Enum                         // Span: the label
 	Year                         // Scalar
@@ -71,6 +71,8 @@ type Column struct {
 	Element *Column
 	// Delimiter separates an Array's elements; 0 is a comma.
 	Delimiter byte
+	// Unchecked marks a JSON column that can hold any text: MariaDB's check lets some through, and can be turned off.
+	Unchecked bool
 	// Virtual marks a generated column that is not stored, or that the log never holds.
 	Virtual  bool
 	Declared Declaration

@@ -1,4 +1,4 @@
-create table early (id int unsigned primary key, flag boolean not null default true, name varchar(20) charset latin1 default 'x', price numeric(6,2), at datetime(3) default now(3), kind enum('a','b'));
+create table early (id int unsigned primary key, flag boolean not null default true, name varchar(20) charset latin1 default 'x', price numeric(6,2), at datetime(3) default now(3), kind enum('a','b'), doc json);
 -- changes
 alter table early add note text after id, modify price decimal(8,3) not null default 1.5;
 insert into early (id, at) values (1, '2020-01-02');
@@ -18,6 +18,9 @@ alter table moved rename to renamed;
 delete from renamed;
 create table sets (a char(2) character set UTF8MB4, b text(100) collate utf8_bin, c char(2), d timestamp null default null on update now()) collate utf8_unicode_ci;
 insert into sets (a, b, c) values ('é', 'é', 'é');
+create table priced (whole decimal(10), tiny decimal(20,10), name varchar(5), doc json, primary key (whole, tiny, name));
+insert into priced values (-15, 0.0000000012, '😀', '[0.00001, 1700000000.123, 1e-7, 1e300, "1.0E7"]');
+update priced set tiny = 0;
 create view seen as select id from renamed;
 flush privileges;
 drop table if exists renamed, copied;

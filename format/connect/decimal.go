@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -15,8 +16,10 @@ var (
 	errNotDouble = errors.New("the value is too large for a double: use --with decimal.handling.mode=string")
 )
 
+const decimalName = "org.apache.kafka.connect.data.Decimal"
+
 func decimalSchema(precision, scale int) Schema {
-	s := Named("bytes", "org.apache.kafka.connect.data.Decimal", "scale", strconv.Itoa(scale))
+	s := Named("bytes", decimalName, "scale", strconv.Itoa(scale))
 	if precision > 0 {
 		s.Parameters = append(s.Parameters, "connect.decimal.precision", strconv.Itoa(precision))
 	}
@@ -115,4 +118,25 @@ func (mp *Mapper) writeUnscaled(dst, literal []byte, scale int) ([]byte, error) 
 		return dst, fmt.Errorf("the value has more than %d decimal places: use --with decimal.handling.mode=string", scale)
 	}
 	return dst, nil
+}
+
+// InHeader returns a key's fields as Kafka Connect writes them in a header, where a precise decimal is a number.
+func (mp *Mapper) InHeader(key Fields) Fields {
+	for i, f := range key {
+		c := f.Column
+		if c.Type != change.Decimal && c.Type != change.Money && c.Type != change.Uint || mp.Map(c).Schema.Name != decimalName {
+			continue
+		}
+		key = slices.Clone(key)
+		key[i].Write = func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+			switch {
+			case c.Type == change.Uint:
+				return jsonw.Uint(dst, v.Uint()), nil
+			case v.Kind == change.Span && change.IsNonFinite(b.Bytes(v)):
+				return dst, errNonFinite
+			}
+			return jsonw.AsBigDecimal(appendLiteral(dst, b, v, c.Scale), len(dst)), nil
+		}
+	}
+	return key
 }

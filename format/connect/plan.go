@@ -56,6 +56,9 @@ func (mp *Mapper) planField(c *change.Column, truncatedTo *int) (Field, Schema) 
 		c = &change.Column{Name: c.Name, Type: change.Text, Nullable: c.Nullable} // part of a document is no document
 	}
 	f, s := mp.planColumn(c)
+	if truncatedTo != nil && c.Type == change.JSON {
+		f.Write = WriteText // with its doubles written out it would pass the limit
+	}
 	if truncatedTo != nil && c.Type == change.Bytes && s.Type == "string" && !mp.Readable && mp.Override == nil {
 		// Where bytes travel as text, Debezium counts the text's characters.
 		whole := f.Write

@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"bytes"
 	"errors"
 	"strconv"
 	"strings"
@@ -53,9 +52,7 @@ func (mp *Mapper) Standard(c *change.Column) Mapping {
 			return mp.mapBytes()
 		}
 	case change.JSON:
-		if mp.Readable {
-			return Mapping{Write: writeEmbedded}
-		}
+		return mp.mapJSON(c)
 	case change.Enum:
 		return mp.mapLabels("io.debezium.data.Enum", c.Labels)
 	case change.Set:
@@ -136,11 +133,4 @@ func AppendText(dst, text []byte) ([]byte, error) {
 		return dst, errNotUTF8
 	}
 	return dst, nil
-}
-
-func writeEmbedded(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-	if string(bytes.TrimSpace(b.Bytes(v))) == "null" {
-		return dst, ErrJSONNull
-	}
-	return jsonw.Embed(dst, b.Bytes(v)), nil
 }

@@ -135,16 +135,16 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 	if ev.op == change.Delete {
 		keyed, otherHeader = ev.before, newKeyHeader
 	}
-	if m.Key, err = e.addKey(e.plan.keyStart, keyed); err != nil {
+	if m.Key, err = e.addKey(keyed); err != nil {
 		return err
 	}
 	m.Headers.Start = len(out.Headers)
 	if ev.otherKey != nil {
-		other, err := e.addKey(nil, ev.otherKey)
+		keys, err := e.plan.headerKey.AppendKey(out.Keys, e.batch, ev.otherKey)
 		if err != nil {
 			return err
 		}
-		out.Headers = append(out.Headers, change.Header{Name: otherHeader, Value: other})
+		out.Headers = append(out.Headers, change.Header{Name: otherHeader, Value: out.ExtendKeys(keys)})
 	}
 	m.Headers.End = len(out.Headers)
 	tombstone := m
@@ -161,11 +161,12 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 	return nil
 }
 
-// addKey writes an image's key after start, which may hold a schema. A truncate, and a row of a table without a key, have none.
-func (e *encoder) addKey(start []byte, image []change.Value) (change.Range, error) {
+// addKey writes an image's key. A truncate, and a row of a table without a key, have none.
+func (e *encoder) addKey(image []change.Value) (change.Range, error) {
 	if image == nil || len(e.plan.Key) == 0 {
 		return change.Range{}, nil
 	}
+	start := e.plan.keyStart
 	keys, err := e.plan.Key.AppendKey(append(e.out.Keys, start...), e.batch, image)
 	if err != nil {
 		return change.Range{}, err

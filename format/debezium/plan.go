@@ -22,6 +22,8 @@ type plan struct {
 	// The text before each payload. The value's comes in pieces, so that all tables share what is the same for all.
 	valueStart [][]byte
 	keyStart   []byte
+	// headerKey is the key as the headers of a key change hold it.
+	headerKey connect.Fields
 	// widened is the plan last made for an event with a number in a BOOLEAN.
 	widened *plan
 }
@@ -72,8 +74,14 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (_ *plan, err 
 		return nil, err
 	}
 	var columns []connect.Schema
-	if p.Plan, columns, err = e.mapper.Plan(table, view); err != nil || !e.config.Schemas {
-		return p, err
+	if p.Plan, columns, err = e.mapper.Plan(table, view); err != nil {
+		return nil, err
+	}
+	if p.headerKey = p.Key; !e.config.Readable {
+		p.headerKey = e.mapper.InHeader(p.Key)
+	}
+	if !e.config.Schemas {
+		return p, nil
 	}
 	for i := range columns {
 		columns[i].Doc = cmp.Or(e.comment(table.Columns[i].Declared.Comment), columns[i].Doc)

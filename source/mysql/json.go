@@ -105,7 +105,7 @@ func appendDouble(dst []byte, f float64) []byte {
 func (w *jsonWriter) text(text []byte) (valid bool) {
 	if n := uint(len(text)); n <= 16 && cap(text) >= 16 {
 		first, second := binary.LittleEndian.Uint64(text[:8]), binary.LittleEndian.Uint64(text[8:16])
-		if (first&highBits|specialBytes(first))&(1<<(8*n)-1)|(second&highBits|specialBytes(second))&(1<<(8*(max(n, 8)-8))-1) == 0 {
+		if (first&highBits|jsonw.SpecialBytes(first))&(1<<(8*n)-1)|(second&highBits|jsonw.SpecialBytes(second))&(1<<(8*(max(n, 8)-8))-1) == 0 {
 			dst := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(append(w.dst, '"'), first), second)
 			dst = append(dst[:len(dst)-16+len(text)], '"')
 			w.dst = dst
@@ -116,12 +116,7 @@ func (w *jsonWriter) text(text []byte) (valid bool) {
 	return valid
 }
 
-const lowBits, highBits = 0x0101010101010101, 0x8080808080808080
-
-// specialBytes sets the high bit of the word's first quote, backslash or control character, and of no byte before it.
-func specialBytes(word uint64) uint64 {
-	return ((word - lowBits*' ') | (word ^ lowBits*'"' - lowBits) | (word ^ lowBits*'\\' - lowBits)) &^ word & highBits
-}
+const highBits = 0x8080808080808080
 
 func (w *jsonWriter) key(name []byte) bool {
 	valid := w.text(name)

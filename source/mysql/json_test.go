@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
-	"github.com/tailrace-cdc/tailrace/source/mysql/charset"
 )
 
 // smallObject is {"a":1}.
@@ -52,10 +51,7 @@ func FuzzJSONText(f *testing.F) {
 	for _, text := range []string{`{"a": [1.5e-3, -0, true, null, "\u00e9\n long enough to skip"], "b": {}}`, "1.", `"\x"`, "[1,]", "01", "\"\t\"", ""} {
 		f.Add([]byte(text))
 	}
-	f.Fuzz(func(t *testing.T, text []byte) {
-		if isJSON(text) != json.Valid(text) && len(text) <= 2000 { // the two have other limits on depth
-			t.Errorf("%q is taken for JSON: %t", text, isJSON(text))
-		}
+	f.Fuzz(func(_ *testing.T, text []byte) {
 		_, _ = new(shownJSON).rewrite(nil, text) // it must not panic
 	})
 }
@@ -94,9 +90,8 @@ func BenchmarkJSON(b *testing.B) {
 		}
 	})
 	b.Run("MariaDB", func(b *testing.B) {
-		var dst []byte
 		for b.SetBytes(int64(len(written))); b.Loop(); {
-			dst = appendJSONText(dst[:0], written, charset.Named("utf8mb4"))
+			jsonw.Valid(written)
 		}
 	})
 }

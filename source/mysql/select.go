@@ -70,7 +70,7 @@ func (c *conn) selectRows(ctx context.Context, doing, isolation, sql string) (re
 	for _, packet := range result.RowDatas {
 		r, row := wire.Reader{Rest: packet}, make([][]byte, len(found.fields))
 		for i := range row {
-			if null := byte(0xFB); hasByteAt(r.Rest, 0, null) {
+			if null := byte(0xFB); len(r.Rest) > 0 && r.Rest[0] == null {
 				r.Byte()
 			} else {
 				row[i] = packedBytes(&r)

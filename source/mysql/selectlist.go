@@ -92,8 +92,6 @@ func (s *selectedColumn) selectText(c *change.Column, name string) {
 		switch {
 		case set == nil || set == binaryCharset && c.Labels == nil:
 			return change.Value{}, false
-		case c.Type == change.JSON:
-			return b.Extend(appendJSONText(b.Data, data, set)), true
 		case emptyFirst && string(cells[1]) == "1":
 			return b.Extend(appendLabel(append(b.Data, ','), data, set)), true
 		}

@@ -7,7 +7,6 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 	"github.com/tailrace-cdc/tailrace/source/mysql/charset"
 )
@@ -42,8 +41,6 @@ func (l *loggedColumn) converter(c declaredColumn) converter {
 	switch {
 	case l.code == gomysql.MYSQL_TYPE_JSON:
 		return appendJSON
-	case c.kind == change.JSON:
-		return func(dst, data []byte) ([]byte, error) { return appendJSONText(dst, data, set), nil }
 	case c.kind == change.Vector:
 		return appendVector
 	case c.isFixedBinary():
@@ -71,16 +68,4 @@ func appendLabel(dst, label []byte, set *charset.Charset) []byte {
 		set = charset.Named("ascii")
 	}
 	return set.AppendUTF8(dst, label)
-}
-
-// appendJSONText appends a value of MariaDB's JSON, which is text. The server's check lets some through that is not
-// JSON, and a client can turn the check off. Such text becomes a JSON string, lest it break the message around it.
-func appendJSONText(dst, data []byte, set *charset.Charset) []byte {
-	start := len(dst)
-	if dst = set.AppendUTF8(dst, data); isJSON(dst[start:]) {
-		return dst
-	}
-	end := len(dst)
-	dst, _ = jsonw.String(dst, dst[start:end])
-	return append(dst[:start], dst[end:]...)
 }

@@ -83,6 +83,7 @@ func (l *log) tableOf(t *schema.Table) (*change.Table, error) {
 				c.Name, table.TableName, c.Type, cmp.Or(c.Charset, "binary"), l.config.Tables.Without(table.TableName))
 		}
 		column.Declared, column.Virtual = c.Declared, c.IsVirtual()
+		column.Unchecked = column.Type == change.JSON && l.isMariaDB()
 		table.Columns[i] = column
 	}
 	for _, index := range t.Indexes {
