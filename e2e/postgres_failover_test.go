@@ -80,6 +80,29 @@ func TestPostgresRidesThroughAFailover(t *testing.T) {
 	}
 }
 
+func TestPostgresCatchesUpThoughAFailoverLosesTheEndThatItNoted(t *testing.T) {
+	t.Parallel()
+	db := pgOwnServer(t)
+	standby, f := pgStandby(db), fileFeed(db)
+	proxy := pgProxied(f)
+	run := f.start().awaitStreaming()
+	pgSyncSlot(f, standby)
+	run.kill()
+	db.exec("insert into t values (1)")
+	must(t, standby.server.CatchUp())
+	pgDetach(standby)
+	// The primary holds the feed back, and writes more than the standby ever will.
+	db.exec("select pg_create_physical_replication_slot('absent')", "alter system set synchronized_standby_slots = 'absent'", "select pg_reload_conf()")
+	eventually(t, "the setting", func() bool { return db.value("show synchronized_standby_slots") == "absent" })
+	db.exec(db.insertRange("t", 2, 50000))
+	run = f.attempt().awaitStreaming()
+	standby.exec("select pg_promote()")
+	proxy.Retarget(standby.server.Addr())
+	db.server.Kill()
+	run.exits(0)
+	f.expect(inserted(1, 1)...)
+}
+
 func TestPostgresStopsAfterAFailoverThatLostChangesOrTheSlot(t *testing.T) {
 	t.Parallel()
 	db := pgOwnServer(t)

@@ -55,7 +55,7 @@ func (l *log) Translate(ctx context.Context, identity string, at change.Position
 		// It may be the old primary, or a standby, that is about to follow the new one.
 		return "", change.Transientf("the server is still on timeline %d, and the feed has followed a failover to timeline %d: point --from at the new primary", now.timeline, old.timeline)
 	}
-	fork, err := l.forkFrom(ctx, old.timeline)
+	fork, err := l.forkFrom(ctx, l.replication, old.timeline)
 	if err != nil {
 		return "", err
 	}
@@ -76,11 +76,31 @@ func (l *log) Translate(ctx context.Context, identity string, at change.Position
 	return p.encode(), err
 }
 
+// onTimeline joins the LSN and the timeline in a position that End gives.
+const onTimeline = " timeline="
+
+// targetOf returns the LSN at which a position is reached. An end that was noted before a failover may be lost with
+// the old primary, and then all that is left of it lies before the fork. It can run while the log streams.
+func (l *log) targetOf(ctx context.Context, p change.Position) (lsn, error) {
+	_, text, _ := strings.Cut(string(p), onTimeline)
+	timeline, _ := strconv.ParseUint(text, 10, 32)
+	if text == "" || timeline == l.history.timeline {
+		return parseLSN(p), nil
+	}
+	conn, err := l.connectReplication(ctx, l.conn.DialFunc)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	fork, err := l.forkFrom(ctx, conn, timeline)
+	return min(parseLSN(p), fork), err
+}
+
 // forkFrom returns where the server's log parts from an earlier timeline.
-func (l *log) forkFrom(ctx context.Context, timeline uint64) (lsn, error) {
+func (l *log) forkFrom(ctx context.Context, conn *pgconn.PgConn, timeline uint64) (lsn, error) {
 	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
 	defer cancel()
-	row, err := l.command(ctx, l.replication, "read the timeline's history", fmt.Sprint("TIMELINE_HISTORY ", l.history.timeline), 2)
+	row, err := l.command(ctx, conn, "read the timeline's history", fmt.Sprint("TIMELINE_HISTORY ", l.history.timeline), 2)
 	if err != nil {
 		return 0, err
 	}

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -121,7 +122,7 @@ func (l *log) End(ctx context.Context) (change.Position, error) {
 		time.Sleep(5 * time.Millisecond)
 		_, flushed, err = l.logEnd(ctx)
 	}
-	return change.Position(end.String()), err
+	return change.Position(fmt.Sprint(end, onTimeline, l.history.timeline)), err
 }
 
 const closeTimeout = 3 * time.Second

@@ -21,6 +21,8 @@ type decoder struct {
 	planner tablePlanner
 	// vouch, if set, is asked before the position moves.
 	vouch func(lsn) error
+	// targetOf returns the LSN at which a position is reached.
+	targetOf func(change.Position) lsn
 
 	position
 	target        change.Position
@@ -46,7 +48,7 @@ func (d *decoder) Position() change.Position { return d.encode() }
 
 func (d *decoder) Reached(p change.Position) bool {
 	if p != d.target {
-		d.target, d.targetLSN = p, parseLSN(p)
+		d.target, d.targetLSN = p, d.targetOf(p)
 	}
 	return d.at >= d.targetLSN
 }

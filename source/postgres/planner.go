@@ -118,8 +118,7 @@ func (p *planner) plan(plan *tablePlan, txn *change.Txn) (*change.SchemaChange, 
 func (p *planner) relabel(plan *tablePlan, f *field, value []byte, txn *change.Txn) error {
 	c, err := p.catalog.column(p.ctx, f.loggedColumn, txn)
 	if err == nil {
-		now, _ := columnOf(c)
-		plan.allow(f, now, value)
+		plan.allow(f, columnOf(c), value)
 	}
 	return err
 }

@@ -96,7 +96,7 @@ func (c loggedColumn) is(other catalogColumn) bool {
 func typeOf(c catalogColumn) columnType { return columnType{c.TypeOID, c.Modifier} }
 
 func (p *tablePlan) add(logged loggedColumn, c catalogColumn, virtual bool) field {
-	column, _ := columnOf(c)
+	column := columnOf(c)
 	column.Virtual = virtual
 	place := len(p.table.Columns)
 	p.table.Columns = append(p.table.Columns, column)

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -57,6 +58,14 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 
 	planner := newPlanner(ctx, l, known)
 	d := &decoder{out: out, planner: planner, position: parsePosition(from.Position), plans: planner.plans}
+	d.targetOf = func(p change.Position) lsn {
+		at, err := l.targetOf(ctx, p)
+		if err != nil {
+			stop(err)
+			return math.MaxUint64
+		}
+		return at
+	}
 	l.decoder, l.checked = d, nil
 	s, err := l.prepare(ctx, planner, d.at)
 	if err != nil {

@@ -74,8 +74,8 @@ var (
 	serialNames    = map[string]string{"int2": "smallserial", "int4": "serial", "int8": "bigserial"}
 )
 
-// columnOf reports true, since a type that is not known travels as its text.
-func columnOf(c catalogColumn) (change.Column, bool) {
+// columnOf lets a type that is not known travel as its text.
+func columnOf(c catalogColumn) change.Column {
 	t := c.Type
 	if t == nil {
 		t = &catalogType{OID: c.TypeOID, Name: cmp.Or(builtinTypes[c.TypeOID].name, unknownTypeName)}
@@ -92,7 +92,7 @@ func columnOf(c catalogColumn) (change.Column, bool) {
 			column.Declared.Automatic, column.Declared.Type = true, cmp.Or(serialNames[t.Name], t.Name)
 		}
 	}
-	return column, true
+	return column
 }
 
 // column describes the type's values. A modifier is negative where there is none.
