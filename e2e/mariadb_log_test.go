@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -61,4 +62,30 @@ func TestMariaDBWriteLoggedAsAStatementStopsTheFeed(t *testing.T) {
 	db.exec(myInsert(1), "set binlog_format = mixed", myInsert(2))
 	f.attempt().exits(1, db.name+".t", "binlog_format=ROW")
 	f.expect(inserted(1, 1)...)
+}
+
+// From 11.4 MariaDB leaves the position out of the events that it copies from a transaction's cache.
+func TestMariaDBEventsWithoutAPositionAreRead(t *testing.T) {
+	db := mariaOwn(t, "--binlog-annotate-row-events=OFF", "--binlog-checksum=NONE")
+	before, after := fileFeed(db).catchUp(), fileFeed(db).catchUp()
+	myPrepare(db, "'x'", myInsert(3))
+	db.exec("begin", myInsert(1), myInsert(2), "commit")
+	before.catchUp()
+	events := db.query("show binlog events in '" + myLogFile(db) + "'")
+	myRewriteLog(db, func(file []byte) {
+		for _, e := range events {
+			if offset, _ := strconv.Atoi(e[1]); e[2] == "Table_map" || e[2] == "Write_rows_v1" || strings.HasPrefix(e[5], "XA END") {
+				clear(file[offset+13:][:4])
+			}
+		}
+	})
+	after.catchUp()
+	db.exec("xa commit 'x'")
+	before.catchUp()
+	after.catchUp().expect(inserted(1, 3)...)
+	for i, r := range after.records() {
+		if got, want := r.envelope(t).Source["pos"], before.records()[i].envelope(t).Source["pos"]; string(got) != string(want) {
+			t.Errorf("row %d is at %s, want %s", i+1, got, want)
+		}
+	}
 }

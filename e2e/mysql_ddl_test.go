@@ -147,6 +147,20 @@ func TestMySQLChangesThatLeaveNoRowsAreNamed(t *testing.T) {
 		}
 		db.exec("create table late (p int, foreign key (p) references t (id) on update set null)", "alter table parts drop partition a")
 		f.attempt().awaitLog(db.name+".late", 1).awaitLog("will drift\" table="+db.name+".parts", 1).exits(0)
+
+		db.exec("create table spare (id int)", "create table twice (id int)", "insert into twice values (1), (1)")
+		moved := map[string][]string{"alter table parts truncate partition b": {"parts"}, "alter table parts exchange partition b with table spare": {"parts", "spare"},
+			"alter table plain discard tablespace": {"plain"}}
+		if db.isMariaDB() {
+			moved["alter ignore table twice add unique (id)"] = []string{"twice"}
+		}
+		for sql, tables := range moved {
+			db.exec("set foreign_key_checks = 0", sql)
+			run := f.attempt().exits(0)
+			for _, table := range tables {
+				run.awaitLog("will drift\" table="+db.name+"."+table, 1)
+			}
+		}
 	})
 }
 
@@ -193,7 +207,7 @@ func TestMySQLTruncateInEverySpelling(t *testing.T) {
 		f := fileFeed(db).catchUp()
 		spellings := []string{"truncate t", "TRUNCATE TABLE `t`", "/* a */ Truncate # b\n table -- c\n " + db.name + " . t", "/*!50000 truncate*/`t`",
 			`set sql_mode = ansi_quotes; truncate "t"`, "use mysql; truncate `" + db.name + "`.`t`", "prepare s from 'truncate t'; execute s",
-			"create procedure p() truncate t; call p()", "truncate é", "set names latin1; truncate \xe9"}
+			"create procedure p() truncate t; call p()", "truncate t\x00", "truncate é", "set names latin1; truncate \xe9"}
 		for _, sql := range spellings {
 			db.exec(sql)
 		}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"testing"
 )
@@ -82,4 +83,35 @@ func TestMySQLXAPreparedOnATableThatIsCapturedByItsCommitIsDelivered(t *testing.
 	mySelect(f.catchUp(), db.name+".*").catchUp()
 	db.exec("xa commit 'wider'")
 	f.catchUp().expect(inserted(1, 1)...)
+}
+
+func TestMySQLStatementInAnXATransactionStopsAFeedThatCapturesItsTableByTheCommit(t *testing.T) {
+	onBothFamilies(t, func(_ *testing.T, db *database) {
+		db.exec(myTable, "create table other (id int)")
+		widened := mySelect(fileFeed(db), "!*.t").catchUp()
+		conn := db.connect()
+		must(db.t, conn.Exec("set binlog_format = statement", "xa start 'text'", myInsert(1), "xa end 'text'", "xa prepare 'text'"))
+		younger, narrow := fileFeed(db).catchUp(), mySelect(fileFeed(db), "!*.t").catchUp()
+		mySelect(widened.catchUp(), db.name+".*")
+		must(db.t, conn.Exec("xa commit 'text'"))
+		for _, f := range []*feed{widened, younger} {
+			f.attempt().exits(1, db.name+".t", "binlog_format=ROW")
+		}
+		narrow.catchUp()
+	})
+}
+
+// The run that widens the feed ends before it can move the checkpoint, which is inside a transaction.
+func TestMariaDBXAIsDeliveredThoughTheRunThatCapturedItsTableFailed(t *testing.T) {
+	db := newDatabase(t, sharedMariaDB(t))
+	db.exec(myTable, "create table wide (id int primary key, n bigint unsigned, v text)")
+	f := mySelect(fileFeed(db, "--format", "debezium", "--with", "schemas.enable=false"), db.name+".wide").catchUp()
+	myPrepare(db, "'unmoved'", myInsert(101))
+	db.exec(db.insertRange("wide", 1, 100, "if(i = 50, ~0, 0)", "repeat('x', 60000)"))
+	f.attempt().exits(1, "bigint.unsigned.handling.mode")
+	f.env = []string{"TMPDIR=" + filepath.Join(t.TempDir(), "missing")}
+	mySelect(f, db.name+".*").attempt().exits(1, "TMPDIR")
+	f.env = nil
+	db.exec("xa commit 'unmoved'")
+	f.catchUp(with("bigint.unsigned.handling.mode=precise")...).expect(inserted(1, 101)...)
 }

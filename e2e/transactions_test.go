@@ -91,3 +91,19 @@ func TestAllBeforeARowThatCannotBeEncodedIsDelivered(t *testing.T) {
 		f.catchUp(with("decimal.handling.mode=string")...).expect(inserted(1, 4)...)
 	}
 }
+
+func TestMySQLTransactionWithoutAGTIDIsNamedByItsBeginAsInDebezium(t *testing.T) {
+	db := myDatabase(t, myTable)
+	f := fileFeed(db, append(with("provide.transaction.metadata", "schemas.enable=false"), "--format", "debezium")...).catchUp()
+	from := db.query("show binary log status")[0]
+	db.exec(myInsert(1))
+	var begins []string
+	for _, e := range db.query("show binlog events in '" + from[0] + "' from " + from[1]) {
+		if e[5] == "BEGIN" {
+			begins = append(begins, "file="+e[0]+",pos="+e[1])
+		}
+	}
+	if id := f.catchUp().records()[0].envelope(t).ID; !slices.Contains(begins, id) {
+		t.Errorf("the transaction is %s, want one of %s", id, begins)
+	}
+}

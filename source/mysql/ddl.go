@@ -14,30 +14,32 @@ import (
 const opensTransaction = " START TRANSACTION"
 
 // follow takes any statement but those that begin, end or mark a transaction.
-func (d *decoder) follow(e *event, raw []byte, database string, client session) error {
-	generated := d.txn.opened && d.log.isMariaDB()
+func (d *decoder) follow(e *event, q loggedQuery) error {
+	raw, client, generated := q.sql, d.log.sessionOf(q), d.txn.opened && d.log.isMariaDB()
 	if text := string(raw); strings.HasPrefix(text, "CREATE TABLE ") && strings.HasSuffix(text, opensTransaction) {
 		d.txn.opened, generated = true, true
 	}
 	if client.unfinished || d.txn.Order == d.except {
 		return nil
 	}
-	client.Database, client.MariaDB, d.touchedCaptured = database, d.log.isMariaDB(), false
-	client.LowerCase = d.log.variables["lower_case_table_names"] == "1"
-	client.ImplicitTimestamps = client.ImplicitTimestamps || client.MariaDB && client.options&explicitTimestampsOption == 0
+	d.touchedCaptured = false
 	outcome := d.known.Apply(client.text(raw, generated), client.Session)
 	switch {
 	case d.onlyDDL || d.failure != nil:
 		return d.failure
 	case outcome.Written != nil:
-		return d.checkWrite(e, outcome.Written, client)
+		return d.checkWrite(d.placeOf(e), outcome.Written, client)
+	case outcome.Temporary.Name != "" && d.captures(outcome.Temporary):
+		return fmt.Errorf("the log has a temporary table at %s that hides %s, and cannot tell the statements on one from those on the other: "+
+			"have every client keep binlog_format=ROW, then leave the table out with %s, or %s",
+			d.placeOf(e), outcome.Temporary, d.log.config.Tables.Without(outcome.Temporary), startAgain)
 	case outcome.Truncated.Name != "":
 		return d.truncate(e, outcome.Truncated)
 	}
 	d.tables.forget()
 	for _, name := range outcome.Unlogged {
 		if d.log.selects(name) {
-			slog.Warn("a statement has added or removed rows without logging them, so copies of the table will drift", "table", name, "at", d.placeOf(e))
+			slog.Warn("a statement adds or removes rows without logging them, and if it found any, copies of the table will drift", "table", name, "at", d.placeOf(e))
 		}
 	}
 	if outcome.Err != nil && d.touchedCaptured {
@@ -88,6 +90,9 @@ func (d *decoder) appendRow(row change.Row) error {
 }
 
 func (d *decoder) truncate(e *event, name change.TableName) error {
+	if e.flags&threadSpecificFlag != 0 && d.known.Table(name) == nil { // it is a temporary table
+		return nil
+	}
 	captured, err := d.capturedTable(name)
 	if captured == nil {
 		return err
@@ -95,21 +100,25 @@ func (d *decoder) truncate(e *event, name change.TableName) error {
 	return d.appendRow(change.Row{Table: captured.table, Op: change.Truncate, Offset: e.offset})
 }
 
+func (d *decoder) captures(name change.TableName) bool {
+	return d.known.Table(name) != nil && d.log.selects(name)
+}
+
 // checkWrite stops at a write that is logged as a statement, unless it cannot have changed a captured table. Through a
 // view, a trigger or a function it reaches tables that it does not name, and the log gives only their databases.
-func (d *decoder) checkWrite(e *event, names []change.TableName, client session) error {
+func (d *decoder) checkWrite(at position, names []change.TableName, client session) error {
 	stop := func(what, condition string, name change.TableName) error {
 		return fmt.Errorf("the log has a statement at %s that may change %s, and not its rows: have every client keep binlog_format=ROW, "+
-			"then%s leave the table out with %s, or %s", d.placeOf(e), what, condition, d.log.config.Tables.Without(name), startAgain)
+			"then%s leave the table out with %s, or %s", at, what, condition, d.log.config.Tables.Without(name), startAgain)
 	}
-	captures := func(name change.TableName) bool { return d.known.Table(name) != nil && d.log.selects(name) }
-	if i := slices.IndexFunc(names, captures); i >= 0 {
+	if i := slices.IndexFunc(names, d.captures); i >= 0 {
 		return stop(names[i].String(), "", names[i])
 	}
-	near := client.anyDatabase
+	// The dictionary lacks a table that was dropped before --tables came to select it.
+	near := client.anyDatabase || d.log.selects(names[0])
 	for _, database := range client.databases {
 		for t := range d.known.TablesIn(database) {
-			if near = near || captures(t.TableName()); near {
+			if near = near || d.captures(t.TableName()); near {
 				break
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
@@ -45,7 +46,10 @@ func (l *log) newDecoder(ctx context.Context, from change.Position, known *dicti
 	if err != nil {
 		return nil, err
 	}
-	if at.server = l.serverName(); known.Selection != l.config.Tables.String() {
+	if strings.HasPrefix(at.prepared, "X'") && known.Selection == l.config.Tables.String() { // it is older than the mark
+		at.prepared = l.selectionMark() + at.prepared
+	}
+	if at.server = l.serverName(); !strings.HasPrefix(at.prepared, l.selectionMark()) {
 		at.prepared = "" // they may have changed tables that are captured now
 	}
 	gtids, err := l.parseGTIDs(text)

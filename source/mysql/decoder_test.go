@@ -239,7 +239,7 @@ func TestPositionOfTheEarlierFormIsRead(t *testing.T) {
 	d.attached, d.eventReader, l.decoder = true, l.eventReader, d
 	// The list spares the search, for which this test has no server.
 	l.mustSend(t, gtidOf(6), queryOf("XA COMMIT X'61',X'',1"))
-	if at, set, _ := decodePosition(l.Position()); at.born != 7 || at.prepared != "X'62',X'',1;" || !strings.HasSuffix(set, ":1-7") {
+	if at, set, _ := decodePosition(l.Position()); at.born != 7 || at.prepared != l.log.selectionMark()+"X'62',X'',1;" || !strings.HasSuffix(set, ":1-7") {
 		t.Errorf("the position is %s", l.Position())
 	}
 }

@@ -18,8 +18,9 @@ import (
 const (
 	firstEventOffset = 4
 	// passerby is the replica id of a dump that ends where the log does, and that the server lets run beside any other.
-	passerby        = 0
-	endsWithLogFlag = 1
+	passerby = 0
+	// The flags of a request.
+	endsWithLogFlag, annotationsFlag = 1, 2
 )
 
 var (
@@ -103,7 +104,7 @@ func (l *log) receive(ctx context.Context, from position, replicaID uint32, befo
 	l.conn = nil
 	defer c.close()
 	c.client.ResetSequence()
-	if err := c.client.WritePacket(dumpRequest(from, replicaID)); err != nil {
+	if err := c.client.WritePacket(l.dumpRequest(from, replicaID)); err != nil {
 		return l.explain(ctx, "ask for the binary log", err)
 	}
 	defer c.socket.Stream(ctx, beforeWait)()
@@ -140,13 +141,17 @@ func (l *log) dumpError(ctx context.Context, err error) error {
 	return l.explain(ctx, "read the binary log", err)
 }
 
-func dumpRequest(from position, replicaID uint32) []byte {
+func (l *log) dumpRequest(from position, replicaID uint32) []byte {
 	if from.offset > math.MaxUint32 { // the request has 32 bits for it
 		from.offset = firstEventOffset
 	}
 	var flags uint16
 	if replicaID == passerby {
 		flags = endsWithLogFlag
+	}
+	// Where events have no positions those are added up from their sizes, so the server must leave none out.
+	if l.variables["binlog_legacy_event_pos"] != "" {
+		flags |= annotationsFlag
 	}
 	request := binary.LittleEndian.AppendUint32([]byte{4: gomysql.COM_BINLOG_DUMP}, uint32(from.offset))
 	return append(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint16(request, flags), replicaID), from.file...)

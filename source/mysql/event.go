@@ -61,7 +61,8 @@ const (
 	headerSize, sumSize = 19, 4
 	// Offsets in the header.
 	kindAt, sizeAt = 4, 9
-	ignorableFlag  = 0x80
+	// Flags in the header. The first marks a statement that may have used a temporary table.
+	threadSpecificFlag, artificialFlag, ignorableFlag = 0x04, 0x20, 0x80
 	// maxEventSize is the most that max_allowed_packet lets a server send, with room for headers.
 	maxEventSize = 1<<30 + 1<<20
 )
@@ -90,6 +91,10 @@ func (e *event) setHeader(raw []byte) {
 
 func (e *event) isGTID() bool {
 	return e.kind == gtidEvent || e.kind == anonymousEvent || e.kind == taggedGTIDEvent || e.kind == mariaDBGTIDEvent
+}
+
+func (e *event) isQuery() bool {
+	return e.kind == queryEvent || e.kind == compressedQueryEvent || e.kind == executeLoadEvent
 }
 
 func (e *event) isRowData() bool { return e.kind == tableMapEvent || rowsForms[e.kind].op != 0 }
@@ -125,9 +130,13 @@ func (f *eventReader) parse(raw []byte, tail *io.SectionReader) error {
 		return err
 	}
 	end := binary.LittleEndian.Uint32(raw[13:])
-	if end == 0 && uint32(f.offset)+uint32(size) != 0 || e.kind == heartbeatEvent || e.kind == heartbeatV2Event || e.kind == startEncryptionEvent {
+	madeUp := end == 0 && (e.flags&artificialFlag != 0 || e.kind == descriptionEvent)
+	switch {
+	case madeUp || e.kind == heartbeatEvent || e.kind == heartbeatV2Event || e.kind == startEncryptionEvent:
 		e.offset = 0
 		return nil
+	case end == 0: // from 11.4 MariaDB gives none inside a transaction
+		end = uint32(f.offset) + uint32(size)
 	}
 	f.offset += uint64(end - uint32(f.offset))
 	e.offset = f.offset - uint64(size)

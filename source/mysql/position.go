@@ -21,7 +21,8 @@ type position struct {
 	anchor, anchorSum uint32
 	// byGTID says that the last transaction had a GTID, so that the GTID set describes this place too.
 	byGTID bool
-	// prepared lists, each before a semicolon, the XA transactions that await their outcome and change no captured table.
+	// prepared lists, each before a semicolon, a selectionMark and the XA transactions that await their outcome and
+	// change no captured table.
 	prepared string
 	// server names the server whose log this is, unless the position is older than this field.
 	server string

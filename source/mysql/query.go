@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-
-	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
 
 // loggedQuery is a query event's parts, in the reader's buffer.
@@ -75,7 +73,7 @@ func readMark(sql []byte) mark {
 
 // markOf takes an event of any type.
 func (f *eventReader) markOf(e *event) (mark, error) {
-	if e.kind != queryEvent && e.kind != compressedQueryEvent {
+	if !e.isQuery() {
 		return mark{}, nil
 	}
 	q, err := f.readQuery(e)
@@ -91,7 +89,7 @@ func (d *decoder) query(e *event) error {
 	m := readMark(q.sql)
 	switch m.verb {
 	case markBegin:
-		t.opened, t.Thread = true, q.thread
+		t.opened, t.Thread, t.BeginOffset = true, q.thread, e.offset
 		return nil
 	case markXAStart:
 		t.opened, d.held.active = true, true
@@ -104,7 +102,7 @@ func (d *decoder) query(e *event) error {
 	case t.skipped:
 		t.opened = t.opened || !d.mariaDB && bytes.HasPrefix(q.sql, []byte("CREATE TABLE ")) && bytes.HasSuffix(q.sql, []byte(opensTransaction))
 	case m.verb == "":
-		err = d.follow(e, q.sql, string(q.database), readSession(wire.Reader{Rest: q.status}))
+		err = d.follow(e, q)
 	case m.verb == markXACommit || m.verb == markXARollback:
 		err = d.settleXA(e, m.name, m.verb == markXACommit)
 	case m.verb == markRollback && t.rowOffset != 0:

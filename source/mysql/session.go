@@ -45,6 +45,13 @@ const (
 // statusSizes holds the sizes of the other variables that may come before one of those.
 var statusSizes = map[byte]int{3: 4, 7: 2, 8: 2, 9: 8, 10: 4, 13: 3, 128: 3, 129: 8}
 
+func (l *log) sessionOf(q loggedQuery) session {
+	s := readSession(wire.Reader{Rest: q.status})
+	s.Database, s.MariaDB, s.LowerCase = string(q.database), l.isMariaDB(), l.variables["lower_case_table_names"] == "1"
+	s.ImplicitTimestamps = s.ImplicitTimestamps || s.MariaDB && s.options&explicitTimestampsOption == 0
+	return s
+}
+
 func readSession(r wire.Reader) session {
 	s := session{anyDatabase: true}
 	for len(r.Rest) > 0 {

@@ -2,10 +2,14 @@ package mysql
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
+
+	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
 // An XA transaction's rows are logged when it is prepared, and its outcome at any later time. They are delivered at its
@@ -62,12 +66,18 @@ func (d *decoder) prepareXA(e *event) error {
 		prepared.events = bytes.Clone(events)
 	}
 	if held.Size() == 0 {
-		d.at.prepared += t.xid + ";"
+		d.at.prepared = cmp.Or(d.at.prepared, d.log.selectionMark()) + t.xid + ";"
 	} else {
 		d.pending.put(t.xid, prepared)
 	}
 	d.held.clear()
 	return d.finish()
+}
+
+// selectionMark heads the position's list, which holds only for the choice of tables that it was made under.
+// The dictionary's choice will not do: it may be saved beside a position that has not moved since an earlier run.
+func (l *log) selectionMark() string {
+	return fmt.Sprintf("%08x;", crc32.ChecksumIEEE([]byte(l.config.Tables.String())))
 }
 
 // forgetXA takes a transaction off the position's list, and reports whether it was there.
@@ -172,11 +182,19 @@ func (d *decoder) rereadXA(start position) error {
 		if whole = e.kind == xaPrepareEvent; whole {
 			return errEndOfLog
 		}
-		mark, err := f.markOf(e)
-		if err != nil {
-			return err
+		if !e.isQuery() {
+			return nil
 		}
-		return d.held.mark(mark)
+		q, err := f.readQuery(e)
+		if mark := readMark(q.sql); err != nil || mark.verb != "" {
+			return cmp.Or(err, d.held.mark(mark))
+		}
+		// The feed may not have read this statement, or not with today's choice of tables.
+		client := d.log.sessionOf(q)
+		if written := schema.NewCatalog(d.log.foldText).Apply(client.text(q.sql, false), client.Session).Written; written != nil {
+			return d.checkWrite(position{file: f.file, offset: e.offset}, written, client)
+		}
+		return nil
 	})
 	if hasCode(err, errReadingLog) {
 		return fmt.Errorf("%w: if the log was purged there is a gap: raise binlog_expire_logs_seconds, then %s", err, startAgain)

@@ -15,6 +15,8 @@ type Outcome struct {
 	// Written is set for a statement that may have changed rows in place of logging them. It has every name that
 	// could be a table's, from the statement's target on.
 	Written []change.TableName
+	// Temporary is the temporary table that it made, if any.
+	Temporary change.TableName
 	// Unlogged lists the tables to or from which it moved rows, which the log does not show.
 	Unlogged []change.TableName
 	// Err says why the statement's tables are now unknown.
@@ -76,12 +78,19 @@ func (s *statement) dispatch() {
 		s.Truncated = s.table()
 	case s.take("CREATE TABLE", "CREATE OR REPLACE TABLE"):
 		s.createTable()
+	case s.take("CREATE TEMPORARY TABLE", "CREATE OR REPLACE TEMPORARY TABLE"):
+		s.take("IF NOT EXISTS")
+		s.Temporary = s.table()
 	case s.take("CREATE SEQUENCE", "CREATE OR REPLACE SEQUENCE"):
 		s.take("IF NOT EXISTS")
 		name := s.table()
 		s.catalog.Put(&Table{Database: name.Schema, Name: name.Name, Role: Sequence})
-	case s.take("ALTER TABLE", "ALTER ONLINE TABLE", "ALTER IGNORE TABLE", "ALTER ONLINE IGNORE TABLE", "ALTER IGNORE ONLINE TABLE"):
+	case s.take("ALTER TABLE", "ALTER ONLINE TABLE"):
 		s.alterTable()
+	case s.take("ALTER IGNORE TABLE", "ALTER ONLINE IGNORE TABLE", "ALTER IGNORE ONLINE TABLE"):
+		if s.alterTable(); s.Unlogged == nil && s.Changes != nil { // it deletes the rows that a unique key would refuse
+			s.Unlogged = []change.TableName{s.Changes[0].Name}
+		}
 	case s.take("DROP TABLE", "DROP TABLES", "DROP SEQUENCE"):
 		s.dropTables()
 	case s.take("RENAME TABLE", "RENAME TABLES"):

@@ -47,8 +47,8 @@ func (s *statement) createTable() {
 		t = defined
 	}
 	switch {
-	case ifMissing && s.catalog.Table(name) != nil:
-		s.err, s.Written = nil, nil
+	case ifMissing && s.catalog.Table(name) != nil && s.Written == nil: // one with a query is logged only if it made the table
+		s.err = nil
 		s.note(change.OtherStatement, name, nil)
 	case t == nil || ifMissing && !database.Listed:
 		s.note(change.CreateTable, name, s.catalog.Forget(name))
