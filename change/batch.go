@@ -146,6 +146,10 @@ type Batch struct {
 	Data   []byte
 	// Watermark is a reading of the commit clock that no later batch has a change at or below.
 	Watermark int64
+	// PublishWatermark asks a WatermarkFormat's encoder to send Watermark, after the batch's rows. Tables then lists
+	// the captured tables, also those that have had no row. Nobody changes that slice.
+	PublishWatermark bool
+	Tables           []TableName
 	// Heartbeat marks a batch that only says that the feed is running.
 	Heartbeat bool
 	// For a Counter, Counts has an entry for each row.

@@ -26,6 +26,12 @@ type RowError struct {
 func (e *RowError) Error() string { return e.Err.Error() }
 func (e *RowError) Unwrap() error { return e.Err }
 
+// WatermarkFormat is a Format that can tell its consumers how far the feed is complete.
+type WatermarkFormat interface {
+	// WatermarkInterval is how often a batch should have PublishWatermark, or 0 for never.
+	WatermarkInterval() time.Duration
+}
+
 // CountingFormat is a Format whose events may say where they stand in their transaction. An encoder cannot know that:
 // it sees only some batches, and none that an earlier run delivered. So the engine counts.
 type CountingFormat interface {
@@ -51,77 +57,6 @@ type Count struct {
 type Total struct {
 	Table  string
 	Events uint64
-}
-
-// Range is a run of a slice. An empty key or value is null.
-type Range struct {
-	Start, End int
-}
-
-// Header is a message header. Its Value is in Messages.Keys.
-type Header struct {
-	Name  string
-	Value Range
-}
-
-// Message is one record for a topic.
-type Message struct {
-	Topic               string
-	Key, Value, Headers Range
-	// Ordered asks for the topic's first partition, whatever the key.
-	Ordered bool
-}
-
-// Messages is an encoded batch.
-type Messages struct {
-	List []Message
-	// Values holds the values in order, each followed by a newline, so that it can be written out as it is.
-	Values  []byte
-	Keys    []byte
-	Headers []Header
-}
-
-// Key returns a key or header value, or nil for a null one.
-func (m *Messages) Key(r Range) []byte { return r.of(m.Keys) }
-
-// Value returns a value, or nil for a tombstone.
-func (m *Messages) Value(r Range) []byte { return r.of(m.Values) }
-
-func (r Range) of(data []byte) []byte {
-	if r.Start == r.End {
-		return nil
-	}
-	return data[r.Start:r.End]
-}
-
-// ExtendKeys takes m.Keys with a key or header value appended to it, and returns the Range of what was appended.
-func (m *Messages) ExtendKeys(keys []byte) Range {
-	start := len(m.Keys)
-	m.Keys = keys
-	return Range{start, len(keys)}
-}
-
-// ExtendValues takes m.Values with a value appended to it, adds the newline, and returns the value's Range.
-func (m *Messages) ExtendValues(values []byte) Range {
-	start := len(m.Values)
-	m.Values = append(values, '\n') //nolint:gocritic // values is m.Values, extended
-	return Range{start, len(values)}
-}
-
-// AddHeader takes m.Keys with the header's value appended to it.
-func (m *Messages) AddHeader(name string, keys []byte) {
-	m.Headers = append(m.Headers, Header{name, m.ExtendKeys(keys)})
-}
-
-// Size is the number of encoded bytes.
-func (m *Messages) Size() int { return len(m.Values) + len(m.Keys) }
-
-// Capacity is the number of bytes held for keys and values.
-func (m *Messages) Capacity() int { return cap(m.Values) + cap(m.Keys) }
-
-// Reset empties m and keeps its memory.
-func (m *Messages) Reset() {
-	*m = Messages{m.List[:0], m.Values[:0], m.Keys[:0], m.Headers[:0]}
 }
 
 // Sink is a place that takes changes and keeps the feed's state.

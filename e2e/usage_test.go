@@ -38,7 +38,7 @@ func TestBadUsageNamesTheFixAndNoPassword(t *testing.T) {
 		"run " + pg + " --name a --to kafka://u:1/hunter2@b/c":  "percent-encode",
 		"run " + pg + " --name a --to s3://u:hunter2@b":         "use -, file:PATH or kafka://",
 		"run " + pg + " --name ../a":                            "letters, digits",
-		"run " + pg + " --format avro":                          "use json or debezium",
+		"run " + pg + " --format avro":                          "is not available: use json",
 		"run " + pg + " --tables orders":                        "*.orders",
 		"run " + pg + " --until never":                          "caught-up",
 		"run " + pg + " --start nov":                            "use now",
@@ -53,9 +53,12 @@ func TestBadUsageNamesTheFixAndNoPassword(t *testing.T) {
 		"run " + pg + " --with sasl.password hunter2":           "unexpected argument",
 		"run " + pg + " --with table.include.list=a":            "did you mean --tables?",
 		"run " + pg + " --with slot.failover=true":              "with FAILOVER by itself",
-		"drop " + pg:        "--name",
-		"demo --for -1s":    "such as 10s",
-		"demo --format xml": "use json or debezium",
+		"run " + pg + " --with topic={tabel}":                   "{schema} and {table}",
+		"run " + pg + " --with partition=columns":               "listed in a dispatcher",
+		"run " + pg + " --with dispatchers=a.*":                 "write it as [{matcher",
+		"drop " + pg:                                            "--name",
+		"demo --for -1s":                                        "such as 10s",
+		"demo --format xml":                                     "is not available: use json",
 	} {
 		p := tailrace(t, nil, strings.Fields(arguments)...).exits(2, want)
 		if strings.Contains(p.stderr.String(), "hunter2") || p.stdout.String() != "" {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
-	"github.com/tailrace-cdc/tailrace/format/debezium"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
 	"github.com/tailrace-cdc/tailrace/sink/kafka"
 	"github.com/tailrace-cdc/tailrace/sink/lines"
@@ -24,7 +23,7 @@ type feedFlags struct {
 	To     string   `default:"-" placeholder:"URL" help:"- (standard output, the default), file:PATH or kafka://host:port."`
 	Name   string   `placeholder:"NAME" help:"Names the slot, the state and the topic prefix. Without one the run leaves nothing behind."`
 	Tables []string `sep:"none" placeholder:"GLOBS" help:"Such as 'public.*,!public.tmp_*'. Default: all tables of the URL's database."`
-	Format string   `default:"json" placeholder:"NAME" help:"json (the default) or debezium."`
+	Format string   `default:"json" placeholder:"NAME" help:"${formats}. Default: json."`
 	With   []string `sep:"none" placeholder:"KEY=VALUE" help:"An option. May be repeated."`
 	Start  string   `default:"snapshot" placeholder:"WHERE" help:"Where a feed's first run begins: snapshot (the default) or now. Later runs resume."`
 	Until  string   `placeholder:"caught-up" help:"Deliver all that is committed now, and exit."`
@@ -38,15 +37,11 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 	if f.Name != "" && !validName.MatchString(f.Name) {
 		return config, change.Configf("--name %q cannot name a slot and topics: use up to 55 letters, digits, dots, hyphens and underscores, starting with a letter or digit", secret.Mask(f.Name))
 	}
-	s := newSettings()
-	switch prefix := cmp.Or(f.Name, "tailrace"); f.Format {
-	case "json":
-		s.format = debezium.JSON(prefix)
-	case "debezium":
-		s.format = debezium.Debezium(prefix)
-	default:
-		return config, change.Configf("--format %s is not available: use json or debezium", secret.Mask(f.Format))
+	chosen, err := findFormat(f.Format)
+	if err != nil {
+		return config, err
 	}
+	s := newSettings(chosen, cmp.Or(f.Name, "tailrace"))
 	sourceKind, _, _ := strings.Cut(f.From, "://")
 	sinkKind, _, _ := strings.Cut(f.To, ":")
 	sourceKind = strings.Replace(sourceKind, "postgresql", "postgres", 1)
@@ -58,10 +53,15 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 	case f.To != "-" && f.Name == "":
 		return config, change.Configf("a feed to %s needs a name, under which it keeps its place: give --name", sinkKind)
 	}
-	if err := s.apply(f.With, sourceKind, sinkKind, f.Format); err != nil {
+	if err := s.apply(f.With, sourceKind, sinkKind); err != nil {
 		return config, err
 	}
-	config = feed.Config{Format: s.format, Transform: s.transform, Heartbeat: s.heartbeat, Start: f.Start, Throwaway: f.Name == ""}
+	format, err := s.format.build()
+	if err != nil {
+		return config, err
+	}
+	s.kafka.Scope = scope(format, f.Tables, s.format.routes)
+	config = feed.Config{Format: format, Transform: s.transform, Heartbeat: s.heartbeat, Start: f.Start, Throwaway: f.Name == ""}
 	if err := s.copy.configure(&config); err != nil {
 		return config, err
 	}

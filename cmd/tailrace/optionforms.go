@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
 )
 
 var errBadValue = errors.New("bad value")
@@ -20,6 +22,16 @@ func text(target *string, form string) value {
 	return value{form, func(text string) error {
 		if *target = text; text == "" {
 			return errBadValue
+		}
+		return nil
+	}}
+}
+
+// parsed takes what parse makes of the text. Its error says the fix.
+func parsed[T any](form string, target *T, parse func(string) (T, error)) value {
+	return value{form, func(text string) (err error) {
+		if *target, err = parse(text); err != nil {
+			return explained{err}
 		}
 		return nil
 	}}
@@ -70,6 +82,36 @@ func duration(target *time.Duration) value {
 		if *target, err = time.ParseDuration(text); *target < time.Second || *target > 5*time.Minute {
 			return errBadValue
 		}
+		return err
+	}}
+}
+
+const patternsForm = "REGEX,…"
+
+// patterns adds to a list, so that an option given twice never uncovers a column.
+func patterns(target *change.Patterns) value {
+	return value{patternsForm, func(text string) error {
+		more, err := change.ParsePatterns(text)
+		if *target = append(*target, more...); err != nil {
+			return explained{err}
+		}
+		return nil
+	}}
+}
+
+func milliseconds(target *time.Duration) value {
+	return value{"MILLISECONDS", func(text string) error {
+		n, err := strconv.ParseUint(text, 10, 31)
+		*target = time.Duration(n) * time.Millisecond
+		return err
+	}}
+}
+
+// switchOrBit takes obcdc's 1 and 0 too.
+func switchOrBit(target **bool) value {
+	return value{"true|false", func(text string) error {
+		on, err := strconv.ParseBool(text)
+		*target = &on
 		return err
 	}}
 }

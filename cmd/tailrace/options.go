@@ -3,14 +3,12 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/format/debezium"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
 	"github.com/tailrace-cdc/tailrace/internal/suggest"
 	"github.com/tailrace-cdc/tailrace/sink/kafka"
@@ -22,7 +20,7 @@ import (
 
 // settings is what --with can set.
 type settings struct {
-	format    debezium.Config
+	format    formatSetup
 	transform transform.Config
 	heartbeat time.Duration
 	lines     lines.Layout
@@ -36,14 +34,16 @@ type settings struct {
 	blanks []string
 }
 
-func newSettings() *settings {
-	return &settings{lines: lines.Values, kafka: kafka.Config{Compression: "lz4"}, timeout: 30 * time.Second}
+func newSettings(f format, feed string) *settings {
+	s := &settings{lines: lines.Values, kafka: kafka.Config{Compression: "lz4"}, timeout: 30 * time.Second}
+	s.format = f.setUp(s, feed)
+	return s
 }
 
 // option is one KEY of --with.
 type option struct {
 	key string
-	// only lists the sources, sinks or formats that it applies to. If it is empty, it applies to all.
+	// only lists the sources or sinks that it applies to. If it is empty, it applies to all.
 	only  string
 	value value
 }
@@ -55,7 +55,7 @@ type value struct {
 }
 
 func (s *settings) options() []option {
-	return slices.Concat(s.messageOptions(), s.valueOptions(), s.copyOptions(), []option{
+	return slices.Concat(s.format.options, routeOptions(s.format.routes), s.columnOptions(), s.copyOptions(), []option{
 		{"lines", "- file", oneOf(&s.lines, lines.Values, lines.Records)},
 		{"timeout", "", duration(&s.timeout)},
 
@@ -78,8 +78,8 @@ func (s *settings) options() []option {
 	})
 }
 
-// apply sets the options of a feed with this source, sink and format. A key alone means KEY=true.
-func (s *settings) apply(with []string, source, sink, format string) error {
+// apply sets the options of a feed with this source and sink. A key alone means KEY=true.
+func (s *settings) apply(with []string, source, sink string) error {
 	options := s.options()
 	for _, pair := range with {
 		key, text, hasValue := cutOption(pair)
@@ -107,11 +107,7 @@ func (s *settings) apply(with []string, source, sink, format string) error {
 			return change.Configf("standard output cannot take back what it has written, so it is at-least-once: use --to file:PATH for exactly-once")
 		}
 	}
-	if s.format.Schemas && s.format.Readable {
-		return change.Configf("--format %s has no schemas: use --format debezium, or leave out schemas.enable", format)
-	}
-	s.transform.Skipped = s.format.Skipped
-	return s.checkMessageOptions()
+	return checkFilter(s.transform.Columns, "column")
 }
 
 // cutOption allows for a salt, which is part of its key and may hold an equals sign.
@@ -148,6 +144,12 @@ func unknownOptionError(key string, options []option) error {
 	if key == "slot.failover" {
 		return change.Configf("--with slot.failover is not needed: from PostgreSQL 17 Tailrace makes its slot with FAILOVER by itself, so leave it out")
 	}
+	takers := slices.DeleteFunc(slices.Clone(formats), func(f format) bool {
+		return !slices.ContainsFunc(f.allOptions(), func(o option) bool { return o.match(key, new([]string)) })
+	})
+	if len(takers) > 0 {
+		return change.Configf("--with %s applies only to --format %s: leave it out", key, listFormats(takers))
+	}
 	var keys []string
 	for _, o := range options {
 		keys = append(keys, o.key)
@@ -156,10 +158,24 @@ func unknownOptionError(key string, options []option) error {
 	return change.Configf("--with %s is not an option: did you mean %s? tailrace run --help lists them all", secret.Mask(key), meant)
 }
 
+// optionsHelp lists each option once, with the formats that take it unless all do.
 func optionsHelp() string {
+	var lines []string
+	takers := map[string][]format{}
+	for _, f := range formats {
+		for _, o := range f.allOptions() {
+			line := o.key + "=" + o.value.form
+			if takers[line] == nil {
+				lines = append(lines, line)
+			}
+			takers[line] = append(takers[line], f)
+		}
+	}
 	help := "Options for --with:\n"
-	for _, o := range newSettings().options() {
-		help += fmt.Sprintf("\n    %s=%s", o.key, o.value.form)
+	for _, line := range lines {
+		if help += "\n    " + line; len(takers[line]) < len(formats) {
+			help += "  (" + listFormats(takers[line]) + ")"
+		}
 	}
 	return help
 }

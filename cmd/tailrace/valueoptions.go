@@ -9,8 +9,7 @@ import (
 )
 
 // valueOptions say how values of each type are written.
-func (s *settings) valueOptions() []option {
-	m := &s.format.Modes
+func valueOptions(m *connect.Modes) []option {
 	return []option{
 		{"decimal.handling.mode", "", oneOf(&m.Decimals, connect.DecimalPrecise, connect.DecimalString, connect.DecimalDouble)},
 		{"time.precision.mode", "", oneOf(&m.Times, connect.TimeAdaptive, connect.TimeAdaptiveMicroseconds, connect.TimeConnect,

@@ -68,7 +68,7 @@ func (c *dropCommand) Run(ctx context.Context) error {
 
 type demoCommand struct {
 	For    time.Duration `placeholder:"DURATION" help:"End after this long, such as 10s. Default: at Ctrl-C."`
-	Format string        `default:"json" placeholder:"NAME" help:"json or debezium."`
+	Format string        `default:"json" placeholder:"NAME" help:"${formats}."`
 	With   []string      `sep:"none" placeholder:"KEY=VALUE" help:"An option, as for run."`
 }
 

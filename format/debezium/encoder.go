@@ -7,6 +7,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/format/internal/walk"
+	"github.com/tailrace-cdc/tailrace/format/route"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
@@ -25,6 +26,7 @@ type encoder struct {
 	server     change.Server
 	valuesOnly bool
 	selector   selector
+	router     *route.Router
 	plans      walk.Plans[plan]
 	mapper     connect.Mapper
 
@@ -125,7 +127,7 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 	} else if err != nil {
 		return err
 	}
-	m := change.Message{Topic: e.plan.topic, Value: out.ExtendValues(values)}
+	m := change.Message{Topic: e.plan.route.Topic, Value: out.ExtendValues(values)}
 	if e.valuesOnly {
 		out.List = append(out.List, m)
 		return nil
@@ -136,6 +138,9 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 		keyed, otherHeader = ev.before, newKeyHeader
 	}
 	if m.Key, err = e.addKey(keyed); err != nil {
+		return err
+	}
+	if m.Partition, err = e.plan.route.Partition(e.batch, e.txn, keyed, out.Key(m.Key)); err != nil {
 		return err
 	}
 	m.Headers.Start = len(out.Headers)

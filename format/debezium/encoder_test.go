@@ -8,6 +8,8 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
+	"github.com/tailrace-cdc/tailrace/format/internal/formattest"
+	"github.com/tailrace-cdc/tailrace/format/route"
 )
 
 var orders = &change.Table{TableName: change.TableName{Schema: "shop", Name: "or ders"}, Key: []int{0}, Columns: []change.Column{
@@ -18,32 +20,13 @@ var orders = &change.Table{TableName: change.TableName{Schema: "shop", Name: "or
 	{Name: "at", Type: change.TimestampTZ, Scale: 3},
 }}
 
-// In an image's text these stand for the two values that have none.
-const null, unlogged = "NULL", "UNLOGGED"
+const null, unlogged = formattest.Null, formattest.Unlogged
 
 func addRow(t testing.TB, b *change.Batch, table *change.Table, op change.Op, before, after []string) {
-	image := func(texts []string) (image change.Image) {
-		if texts == nil {
-			return image
-		}
-		image, values := b.NewImage(len(texts))
-		for i, text := range texts {
-			var err error
-			if text == null {
-				values[i].Kind = change.Null
-			} else if text != unlogged {
-				values[i], err = b.Parse(&table.Columns[i], []byte(text))
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
-		}
-		return image
-	}
 	if len(b.Txns) == 0 {
 		b.Txns = []change.Txn{{ID: b.Add([]byte("0/10")), Order: 16, CommitTime: 1_000_002, XID: 7}}
 	}
-	b.Rows = append(b.Rows, change.Row{Table: table, Op: op, Before: image(before), After: image(after), Offset: 12, Ordinal: uint64(len(b.Rows) + 1)})
+	formattest.AddRow(t, b, table, op, before, after)
 }
 
 var (
@@ -186,6 +169,28 @@ func TestRowsAllocateNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestTheManualsExamples(t *testing.T) {
+	plain := Debezium(formattest.Feed)
+	plain.Schemas = false
+	formattest.Page{Name: "debezium.md", Variants: map[string]change.Format{"json": JSON(formattest.Feed), "debezium": plain}}.Check(t)
+}
+
+func TestARoutedTableKeepsItsSchemaNamesAndAllocatesNothing(t *testing.T) {
+	c, out := Debezium("p"), new(change.Messages)
+	c.Routes.Rule = route.Rule{Topic: "all", Partition: route.ByIndexValue}
+	if err := c.NewEncoder(formattest.Server, false).Encode(formattest.Change(t, "delete"), out); err != nil || len(out.List) != 2 {
+		t.Fatalf("%d messages: %v", len(out.List), err)
+	}
+	for _, m := range out.List {
+		if m.Topic != "all" || m.Partition != (change.Partition{By: change.ByHash, N: 766735187}) || !strings.Contains(string(out.Key(m.Key)), `"p.zoo.animal.Key"`) {
+			t.Errorf("got %+v with the key %s", m, out.Key(m.Key))
+		}
+	}
+	formattest.AllocatesNothing(t, c)
+}
+
+func BenchmarkAnimals(b *testing.B) { formattest.Benchmark(b, Debezium(formattest.Feed)) }
 
 func BenchmarkEncode(b *testing.B) {
 	batch, encoder, out := fullBatch(b), JSON("p").NewEncoder(postgres, false), new(change.Messages)

@@ -3,15 +3,14 @@
 package debezium
 
 import (
-	"sync"
-
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
+	"github.com/tailrace-cdc/tailrace/format/route"
 )
 
 // Config is a format. Start from Debezium or JSON.
 type Config struct {
-	// Prefix begins every topic's name, and is the source block's name.
+	// Prefix is the feed's name: the source block's, and the start of the names of topics and schemas.
 	Prefix     string
 	Schemas    bool
 	Tombstones bool
@@ -35,16 +34,15 @@ type Config struct {
 	Transactions bool
 	// TransactionTopic follows Prefix in a topic's name, and HeartbeatPrefix comes before it.
 	TransactionTopic, HeartbeatPrefix string
-
-	// topics maps each topic in use to its table, for all encoders.
-	topics *sync.Map
+	Routes                            *route.Config
 }
 
 // Debezium returns Debezium's defaults, except that truncates are not skipped.
 func Debezium(prefix string) Config {
 	return Config{
 		Prefix: prefix, Schemas: true, Tombstones: true, Modes: connect.Modes{Decimals: connect.DecimalPrecise}, SchemaChanges: true,
-		TransactionTopic: "transaction", HeartbeatPrefix: "__debezium-heartbeat", topics: new(sync.Map),
+		TransactionTopic: "transaction", HeartbeatPrefix: "__debezium-heartbeat",
+		Routes: &route.Config{Rule: route.Rule{Topic: "{name}.{schema}.{table}", Partition: route.ByKey}},
 	}
 }
 
@@ -62,6 +60,11 @@ func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder
 	e.plans.New = e.planOf
 	e.envelopeTail = envelopeTail(server.Kind)
 	e.schemaChanges, e.transactions, e.heartbeats = e.schemaChangeStream(), e.transactionStream(), e.heartbeatStream()
+	e.router = c.Routes.NewRouter(c.Prefix, server, valuesOnly)
+	e.router.Reserve(e.transactions.topic, "transaction metadata: choose another topic.transaction")
+	e.router.Reserve(e.heartbeats.topic, "heartbeats: choose another topic.heartbeat.prefix")
+	e.router.Reserve(e.schemaChanges.topic, "schema changes: give its topic's template a prefix")
+	e.router.Reserve(e.messageTopic(), "logical messages: give its topic's template a prefix")
 	return e
 }
 

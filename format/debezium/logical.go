@@ -5,13 +5,14 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
+	"github.com/tailrace-cdc/tailrace/format/route"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
 // planLogicalMessages makes the plan of change.MessageTable.
 func (e *encoder) planLogicalMessages() (_ *plan, err error) {
 	const name = "io.debezium.connector.postgresql.Message"
-	p := &plan{table: change.MessageTable, topic: e.messageTopic(), names: namesOf(change.TableName{})}
+	p := &plan{table: change.MessageTable, route: route.Route{Topic: e.messageTopic()}, names: namesOf(change.TableName{})}
 	p.fullName = []byte(`"message"`)
 	optional := *p.table
 	optional.Columns = slices.Clone(optional.Columns)

@@ -2,14 +2,13 @@ package debezium
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
+	"github.com/tailrace-cdc/tailrace/format/route"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
@@ -18,7 +17,7 @@ type plan struct {
 	names
 	connect.Plan
 	table *change.Table
-	topic string
+	route route.Route
 	// The text before each payload. The value's comes in pieces, so that all tables share what is the same for all.
 	valueStart [][]byte
 	keyStart   []byte
@@ -47,30 +46,12 @@ func (e *encoder) planOf(row *change.Row) (*plan, error) {
 // forget lets go of what is kept for a table that is dropped or renamed.
 func (e *encoder) forget(table change.TableName) {
 	e.plans.Forget(table)
-	e.config.topics.CompareAndDelete(e.topicOf(table), table)
-}
-
-func (e *encoder) topicOf(table change.TableName) string {
-	return topicName(e.config.Prefix + "." + table.String())
-}
-
-// claimTopic keeps two tables out of one topic, where each one's rows and tombstones would overwrite the other's.
-func (e *encoder) claimTopic(table change.TableName, topic string) error {
-	switch owner, _ := e.config.topics.LoadOrStore(topic, table); {
-	case e.valuesOnly:
-	case owner != table:
-		return fmt.Errorf("tables %s and %s would share the topic %s, since Kafka allows few characters in a name: "+
-			"give one of them a feed of its own, and leave it out of this one with --tables", owner, table, topic)
-	case topic == e.transactions.topic || topic == e.heartbeats.topic:
-		return fmt.Errorf("the table would share the topic %s with transaction metadata or heartbeats: "+
-			"choose another topic.transaction or topic.heartbeat.prefix", topic)
-	}
-	return nil
+	e.router.Forget(table)
 }
 
 func (e *encoder) newPlan(table *change.Table, view *change.View) (_ *plan, err error) {
-	p := &plan{table: table, topic: e.topicOf(table.TableName), names: namesOf(table.TableName)}
-	if err := e.claimTopic(table.TableName, p.topic); err != nil {
+	p := &plan{table: table, names: namesOf(table.TableName)}
+	if p.route, err = e.router.Route(table); err != nil {
 		return nil, err
 	}
 	var columns []connect.Schema
@@ -86,7 +67,9 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (_ *plan, err 
 	for i := range columns {
 		columns[i].Doc = cmp.Or(e.comment(table.Columns[i].Declared.Comment), columns[i].Doc)
 	}
-	key := connect.Schema{Type: "struct", Fields: p.Key.Schemas(columns), Name: e.config.SchemaNames.Apply(p.topic+".Key", true)}
+	// Schemas keep their names in any topic, as they do when Kafka Connect reroutes a record.
+	name := route.Legal(e.config.Prefix + "." + table.String())
+	key := connect.Schema{Type: "struct", Fields: p.Key.Schemas(columns), Name: e.config.SchemaNames.Apply(name+".Key", true)}
 	p.keyStart = jsonw.EscapeSurrogates(e.open(key), 0)
 	for i := range p.Row {
 		var treatment change.Treatment
@@ -97,7 +80,7 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (_ *plan, err 
 			columns[i].Parameters = slices.Concat(columns[i].Parameters, more)
 		}
 	}
-	p.valueStart = e.openEnvelope(e.config.SchemaNames.Apply(p.topic+".", true), columns[:len(p.Row)])
+	p.valueStart = e.openEnvelope(e.config.SchemaNames.Apply(name+".", true), columns[:len(p.Row)])
 	return p, nil
 }
 
@@ -120,16 +103,4 @@ func (e *encoder) parameters(table *change.Table, c *change.Column, treatment ch
 		parameters = append(parameters, prefix+"scale", strconv.Itoa(*c.Declared.Scale))
 	}
 	return append(parameters, prefix+"name", c.Name)
-}
-
-// topicName replaces what Kafka does not allow in a name.
-func topicName(name string) string {
-	topic := make([]byte, 0, len(name))
-	for _, c := range utf16.Encode([]rune(name)) {
-		if (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '.' && c != '-' {
-			c = '_'
-		}
-		topic = append(topic, byte(c))
-	}
-	return string(topic[:min(len(topic), 249)])
 }

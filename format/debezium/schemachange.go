@@ -30,7 +30,7 @@ func (e *encoder) schemaChangeStream() stream {
 	s := e.newStream(e.config.Prefix, connect.Record(prefix+e.server.Kind+".SchemaChangeKey", connect.Required("string", "databaseName")),
 		connect.Record(prefix+e.server.Kind+".SchemaChangeValue", sourceSchema(e.server.Kind), connect.Required("int64", "ts_ms"), connect.Optional("string", "databaseName"),
 			connect.Optional("string", "schemaName"), connect.Optional("string", "ddl"), connect.ListOf(tableChange).As("tableChanges")))
-	s.ordered = true
+	s.partition = firstPartition
 	return s
 }
 

@@ -48,7 +48,7 @@ func TestAPostgreSQLSchemaChange(t *testing.T) {
 		`"table":{"defaultCharsetName":null,"primaryKeyColumnNames":["id"],"columns":[{"name":"id","jdbcType":4,"nativeType":23,"typeName":"int4",` +
 		`"typeExpression":"int4","charsetName":null,"length":10,"scale":null,"position":1,"optional":false,"autoIncremented":false,"generated":false,` +
 		`"comment":null,"defaultValueExpression":null,"enumValues":null}],"comment":null}}],"id":"0/10:s.a\"b:1s"}`
-	if m := out.List[0]; m.Topic != "p" || !m.Ordered || string(out.Key(m.Key)) != `{"databaseName":"db"}` || !strings.HasSuffix(string(out.Value(m.Value)), want) {
+	if m := out.List[0]; m.Topic != "p" || m.Partition != firstPartition || string(out.Key(m.Key)) != `{"databaseName":"db"}` || !strings.HasSuffix(string(out.Value(m.Value)), want) {
 		t.Errorf("got %+v %s %s", m, out.Keys, out.Values)
 	}
 }

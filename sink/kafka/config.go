@@ -31,6 +31,9 @@ type Config struct {
 	Compression string
 	// Partitions and Replicas apply to the topics that the sink creates. With 0 the broker chooses.
 	Partitions, Replicas int
+	// Scope is set for a feed that sends messages to every topic, and makes the sink remember its topics from run to
+	// run. It forgets them when Scope changes, since another feed may then have taken one over.
+	Scope string
 
 	// Protocol is PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL. If it is empty, a user means SASL and a file means TLS.
 	Protocol string

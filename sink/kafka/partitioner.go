@@ -1,58 +1,38 @@
 package kafka
 
 import (
-	"log/slog"
 	"strconv"
-	"strings"
-	"sync"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 const partitionsPrefix = "partitions-"
 
+// byKey is the Partition of a record that asks for none.
+const byKey = -1
+
 // partitioner places keys as the Java producer does. Messages without a key, which that producer scatters, all go to
 // partition 0 and so stay in order. It remembers each topic's partition count in the feed's state, to warn of a change.
-type partitioner struct {
-	logger *slog.Logger
-
-	mu      sync.Mutex
-	saved   map[string]int
-	unsaved []change.Entry
-}
+type partitioner struct{ *writer }
 
 // takeCounts moves the saved counts out of the state.
-func (p *partitioner) takeCounts(state change.State) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.saved = map[string]int{}
-	for key, value := range state {
-		if topic, found := strings.CutPrefix(key, partitionsPrefix); found {
-			p.saved[topic], _ = strconv.Atoi(string(value))
-			delete(state, key)
-		}
+func (w *writer) takeCounts(state change.State) {
+	w.savedCounts = map[string]int{}
+	for topic, count := range takeNotes(state, partitionsPrefix) {
+		w.savedCounts[topic], _ = strconv.Atoi(count)
 	}
 }
 
-// takeEntries returns the counts to store with the next commit.
-func (p *partitioner) takeEntries() []change.Entry {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	entries := p.unsaved
-	p.unsaved = nil
-	return entries
-}
-
-func (p *partitioner) ForTopic(topic string) kgo.TopicPartitioner {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return &topicPartitioner{parent: p, count: p.saved[topic], byKey: kgo.StickyKeyPartitioner(nil).ForTopic(topic)}
+func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
+	if topic == p.sink.stateTopic() {
+		return kgo.ManualPartitioner().ForTopic(topic)
+	}
+	return &topicPartitioner{writer: p.writer, count: p.savedCounts[topic], byKey: kgo.StickyKeyPartitioner(nil).ForTopic(topic)}
 }
 
 type topicPartitioner struct {
-	parent *partitioner
+	writer *writer
 	count  int
 	byKey  kgo.TopicPartitioner
 }
@@ -60,29 +40,38 @@ type topicPartitioner struct {
 func (*topicPartitioner) RequiresConsistency(*kgo.Record) bool { return true }
 
 func (t *topicPartitioner) Partition(r *kgo.Record, count int) int {
-	if r.Partition == pinned {
-		return 0
-	}
 	if count != t.count {
 		t.recount(r.Topic, count)
 	}
-	if r.Key == nil || count == 1 {
+	switch {
+	case int(r.Partition) >= count: // the client fails the record
+		t.writer.die(partitionsChanged(r.Topic))
+		return int(r.Partition)
+	case r.Partition != byKey:
+		return int(r.Partition)
+	case r.Key == nil || count == 1:
 		return 0
 	}
 	return t.byKey.Partition(r, count)
 }
 
-// pinned marks a record for the first partition, which is the state topic's only one.
-const pinned = -1
+// partitionsChanged makes the engine open another writer, whose two clients then agree.
+func partitionsChanged(topic string) error {
+	return change.Transientf("the partitions of topic %s have changed", topic)
+}
 
 func (t *topicPartitioner) recount(topic string, count int) {
-	p := t.parent
+	w := t.writer
 	if t.count > 0 {
-		p.logger.Warn("the topic's partition count has changed, so a key's new events may go to another partition than its old ones",
+		w.sink.config.Logger.Warn("the topic's partition count has changed, so a key's new events may go to another partition than its old ones",
 			"topic", topic, "was", t.count, "is", count)
 	}
 	t.count = count
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.unsaved = append(p.unsaved, change.Entry{Key: partitionsPrefix + topic, Value: []byte(strconv.Itoa(count))})
+	w.note(partitionsPrefix+topic, []byte(strconv.Itoa(count)))
+	w.topicsMu.Lock()
+	defer w.topicsMu.Unlock()
+	if facts, known := w.topics[topic]; known && count > facts.partitions {
+		facts.partitions = count
+		w.topics[topic] = facts
+	}
 }

@@ -41,7 +41,7 @@ func (s *Sink) transactionalID() string { return "tailrace-" + s.config.Feed }
 
 func (s *Sink) transactionTimeout() time.Duration { return max(time.Minute, 2*s.config.Timeout) }
 
-func (s *Sink) stateTopic() string { return "_tailrace." + s.config.Feed }
+func (s *Sink) stateTopic() string { return stateTopicPrefix + s.config.Feed }
 
 // Traits implements change.Sink.
 func (s *Sink) Traits() change.Traits {
@@ -98,7 +98,8 @@ func (s *Sink) Open(ctx context.Context) (change.Writer, change.State, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	w.partitioner.takeCounts(state)
+	w.takeCounts(state)
+	w.takeUsedTopics(state)
 	go w.watchClaim()
 	return w, state, nil
 }

@@ -2,7 +2,7 @@ package kafka
 
 import (
 	"context"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -12,7 +12,8 @@ import (
 
 // Each feed has a compacted topic of its own, so that no other feed's open transaction can delay its recovery.
 const (
-	statePartition = 0
+	stateTopicPrefix = "_tailrace."
+	statePartition   = 0
 	// claimsPartition gets one record from each process that starts the feed. The last of them owns it.
 	claimsPartition = 1
 )
@@ -32,10 +33,32 @@ func (w *writer) ensureStateTopic() (topicFacts, error) {
 	return topic, err
 }
 
+// note adds an entry to the next commit.
+func (w *writer) note(key string, value []byte) {
+	w.notesMu.Lock()
+	defer w.notesMu.Unlock()
+	w.notes = append(w.notes, change.Entry{Key: key, Value: value})
+}
+
+// takeNotes moves the entries whose keys have a prefix out of the state, and returns them by the rest of their keys.
+func takeNotes(state change.State, prefix string) map[string]string {
+	notes := map[string]string{}
+	for key, value := range state {
+		if rest, found := strings.CutPrefix(key, prefix); found {
+			notes[rest] = string(value)
+			delete(state, key)
+		}
+	}
+	return notes
+}
+
 func (w *writer) store(entries []change.Entry) error {
+	w.notesMu.Lock()
+	entries, w.notes = append(w.notes, entries...), nil
+	w.notesMu.Unlock()
 	var records []*kgo.Record
-	for _, entry := range slices.Concat(w.partitioner.takeEntries(), entries) {
-		records = append(records, &kgo.Record{Topic: w.sink.stateTopic(), Partition: pinned, Key: []byte(entry.Key), Value: entry.Value})
+	for _, entry := range entries {
+		records = append(records, &kgo.Record{Topic: w.sink.stateTopic(), Partition: statePartition, Key: []byte(entry.Key), Value: entry.Value})
 	}
 	return w.explain("commit to Kafka", w.producer.ProduceSync(w.life, records...).FirstErr())
 }

@@ -3,8 +3,6 @@ package kafka
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,7 +30,6 @@ type writer struct {
 	control, producer *kgo.Client
 	admin             *kadm.Client
 	advertised        []string
-	partitioner       *partitioner
 	life              context.Context
 	die               context.CancelCauseFunc
 	closed            chan struct{}
@@ -44,10 +41,18 @@ type writer struct {
 	topicsMu sync.Mutex
 	topics   map[string]topicFacts
 	flights  sync.Pool
+
+	// savedCounts has each topic's partition count, as Open found it in the state.
+	savedCounts map[string]int
+	// used has the topics that the feed has used, each with the time at which it was last seen to exist.
+	used map[string]time.Time
+	// notes are the writer's own entries for the next commit.
+	notesMu sync.Mutex
+	notes   []change.Entry
 }
 
 func newWriter(s *Sink) (_ *writer, err error) {
-	w := &writer{sink: s, partitioner: &partitioner{logger: s.config.Logger}, closed: make(chan struct{}), topics: map[string]topicFacts{}}
+	w := &writer{sink: s, closed: make(chan struct{}), topics: map[string]topicFacts{}, used: map[string]time.Time{}}
 	w.control, err = s.newClient(kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		codecs["none"], kgo.UnknownTopicRetries(-1))
 	if err != nil {
@@ -55,7 +60,7 @@ func newWriter(s *Sink) (_ *writer, err error) {
 	}
 	w.admin = kadm.NewClient(w.control)
 	options := []kgo.Opt{
-		kgo.RecordPartitioner(w.partitioner), codecs[s.config.Compression], kgo.WithLogger(refusalWatch{w}),
+		kgo.RecordPartitioner(partitioner{w}), codecs[s.config.Compression], kgo.WithLogger(refusalWatch{w}),
 		kgo.ProducerLinger(time.Millisecond), kgo.StopProducerOnDataLossDetected(), kgo.UnknownTopicRetries(-1),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
 			facts, _ := w.knownTopic(topic)
@@ -114,12 +119,6 @@ func (w *writer) dieWith(ctx context.Context) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { w.die(context.Cause(ctx)) })
 }
 
-// flight is a delivery's records, from Produce to the last of their acks.
-type flight struct {
-	records []kgo.Record
-	headers []kgo.RecordHeader
-}
-
 func (w *writer) Write(ctx context.Context, d change.Delivery) error {
 	f, _ := w.flights.Get().(*flight)
 	if f == nil {
@@ -128,6 +127,10 @@ func (w *writer) Write(ctx context.Context, d change.Delivery) error {
 	// Every record is checked before any is sent, so that none overtakes one that the topic would refuse.
 	if err := w.prepare(ctx, f, d.Messages); err != nil {
 		return w.fail(err)
+	}
+	if len(f.records) == 0 { // a message for every topic, of which there is none yet
+		d.Ack(change.Mark{})
+		return nil
 	}
 	if err := w.begin(); err != nil {
 		return w.fail(err)
@@ -150,74 +153,6 @@ func (w *writer) Write(ctx context.Context, d change.Delivery) error {
 		w.producer.Produce(w.life, &records[i], promise)
 	}
 	return context.Cause(w.life)
-}
-
-func (w *writer) prepare(ctx context.Context, f *flight, messages *change.Messages) error {
-	f.records, f.headers = slices.Grow(f.records[:0], len(messages.List)), f.headers[:0]
-	for _, h := range messages.Headers {
-		f.headers = append(f.headers, kgo.RecordHeader{Key: h.Name, Value: messages.Key(h.Value)})
-	}
-	now, topic, limit, compacted := time.Now(), "", 0, false
-	for _, m := range messages.List {
-		if m.Topic != topic {
-			facts, err := w.prepareTopic(ctx, m.Topic)
-			if err != nil {
-				return err
-			}
-			topic, limit, compacted = m.Topic, facts.recordLimit(), facts.compacted()
-		}
-		r := kgo.Record{Topic: topic, Key: messages.Key(m.Key), Value: messages.Value(m.Value), Headers: f.headers[m.Headers.Start:m.Headers.End], Timestamp: now}
-		if m.Ordered {
-			r.Partition = pinned
-		}
-		size := recordFraming + len(r.Key) + len(r.Value)
-		for _, h := range r.Headers {
-			size += headerFraming + len(h.Key) + len(h.Value)
-		}
-		if size > limit || compacted && r.Key == nil {
-			return w.refuse(ctx, topic, size)
-		}
-		f.records = append(f.records, r)
-	}
-	return nil
-}
-
-// prepareTopic creates a topic on its first use.
-func (w *writer) prepareTopic(ctx context.Context, topic string) (topicFacts, error) {
-	if facts, known := w.knownTopic(topic); known {
-		return facts, nil
-	}
-	facts, err := w.lookUpTopic(ctx, topic)
-	if err == nil {
-		w.topicsMu.Lock()
-		defer w.topicsMu.Unlock()
-		w.topics[topic] = facts
-	}
-	return facts, err
-}
-
-func (w *writer) lookUpTopic(ctx context.Context, topic string) (topicFacts, error) {
-	defer w.watchdog("describe topic " + topic).Stop()
-	defer w.dieWith(ctx)()
-	return w.ensureTopic(topic, w.sink.config.Partitions, nil)
-}
-
-// refuse says why a topic cannot take a record, unless its settings have changed since the writer read them.
-func (w *writer) refuse(ctx context.Context, topic string, size int) error {
-	known, _ := w.knownTopic(topic)
-	switch facts, err := w.lookUpTopic(ctx, topic); {
-	case err != nil:
-		return err
-	case facts != known:
-		return change.Transientf("the settings of topic %s have changed", topic)
-	case size > maxRecordBytes:
-		return fmt.Errorf("a record for topic %s is too large: it takes %d bytes and no request can carry more than %d: "+
-			"leave the table out with --tables and run again", topic, size, maxRecordBytes)
-	case size > facts.recordLimit():
-		return fmt.Errorf("a record for topic %s is too large: it takes %d bytes and the limit is %d: "+
-			"raise the topic's max.message.bytes and run again; nothing is lost", topic, size, facts.recordLimit())
-	}
-	return fmt.Errorf("write to topic %s: %s", topic, keylessFix)
 }
 
 // Commit ends the transaction. If that fails its outcome is unknown, and only the next Open can tell.

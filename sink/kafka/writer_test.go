@@ -92,6 +92,9 @@ func TestAgainstARealBroker(t *testing.T) {
 		})
 	}
 
+	t.Run("a message chooses its partition and time", func(t *testing.T) { testPlacements(t, broker.Addr()) })
+	t.Run("a message for every topic misses none, also after a restart", func(t *testing.T) { testEveryTopic(t, broker.Addr()) })
+
 	t.Run("a replaced writer cannot commit, even without transactions", func(t *testing.T) {
 		for _, atLeastOnce := range []bool{false, true} {
 			old := open(t, broker.Addr(), Config{Compression: "none", AtLeastOnce: atLeastOnce})

@@ -4,10 +4,10 @@ package lines
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
 // Layout says what a line holds.
@@ -43,15 +43,15 @@ func startQueue(layout Layout, write func(lines []byte) (change.Mark, error)) *q
 	q.life, q.die = context.WithCancelCause(context.Background())
 	go func() {
 		defer close(q.stopped)
-		var records []byte
+		var rendered []byte
 		for q.life.Err() == nil {
 			select {
 			case <-q.life.Done():
 			case d := <-q.pending:
 				lines := d.Messages.Values
-				if layout == Records {
-					records = appendRecords(records[:0], d.Messages)
-					lines = records
+				if layout == Records || slices.ContainsFunc(d.Messages.List, hasOtherThanJSON) {
+					rendered = layout.appendLines(rendered[:0], d.Messages)
+					lines = rendered
 				}
 				mark, err := write(lines)
 				if err != nil {
@@ -89,28 +89,4 @@ func (q *queue) unlessDead(commit func() error) error {
 		q.die(err)
 	}
 	return err
-}
-
-func appendRecords(dst []byte, messages *change.Messages) []byte {
-	for _, m := range messages.List {
-		dst = jsonw.Name(append(dst, `{"topic":`...), m.Topic)
-		dst = orNull(append(dst, `,"key":`...), messages.Key(m.Key))
-		dst = orNull(append(dst, `,"value":`...), messages.Value(m.Value))
-		dst = append(dst, `,"headers":{`...)
-		for i, header := range messages.Headers[m.Headers.Start:m.Headers.End] {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst, _ = jsonw.String(append(jsonw.Name(dst, header.Name), ':'), messages.Key(header.Value))
-		}
-		dst = append(dst, "}}\n"...)
-	}
-	return dst
-}
-
-func orNull(dst, document []byte) []byte {
-	if document == nil {
-		return append(dst, "null"...)
-	}
-	return append(dst, document...)
 }

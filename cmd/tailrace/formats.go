@@ -1,0 +1,52 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/route"
+	"github.com/tailrace-cdc/tailrace/internal/secret"
+)
+
+// formats lists what --format takes. Each has a file for its options.
+var formats = []format{
+	{"json", setUpJSON},
+	{"debezium", setUpDebezium},
+}
+
+type format struct {
+	name string
+	// setUp returns the format with its defaults, for a feed of this name. It is also called only to list the options.
+	setUp func(s *settings, feed string) formatSetup
+}
+
+// formatSetup is a format that is having its options set.
+type formatSetup struct {
+	// routes is what the routing options change.
+	routes  *route.Config
+	options []option
+	// build comes after all options. It refuses those that cannot go together.
+	build func() (change.Format, error)
+}
+
+func findFormat(name string) (format, error) {
+	i := slices.IndexFunc(formats, func(f format) bool { return f.name == name })
+	if i < 0 {
+		return format{}, change.Configf("--format %s is not available: use %s", secret.Mask(name), listFormats(formats))
+	}
+	return formats[i], nil
+}
+
+func listFormats(list []format) string {
+	text := list[0].name
+	for i, f := range list[1:] {
+		if i == len(list)-2 {
+			return text + " or " + f.name
+		}
+		text += ", " + f.name
+	}
+	return text
+}
+
+// allOptions returns every option that a feed in this format can have.
+func (f format) allOptions() []option { return newSettings(f, "").options() }

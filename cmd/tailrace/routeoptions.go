@@ -1,0 +1,38 @@
+package main
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/route"
+)
+
+// routeOptions say which topic and partition a table's messages go to, in any format.
+func routeOptions(r *route.Config) []option {
+	return []option{
+		{"topic", "", parsed("TEMPLATE", &r.Topic, route.ParseTemplate)},
+		{"partition", "", parsed("key|table|index-value|ts", &r.Partition, func(text string) (route.Partitioning, error) {
+			if strings.EqualFold(text, string(route.ByColumns)) {
+				return "", errors.New(`columns are listed in a dispatcher: use --with 'dispatchers={matcher = ["*.*"], partition = "columns", columns = ["NAME"]}'`)
+			}
+			return route.ParsePartitioning(text)
+		})},
+		{"partition_alg", "", oneOf(&r.KeyHash, route.Murmur2, route.FNV1a)},
+		{"dispatchers", "", parsed("TOML", &r.Dispatchers, func(text string) ([]route.Dispatcher, error) {
+			more, err := route.ParseDispatchers(text)
+			return append(r.Dispatchers, more...), err
+		})},
+		{"case-sensitive", "", boolean(&r.CaseSensitive)},
+	}
+}
+
+// scope identifies the topics that a feed's watermarks speak for, or is "" if it has none.
+func scope(format change.Format, tables []string, routes *route.Config) string {
+	if f, has := format.(change.WatermarkFormat); !has || f.WatermarkInterval() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %s", tables, routes.Topics())))
+}
