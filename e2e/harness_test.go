@@ -115,9 +115,11 @@ func eventually(t *testing.T, what string, happened func() bool) {
 	}
 }
 
-// forEachSource runs a test on PostgreSQL, and on MySQL with and without GTIDs.
+// forEachSource runs a test on PostgreSQL, on MySQL with and without GTIDs, and on MariaDB.
 func forEachSource(t *testing.T, test func(*testing.T, *database)) {
-	for name, server := range map[string]func(*testing.T) *testserver.Database{"postgres": sharedPostgres, "mysql": sharedMySQL, "mysql-gtid": sharedMySQLGTID} {
+	for name, server := range map[string]func(*testing.T) *testserver.Database{
+		"postgres": sharedPostgres, "mysql": sharedMySQL, "mysql-gtid": sharedMySQLGTID, "mariadb": sharedMariaDB,
+	} {
 		t.Run(name, func(t *testing.T) { test(t, newDatabase(t, server(t))) })
 	}
 }

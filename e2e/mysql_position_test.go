@@ -314,3 +314,19 @@ func TestMySQLTransactionThatCrossesFourGiB(t *testing.T) {
 		})
 	}
 }
+
+func TestMySQLFeedBeginsAtAnEmptyGTIDSet(t *testing.T) {
+	for _, db := range []*database{myOwn(t, testserver.MySQLWithGTIDs()...), mariaOwn(t)} {
+		if db.isMariaDB() {
+			db.exec("reset master")
+		} else {
+			db.exec("reset binary logs and gtids")
+		}
+		f := fileFeed(db).catchUp()
+		db.exec(myInsert(1))
+		f.catchUp()
+		myPurge(db)
+		db.exec(myInsert(2))
+		f.catchUp().expect(inserted(1, 2)...)
+	}
+}

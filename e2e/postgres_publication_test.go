@@ -77,3 +77,13 @@ func TestPostgresPublishesMoreTablesThanOneTransactionCanLock(t *testing.T) {
 	}
 	pgExpectObjects(db, "publication p")
 }
+
+func TestPostgresRefusesToCaptureOnlyWhatHasNoLog(t *testing.T) {
+	db := pgDatabase(t, pgTable, "create unlogged table scratch (id int primary key)", "create materialized view summary as select * from t")
+	for _, table := range []string{"public.scratch", "public.summary"} {
+		fileFeed(db, "--tables", table).attempt().exits(2, table, "views and unlogged tables cannot be captured")
+	}
+	f := fileFeed(db).catchUp()
+	db.exec("insert into scratch values (9)", "insert into t values (1)", "refresh materialized view summary")
+	f.catchUp().expect(inserted(1, 1)...)
+}
