@@ -15,6 +15,9 @@ import (
 // maxSchemaChanges ends a batch, whose size says nothing of theirs: each describes a whole table.
 const maxSchemaChanges = 64
 
+// txnsToAStep gives copies and watermarks their turn under a flood of transactions that fill no batch.
+const txnsToAStep = 256
+
 var errCaughtUp = errors.New("caught up")
 
 // batcher is the change.Receiver: it cuts the source's rows into batches, each with the checkpoint that holds once
@@ -47,11 +50,12 @@ type batcher struct {
 	remembered change.Dictionary
 
 	// copier is nil if the source cannot be copied.
-	copier *snapshot.Copier
-	copies copyState
-	// unstepped counts the transactions since the copier last had a turn.
+	copier     *snapshot.Copier
+	copies     copyState
+	watermarks watermarks
+	// unstepped counts the transactions since the last step.
 	unstepped int
-	// failure is why the copy has ended the stream. A source may take it for a failure of its own connection.
+	// failure is why a step has ended the stream. A source may take it for a failure of its own connection.
 	failure error
 
 	// handedOn counts the rows of all batches so far.
@@ -70,6 +74,9 @@ func newBatcher(reading context.Context, p *pipeline) *batcher {
 	}
 	if format, counts := config.Format.(change.CountingFormat); counts {
 		b.counter = format.NewCounter(p.log.Server())
+	}
+	if format, publishes := config.Format.(change.WatermarkFormat); publishes {
+		b.watermarks.interval = format.WatermarkInterval()
 	}
 	return b
 }
@@ -97,7 +104,7 @@ func (b *batcher) Begin(txn change.Txn, id []byte) error {
 		return fmt.Errorf("transaction %s is out of order: the log has it after %s, which committed later", id, b.progress.txnID)
 	case b.caughtUp():
 		b.moved = true
-		return errCaughtUp
+		return b.arrive()
 	}
 	txn.Clock = max(b.progress.clock+1, txn.CommitTime)
 	b.txn, b.listed, b.delivering, b.members, b.events = txn, false, false, 0, 0
@@ -204,7 +211,7 @@ func (b *batcher) advance() error {
 		return err
 	}
 	if b.caughtUp() {
-		return errCaughtUp
+		return b.arrive()
 	}
 	if b.unstepped++; b.unit.batch.Size() >= b.limit || b.schemaChanges >= maxSchemaChanges {
 		return b.Flush()
@@ -215,9 +222,18 @@ func (b *batcher) advance() error {
 }
 
 func (b *batcher) caughtUp() bool {
-	end := b.pipeline.feed.end
+	end := b.pipeline.feed.goal.end
 	// Behind a stopped table no copy goes on.
 	return end != "" && (!b.copying() || b.progress.rewind != nil) && b.progress.cursor.Reached(end)
+}
+
+// arrive ends a run that has caught up, with a last watermark.
+func (b *batcher) arrive() error {
+	if b.watermarks.interval == 0 || !b.settled() {
+		return errCaughtUp
+	}
+	b.watermarks.listed = time.Time{}
+	return cmp.Or(b.publishWatermark(b.pipeline.feed.goal.time.UnixMicro()), errCaughtUp)
 }
 
 func (b *batcher) Remember(key string, value []byte) {
@@ -237,11 +253,34 @@ func (b *batcher) Flush() error {
 	return b.cut()
 }
 
+// settled reports whether the cursor is between two transactions, and past all that earlier runs delivered.
+func (b *batcher) settled() bool {
+	p := b.progress
+	return !p.open && p.main.passed && len(p.behind) == 0
+}
+
+// step does the work that is not the log's own.
+func (b *batcher) step() error {
+	if b.failure != nil || !b.settled() {
+		return b.failure
+	}
+	if b.unstepped = 0; b.copying() {
+		b.failure = b.stepCopies()
+	}
+	if b.failure == nil && b.watermarks.interval > 0 && !b.copying() {
+		b.failure = b.stepWatermarks()
+	}
+	return b.failure
+}
+
 // end hands on the last batch of a stream that has ended, and returns why it did.
 func (b *batcher) end(sourceErr error) error {
 	cause := cmp.Or(b.failure, sourceErr)
 	if b.copier != nil {
 		b.copier.Close()
+	}
+	if w := &b.watermarks; w.alarm != nil {
+		w.alarm.Stop()
 	}
 	if b.copies.OnlyCopy && b.pipeline.feed.config.OnlyCopy && errors.Is(cause, errCaughtUp) {
 		b.copies.Finished, b.moved = true, true

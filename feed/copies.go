@@ -9,9 +9,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
-// txnsToAStep gives a copy its turn under a flood of transactions that fill no batch.
-const txnsToAStep = 256
-
 var errCannotCopy = errors.New("this source has no tables to read")
 
 // copyState is the checkpoint's part about copies. Each table's own place is an entry of the dictionary.
@@ -57,18 +54,14 @@ func (b *batcher) noteCopies() copyState {
 	return b.copies
 }
 
-// step gives the copies a turn, if the cursor is between two transactions and past all that earlier runs delivered.
-func (b *batcher) step() error {
-	if p := b.progress; !b.copying() || p.open || !p.main.passed || len(p.behind) > 0 {
-		return nil
+func (b *batcher) stepCopies() error {
+	if err := b.listTables(); err != nil {
+		return err
 	}
-	if b.unstepped, b.failure = 0, b.listTables(); b.failure == nil {
-		b.failure = b.copier.Step()
+	if err := b.copier.Step(); err != nil || !b.caughtUp() {
+		return err
 	}
-	if b.failure == nil && b.caughtUp() {
-		b.failure = errCaughtUp
-	}
-	return b.failure
+	return b.arrive()
 }
 
 func (b *batcher) listTables() error {
@@ -173,7 +166,7 @@ func (h *copyHost) Emit(batch *change.Batch, seal func()) error {
 		b.progress.clock = max(b.progress.clock+1, txn.CommitTime)
 		txn.Clock, txn.Begins, txn.Ends = b.progress.clock, true, true
 	}
-	b.unit.batch, *batch, b.moved = *batch, b.unit.batch, true
+	b.unit.batch, *batch, b.unit.ticked, b.moved = *batch, b.unit.batch, true, true
 	batch.Reset()
 	seal()
 	return b.cut()

@@ -81,6 +81,9 @@ func (p *pipeline) finish(reason error) error {
 }
 
 func (p *pipeline) write(u *unit) error {
+	if err := p.awaitTick(u); err != nil {
+		return err
+	}
 	rows, messages := p.weight(u.batch.Size()), p.weight(u.messages.Size())
 	if err := p.messageBudget.Acquire(p.ctx, messages); err != nil {
 		return err

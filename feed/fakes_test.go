@@ -151,6 +151,8 @@ type fakeSink struct {
 	mu      sync.Mutex
 	state   change.State
 	visible []deliveredRow
+	// written has the rows that a reader may have seen, in the order of their writing.
+	written []deliveredRow
 	pending int // bytes written and not acknowledged
 	peak    int
 }
@@ -232,9 +234,13 @@ func (w *fakeWriter) Write(_ context.Context, d change.Delivery) error {
 			row.Op, row.Mark, liveChange{row.Table, values(row.Before), values(row.After)},
 		})
 	}
+	if d.Batch.PublishWatermark {
+		rows = append(rows, deliveredRow{clock: d.Batch.Watermark, name: watermarkName})
+	}
 	if s.traits.Transactional {
 		w.staged, rows = append(w.staged, rows...), nil
 	}
+	s.written = append(s.written, rows...)
 	s.pending += size
 	s.peak = max(s.peak, s.pending)
 	var delay time.Duration
@@ -264,7 +270,7 @@ func (w *fakeWriter) Commit(_ context.Context, _ change.Mark, entries []change.E
 	if s.traits.Transactional && s.pending > 0 {
 		return errors.New("a transactional sink was committed with writes in flight")
 	}
-	s.visible, w.staged = append(s.visible, w.staged...), nil
+	s.visible, s.written, w.staged = append(s.visible, w.staged...), append(s.written, w.staged...), nil
 	for _, entry := range entries {
 		if s.state[entry.Key] = entry.Value; entry.Value == nil {
 			delete(s.state, entry.Key)

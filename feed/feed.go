@@ -67,8 +67,8 @@ const (
 // Feed is one run of a feed.
 type Feed struct {
 	config Config
-	// end is where an UntilCaughtUp run stops. Reconnecting does not move it.
-	end change.Position
+	// goal is where an UntilCaughtUp run stops. Reconnecting does not move it.
+	goal reading
 	// streamed is set once the settings have proved right. Only after that is a lost connection retried.
 	streamed bool
 	// badRow is where a run stops that reads again up to a row that cannot be encoded.
@@ -197,8 +197,9 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 	if err := saved.checkpoint.translate(ctx, log); err != nil {
 		return err
 	}
-	if f.config.UntilCaughtUp && f.end == "" {
-		if f.end, err = log.End(ctx); err != nil {
+	if f.config.UntilCaughtUp && f.goal.end == "" {
+		f.goal.time = time.Now()
+		if f.goal.end, err = log.End(ctx); err != nil {
 			return err
 		}
 	}

@@ -37,9 +37,10 @@ type pipeline struct {
 	spares spares
 
 	// written has the checkpoint of the last batch that was written.
-	written   receipt
-	acks      *ledger
-	committer *committer
+	written     receipt
+	unsavedTick bool
+	acks        *ledger
+	committer   *committer
 }
 
 // firstGrowth is high, so that the first batches are small whatever the format makes of them.

@@ -17,6 +17,8 @@ type unit struct {
 	// dictionary holds the entries that changed with the batch.
 	dictionary     change.Dictionary
 	midTransaction bool
+	// ticked says that the batch has moved the commit clock by this machine's time, which no replay repeats.
+	ticked bool
 	// smallUses counts the latest batches that have needed little of its memory.
 	smallUses int
 }
@@ -58,7 +60,7 @@ func (s *spares) put(u *unit) {
 	}
 	u.batch.Reset()
 	u.messages.Reset()
-	u.dictionary = nil
+	u.dictionary, u.ticked = nil, false
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if u.smallUses < maxSmallUses && len(s.units) < maxSpares && s.held+u.capacity() <= s.limit {
