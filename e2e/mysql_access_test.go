@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -131,4 +132,25 @@ func TestMySQLServersSessionDefaultsDoNotReachTheFeed(t *testing.T) {
 	must(t, admin.Exec("insert into u values (1, 2)", "set lock_wait_timeout = 1", "truncate idle"))
 	f.awaitRecords(2)
 	myExpectImages(f, "> a=1 b=2 my_row_id=1", ">")
+}
+
+func TestMySQLManySchemasAreReadOnAsManyConnectionsAsTheAccountMayHave(t *testing.T) {
+	const tables = 400
+	db := newDatabase(t, sharedMariaDB(t))
+	var creations, writes, want []string
+	for n := range tables {
+		creations = append(creations, fmt.Sprintf("create table t%d (c%[1]d int) engine = MyISAM", n))
+		writes, want = append(writes, fmt.Sprintf("insert into t%d values (%[1]d)", n)), append(want, fmt.Sprintf("> c%d=%[1]d", n))
+	}
+	db.exec(creations...)
+	free, limited := fileFeed(db).catchUp(), fileFeed(db)
+	user, url := myUser(db, myPassword, myPrivileges)
+	db.exec("alter user " + user + " with max_user_connections 3")
+	limited.from = url
+	limited.catchUp()
+	db.exec("alter user " + user + " with max_user_connections 0")
+	// Once the tables are gone, their schemas can come only from the first run.
+	db.exec(append(writes, "drop database "+db.name, "create database "+db.name)...)
+	myExpectImages(free.catchUp(), want...)
+	myExpectImages(limited.catchUp(), want...)
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
@@ -40,18 +42,45 @@ func (l *log) readCatalog(ctx context.Context, wanted func(name change.TableName
 			d.Listed = l.selects(change.TableName{Schema: row[0], Name: row[1]})
 		}
 	}
+	var names []change.TableName
 	for _, row := range rows {
-		name, d := change.TableName{Schema: row[0], Name: row[1]}, r.databases[l.foldText(row[0])]
-		if d == nil || !wanted(name, d.Listed) {
-			continue
-		}
-		if t, err := l.readTable(ctx, name); err != nil {
-			return nil, err
-		} else if t != nil {
-			r.tables = append(r.tables, t)
+		if name, d := (change.TableName{Schema: row[0], Name: row[1]}), r.databases[l.foldText(row[0])]; d != nil && wanted(name, d.Listed) {
+			names = append(names, name)
 		}
 	}
-	return r, nil
+	r.tables, err = l.readTables(ctx, names)
+	return r, err
+}
+
+// There is one more connection for each so many tables, up to a limit.
+const tablesForAConnection, maxMoreConnections = 100, 3
+
+// readTables leaves out those that are gone. Most of its time is the server's, which loads each table that is not in its
+// cache, so more connections help where sending the queries together does not. information_schema would be faster, but
+// does not wait for DDL.
+func (l *log) readTables(ctx context.Context, names []change.TableName) ([]*schema.Table, error) {
+	tables := make([]*schema.Table, len(names))
+	group, ctx := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	read := func(l *log) (err error) {
+		for i := taken.Add(1); err == nil && i <= int64(len(names)); i = taken.Add(1) {
+			tables[i-1], err = l.readTable(ctx, names[i-1])
+		}
+		return err
+	}
+	for range min(len(names)/tablesForAConnection, maxMoreConnections) {
+		other := &log{Source: l.Source, variables: l.variables, tables: l.tables}
+		group.Go(func() error {
+			defer other.Close()
+			if other.conn, _ = other.redial(ctx); other.conn == nil { // the first can do it all
+				return nil
+			}
+			return read(other)
+		})
+	}
+	group.Go(func() error { return read(l) })
+	err := group.Wait()
+	return slices.DeleteFunc(tables, func(t *schema.Table) bool { return t == nil }), err
 }
 
 // readTable returns nil for a table that is gone. The server's answer waits for DDL that is already in the
