@@ -60,7 +60,7 @@ func TestMySQLRowsHaveTheSchemaOfTheirMoment(t *testing.T) {
 		{"create table if not exists h (a int); insert into h values (9)", "a=9"},
 		{"create table i like c; insert into i values (10, 2)", `id=10 w="6"`},
 	}
-	onBothFamilies(t, func(t *testing.T, db *database) {
+	onBothFamilies(t, func(_ *testing.T, db *database) {
 		db.exec("create table a (id int primary key, v int)", "create table b like a", "create table tmp like a", "create table é like a")
 		behind, stepwise := mySelect(fileFeed(db), "!*.tmp").catchUp(), mySelect(fileFeed(db), "!*.tmp").catchUp()
 		var want []string

@@ -199,5 +199,5 @@ func (d *decoder) setAnchor() {
 // release frees what the decoder holds outside memory.
 func (d *decoder) release() {
 	d.held.clear()
-	d.unpacker.close()
+	d.close()
 }

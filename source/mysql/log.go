@@ -128,7 +128,7 @@ func (l *log) readStatus(ctx context.Context) (logStatus, error) {
 	if len(rows) != 1 || len(rows[0]) < 4 {
 		return logStatus{}, change.Configf("%s: the server gave no position: start it with log_bin on", doing)
 	}
-	row := append(rows[0], "") // MariaDB gives no GTIDs here
+	row := slices.Concat(rows[0], []string{""}) // MariaDB gives no GTIDs here
 	return logStatus{row[0], row[1], row[2], row[3], row[4]}, nil
 }
 

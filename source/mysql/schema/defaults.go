@@ -136,7 +136,7 @@ func (p *parser) storedTime(text string, scale int) (string, bool) {
 // storedDate reads a date and a time of day, with any punctuation or none. A TIMESTAMP's is given in UTC.
 func (p *parser) storedDate(t dataType, text string) (string, bool) {
 	text, zone := strings.TrimSpace(text), p.TimeZone
-	if n := len(text) - len("+00:00"); n > 10 && text[n+3] == ':' && strings.Contains("+-", text[n:n+1]) {
+	if n := len(text) - len("+00:00"); n > 10 && text[n+3] == ':' && (text[n] == '+' || text[n] == '-') {
 		text, zone = text[:n], text[n:]
 	}
 	runs := digitRuns(text)
