@@ -32,6 +32,8 @@ type Copy struct {
 	Estimate int64
 	// Where is the user's SQL condition on the rows, or empty. The engine sets it.
 	Where string
+	// Plan is the source's own, for its readers.
+	Plan any
 }
 
 // Key is a place in the order of a table's key. Only the source can read it, and only its server can compare two.
@@ -84,6 +86,8 @@ type RowWriter interface {
 	Batch() *Batch
 	// Append adds a row. It keeps no hold on the key.
 	Append(row Image, key Key) error
+	// Moved replaces what Begin returned, for a table whose reads see what has been written since.
+	Moved(Snapshot)
 }
 
 // Divergence says that a table's rows are not those that its events so far would give.

@@ -148,6 +148,8 @@ func (w *worker) Batch() *change.Batch {
 	return w.batch
 }
 
+func (w *worker) Moved(s change.Snapshot) { w.chunk.snapshot = s }
+
 func (w *worker) seal() {
 	if w.batch != nil {
 		w.chunk.size += w.batch.Size()
