@@ -222,7 +222,7 @@ var (
 )
 
 // myReadBackRandomValues requires that a feed which has the schema from the catalogue gives what the server shows.
-// The same must come from one that has it from DDL, and from looking each row up.
+// The same must come from one that has it from DDL, from a copy, and from looking each row up.
 func myReadBackRandomValues(db *database, r myRandom, count int) {
 	t, columns := db.t, r.columns(db)
 	var definitions, shown, rows []string
@@ -243,12 +243,17 @@ func myReadBackRandomValues(db *database, r myRandom, count int) {
 	db.exec("set sql_mode = ''", "insert into t values "+strings.Join(rows, ", "))
 	logged := late.catchUp().records()
 	late.expect(inserted(0, count-1)...)
+	copied := myCopyFeed(db).catchUp().records()
 	db.exec("set binlog_row_image = minimal", "update t set n = 1")
 	again := early.catchUp().records()
 	for id, row := range db.query("set time_zone = '+00:00'; select " + strings.Join(shown, ", ") + " from t order by id") {
 		after, byDDL, lookedUp := logged[id].envelope(t).After, again[id].envelope(t).After, again[count+id].envelope(t).After
+		read := copied[id].envelope(t).After
 		for i, want := range row {
 			name := fmt.Sprint("c", i)
+			if string(read[name]) != string(after[name]) {
+				t.Fatalf("row %d, %.60s: copied %.200s, logged %.200s", id, columns[i].sqlType, read[name], after[name])
+			}
 			if got := string(after[name]); !mySame(columns[i].sqlType, got, want) || string(byDDL[name]) != got || string(lookedUp[name]) != got {
 				t.Fatalf("row %d, %.60s: got %.200s, by DDL %.200s, looked up %.200s; want %.200q", id, columns[i].sqlType, got, byDDL[name], lookedUp[name], want)
 			}

@@ -58,6 +58,8 @@ func (s *Source) handshake(ctx context.Context, database string, tlsConfig *tls.
 	dialed := func(context.Context, string, string) (net.Conn, error) { return c.socket, nil }
 	c.client, err = client.ConnectWithDialer(ctx, "tcp", s.address, s.user, s.password, database, dialed, func(c *client.Conn) error {
 		c.SetTLSConfig(tlsConfig)
+		// Without these, every server has the same forms of a query and its answer.
+		c.UnsetCapability(gomysql.CLIENT_QUERY_ATTRIBUTES | gomysql.CLIENT_DEPRECATE_EOF)
 		c.SetAttributes(map[string]string{"program_name": "tailrace"})
 		return nil
 	})

@@ -32,6 +32,9 @@ type decoder struct {
 	// detour is set while the cursor waits for a partly delivered transaction that this server logged after others.
 	detour bool
 
+	// passed is nil for a scan.
+	passed *passed
+
 	txn     transaction
 	held    heldEvents
 	pending pendingXA

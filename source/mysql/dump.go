@@ -108,6 +108,9 @@ func (l *log) receive(ctx context.Context, from position, replicaID uint32, befo
 		return l.explain(ctx, "ask for the binary log", err)
 	}
 	defer c.socket.Stream(ctx, beforeWait)()
+	if l.live != nil && replicaID == l.live.known.ReplicaID {
+		l.stream.Store(c.socket)
+	}
 	packets := packetReader{from: bufio.NewReaderSize(c.client.Conn.Conn, 64<<10)}
 	defer packets.tail.Reset()
 	for {

@@ -17,6 +17,8 @@ import (
 type shownJSON struct {
 	types  map[string]string
 	doubts []string
+	// nodes, unless it is nil, gets every value.
+	nodes []shownNode
 
 	dst, rest, path, scratch []byte
 }
@@ -63,7 +65,7 @@ func (s *shownJSON) value(depth int) bool {
 	if s.rest = s.rest[end:]; bytes.ContainsAny(word, ".e") && word[end-1] != 'e' {
 		f, err := strconv.ParseFloat(string(word), 64)
 		s.scratch = jsonw.Float(s.scratch[:0], f, 64)
-		if err == nil && !bytes.Equal(s.scratch, word) && (bytes.IndexByte(word, 'e') >= 0 || s.isOfType("DOUBLE")) {
+		if err == nil && !bytes.Equal(s.scratch, word) && (bytes.IndexByte(word, 'e') >= 0 || !isPadded(word) && s.isOfType("DOUBLE")) {
 			word = s.scratch
 		}
 	}
@@ -71,8 +73,14 @@ func (s *shownJSON) value(depth int) bool {
 	return end > 0
 }
 
+// isPadded reports whether a fraction ends in a zero that only a decimal would show.
+func isPadded(number []byte) bool {
+	return bytes.HasSuffix(number, []byte("0")) && !bytes.HasSuffix(number, []byte(".0"))
+}
+
 func (s *shownJSON) container(opening, closing string, depth int) bool {
 	s.dst = append(s.dst, opening...)
+	rank := s.rankOfNext(opening == "{")
 	for i, parent := 0, len(s.path); !s.take(closing); i++ {
 		if i > 0 && s.take(", ") {
 			s.dst = append(s.dst, ',')
@@ -85,6 +93,9 @@ func (s *shownJSON) container(opening, closing string, depth int) bool {
 			}
 			s.path, _ = jsonw.String(append(s.path[:parent], '.'), s.scratch)
 			s.dst = append(append(s.dst, s.path[parent+1:]...), ':')
+		}
+		if s.nodes != nil {
+			s.nodes = append(s.nodes, shownNode{string(s.path), rank})
 		}
 		if depth > maxJSONDepth || !s.value(depth+1) {
 			return false
@@ -101,10 +112,10 @@ func (s *shownJSON) unescape() (ok bool) {
 }
 
 func (s *shownJSON) text(text []byte) (valid bool) {
-	if shownTime.Match(text) && s.isOfType("TIME", "DATETIME", "TIMESTAMP") {
+	if bytes.HasSuffix(text, []byte("0")) && bytes.LastIndexByte(text, '.') == len(text)-len(".000000") && shownTime.Match(text) && s.isOfType("TIME", "DATETIME", "TIMESTAMP") {
 		text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
-	} else if prefix := shownOpaque.Find(text); prefix != nil && s.isOfType("BLOB", "BIT", "OPAQUE") {
-		text = bytes.ReplaceAll(text[len(prefix):], []byte("\n"), nil)
+	} else if bytes.HasPrefix(text, []byte("base64:")) && shownOpaque.Match(text) && s.isOfType("BLOB", "BIT", "OPAQUE") {
+		text = bytes.ReplaceAll(text[len(shownOpaque.Find(text)):], []byte("\n"), nil)
 	}
 	s.dst, valid = jsonw.String(s.dst, text)
 	return valid

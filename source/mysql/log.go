@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
 
 // log is one server. It holds one connection at a time: a dump takes it and ends only with it, and the next query makes
@@ -22,6 +24,11 @@ type log struct {
 	variables map[string]string
 	// tables is the selection, in the letter case in which the server compares names.
 	tables change.Selection
+
+	// live is the decoder of the feed's own stream, and stream the connection that it reads.
+	live      *decoder
+	stream    atomic.Pointer[wire.Conn]
+	estimates map[change.TableName]int64
 }
 
 // Connect implements change.Source.

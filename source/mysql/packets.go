@@ -42,6 +42,8 @@ type packetReader struct {
 	tail   spool.Buffer
 	// failure is the tail's, as against the connection's.
 	failure error
+	// rows says that the messages are a query's, and no events.
+	rows bool
 }
 
 // next returns a message, which is good until the next call.
@@ -63,7 +65,7 @@ func (p *packetReader) next() (message []byte, tail *io.SectionReader, err error
 	if p.joined, err = appendFrom(p.joined, p.from, head); err != nil {
 		return nil, nil, err
 	}
-	spools := size > spool.MemoryLimit && p.joined[0] == gomysql.OK_HEADER && p.joined[1+kindAt] == payloadEvent
+	spools := !p.rows && size > spool.MemoryLimit && p.joined[0] == gomysql.OK_HEADER && p.joined[1+kindAt] == payloadEvent
 	for unread := size - head; ; unread = size {
 		if spools {
 			err = p.spool(unread)

@@ -68,17 +68,23 @@ func (c *conn) selectRows(ctx context.Context, doing, isolation, sql string) (re
 	}
 	found := resultRows{fields: result.Fields}
 	for _, packet := range result.RowDatas {
-		r, row := wire.Reader{Rest: packet}, make([][]byte, len(found.fields))
-		for i := range row {
-			if null := byte(0xFB); len(r.Rest) > 0 && r.Rest[0] == null {
-				r.Byte()
-			} else {
-				row[i] = packedBytes(&r)
-			}
-		}
-		if found.rows = append(found.rows, row); r.Failed {
+		row, whole := textCells(packet, len(found.fields))
+		if found.rows = append(found.rows, row); !whole {
 			return found, change.Transientf("%s: the server's answer is cut short", doing)
 		}
 	}
 	return found, nil
+}
+
+// textCells takes a row of text apart.
+func textCells(packet []byte, count int) (cells [][]byte, whole bool) {
+	r, cells := wire.Reader{Rest: packet}, make([][]byte, count)
+	for i := range cells {
+		if null := byte(0xFB); len(r.Rest) > 0 && r.Rest[0] == null {
+			r.Byte()
+		} else {
+			cells[i] = packedBytes(&r)
+		}
+	}
+	return cells, !r.Failed
 }

@@ -46,11 +46,9 @@ func selectColumn(c *change.Column, mariaDB bool) selectedColumn {
 	case change.Decimal:
 		s.parse = func(b *change.Batch, cells [][]byte) (change.Value, bool) { return parseDecimal(b, cells[0], c) }
 	case change.BitString:
-		read := bitReader(c.Length)
 		s.parse = func(b *change.Batch, cells [][]byte) (change.Value, bool) {
 			r := wire.Reader{Rest: cells[0]}
-			v, _ := read(b, &r)
-			return v, !r.Failed
+			return b.Extend(appendBits(b.Data, r.Big((c.Length+7)/8), c.Length)), !r.Failed
 		}
 	case change.Timestamp, change.TimestampTZ:
 		s.parse = func(b *change.Batch, cells [][]byte) (change.Value, bool) {
@@ -81,10 +79,9 @@ func (s *selectedColumn) selectText(c *change.Column, name string) {
 	if c.Labels == nil {
 		s.expressions, s.fits = nil, func(*gomysql.Field) bool { return true }
 	}
-	// The server shows no comma after an empty first label.
-	emptyFirst := c.Type == change.Set && c.Labels[0] == ""
+	emptyFirst := hasEmptyFirstLabel(c)
 	if emptyFirst {
-		s.expressions = append(s.expressions, name+" & 1 and "+name+" > 1")
+		s.expressions = append(s.expressions, followsEmptyLabel(name))
 	}
 	s.expressions = append(s.expressions, "charset("+name+")", "convert("+name+" using binary)")
 	s.parse = func(b *change.Batch, cells [][]byte) (change.Value, bool) {
@@ -98,6 +95,11 @@ func (s *selectedColumn) selectText(c *change.Column, name string) {
 		return b.Extend(appendLabel(b.Data, data, set)), true
 	}
 }
+
+func hasEmptyFirstLabel(c *change.Column) bool { return c.Type == change.Set && c.Labels[0] == "" }
+
+// followsEmptyLabel is true where the server leaves out the comma after a set's empty first label.
+func followsEmptyLabel(name string) string { return name + " & 1 and " + name + " > 1" }
 
 func (t columnType) fitsField(f *gomysql.Field) bool {
 	switch t.kind {

@@ -14,7 +14,7 @@ import (
 func (c *conn) readVariables(ctx context.Context) (map[string]string, error) {
 	rows, err := c.query(ctx, "read the server's settings", `show global variables where variable_name in ('version', 'server_uuid',
 		'server_id', 'server_uid', 'log_bin', 'binlog_format', 'gtid_mode', 'lower_case_table_names', 'log_slave_updates', 'log_replica_updates',
-		'innodb_native_foreign_keys', 'secure_timestamp', 'binlog_legacy_event_pos')`)
+		'innodb_native_foreign_keys', 'binlog_order_commits', 'secure_timestamp', 'binlog_legacy_event_pos')`)
 	variables := map[string]string{}
 	for _, row := range rows {
 		variables[row[0]] = row[1]

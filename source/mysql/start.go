@@ -58,6 +58,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 		return err
 	}
 	known.Changed, known.Missing = d.changed, d.missing
+	l.live, d.passed = d, newPassed(d)
 	old, migrating := from.Dictionary[change.WholeDictionary]
 	if migrating {
 		out.Remember(change.WholeDictionary, nil)

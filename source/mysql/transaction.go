@@ -179,5 +179,8 @@ func (d *decoder) finish() error {
 	if d.at.byGTID = t.HasGTID; t.HasGTID {
 		d.gtids.add(t.gtid, t.stamp)
 	}
+	if d.passed != nil {
+		d.passed.add(t, d.atOrder)
+	}
 	return d.out.Commit()
 }

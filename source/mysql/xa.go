@@ -57,6 +57,7 @@ func isOnePhase(e *event) bool {
 func (d *decoder) prepareXA(e *event) error {
 	t, held := &d.txn, &d.held.events
 	d.pending.take(t.xid)
+	d.passed.noteXA(t.xid, 0)
 	if isOnePhase(e) || d.onlyDDL || t.skipped {
 		return d.finish()
 	}
@@ -95,7 +96,7 @@ func (d *decoder) settleXA(e *event, xid string, commits bool) (err error) {
 	if harmless := d.at.forgetXA(xid); harmless || !commits || d.onlyDDL {
 		return nil
 	}
-	if !found {
+	if d.passed.noteXA(xid, d.txn.Order); !found {
 		if prepared, err = d.findXA(xid, position{file: d.file, offset: d.txn.start}); err != nil {
 			return err
 		}

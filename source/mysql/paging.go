@@ -1,0 +1,172 @@
+package mysql
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/wire"
+	"github.com/tailrace-cdc/tailrace/source/mysql/charset"
+	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
+)
+
+// paging is the order in which a table is read: that of its key's index. It is empty for a table that has none.
+//
+// A change.Key holds each part's cell of a binary row, after its length. Only a chunk's bounds become SQL.
+type paging []keyPart
+
+type keyPart struct {
+	schema.KeyPart
+	*change.Column
+	charset *charset.Charset
+}
+
+// mostListed is the most values of an enum or a set that a condition lists.
+const mostListed = 1 << 12
+
+func newPaging(t *capturedTable, layout schema.Layout) (p paging) {
+	for i, part := range layout.Parts {
+		place := t.table.Key[i]
+		c := &t.table.Columns[place]
+		// The server has no order for these, or cannot seek in it.
+		if c.Type == change.Geometry || c.Type == change.Vector || isShortYear(c) || c.Type == change.Set && uint64(1)<<len(c.Labels)-1 >= mostListed && i == 0 {
+			return nil
+		}
+		if c.Type != change.Text && c.Type != change.JSON {
+			part.Collation = ""
+		}
+		p = append(p, keyPart{part, c, t.charsetOf(place)})
+	}
+	return p
+}
+
+func (t *capturedTable) charsetOf(column int) *charset.Charset {
+	c := &t.schema.Columns[column]
+	return typeOf(c.Type).charsetOf(c.Charset)
+}
+
+// String names the order. It is stored, so a change to it makes copies start again.
+func (p paging) String() string {
+	words := make([]string, len(p))
+	for i, part := range p {
+		t := typeOf(part.SQLType)
+		words[i] = fmt.Sprintf("%s %s unsigned=%t %d/%d %q %s %s descending=%t", schema.Quote(part.Name), t.name, t.kind == change.Uint,
+			part.Precision+part.Length, part.Scale, part.Labels, part.charset.Name, part.Collation, part.Descending)
+	}
+	return strings.Join(words, ", ")
+}
+
+// needsSort reports whether the index holds only the start of some column, so that the server will not take its order.
+func (p paging) needsSort() bool {
+	for _, part := range p {
+		if part.Prefixed {
+			return true
+		}
+	}
+	return false
+}
+
+// isNumbered reports whether the part is in the order of a number that its value does not show.
+func (k *keyPart) isNumbered() bool { return k.Labels != nil || k.Type == change.BitString }
+
+func (k *keyPart) expression() string {
+	if k.isNumbered() {
+		return "cast(" + schema.Quote(k.Name) + " + 0 as unsigned)"
+	}
+	return schema.Quote(k.Name)
+}
+
+func (p paging) selectList() string {
+	list := make([]string, len(p))
+	for i := range p {
+		list[i] = p[i].expression()
+	}
+	return strings.Join(list, ", ")
+}
+
+func (p paging) orderBy(backwards bool) string {
+	list := make([]string, len(p))
+	for i, part := range p {
+		if list[i] = schema.Quote(part.Name); part.Descending != backwards {
+			list[i] += " desc"
+		}
+	}
+	return " order by " + strings.Join(list, ", ")
+}
+
+func appendKeyCell(key, cell []byte) []byte {
+	return append(binary.LittleEndian.AppendUint32(key, uint32(len(cell))), cell...)
+}
+
+// within returns the condition for a range. It spells a comparison of several columns out, since MariaDB, and at times
+// MySQL, would not seek to (a, b) > (1, 2).
+func (p paging) within(r change.KeyRange) string {
+	sql := "true"
+	if r.After != nil {
+		sql += " and " + p.beyond(&wire.Reader{Rest: r.After}, true)
+	}
+	if r.UpTo != nil {
+		sql += " and " + p.beyond(&wire.Reader{Rest: r.UpTo}, false)
+	}
+	return sql
+}
+
+// beyond selects the keys after one, or else those up to it.
+func (p paging) beyond(key *wire.Reader, after bool) string {
+	k, cell := &p[0], key.Take(int(key.Little(4)))
+	name, value := schema.Quote(k.Name), k.literal(cell)
+	differs := k.compare(name, value, littleEndian(cell), after != k.Descending)
+	switch {
+	case len(p) > 1:
+		return fmt.Sprintf("(%s or %s = %s and %s)", differs, name, value, p[1:].beyond(key, after))
+	case after:
+		return differs
+	case k.Labels != nil:
+		return fmt.Sprintf("(%s or %s = %s)", differs, name, value)
+	case k.Descending:
+		return name + " >= " + value
+	}
+	return name + " <= " + value
+}
+
+// compare lists an enum's or a set's values, since the server seeks only to one that is equal.
+func (k *keyPart) compare(name, value string, number uint64, greater bool) string {
+	last := uint64(len(k.Labels))
+	if k.Type == change.Set {
+		last = 1<<last - 1
+	}
+	if k.Labels == nil || k.Type == change.Set && last >= mostListed {
+		if k.Labels != nil {
+			name = k.expression()
+		}
+		if greater {
+			return name + " > " + value
+		}
+		return name + " < " + value
+	}
+	var list []string
+	for n := range last + 1 {
+		if n != number && n > number == greater {
+			list = append(list, strconv.FormatUint(n, 10))
+		}
+	}
+	if list == nil {
+		return "false"
+	}
+	return name + " in (" + strings.Join(list, ",") + ")"
+}
+
+func (k *keyPart) literal(cell []byte) string {
+	switch {
+	case k.isNumbered():
+		return strconv.FormatUint(littleEndian(cell), 10)
+	case (k.Type == change.Text || k.Type == change.JSON) && !typeOf(k.SQLType).isFixedBinary():
+		// The stored bytes may stand for no character, or for the same one as others do.
+		return string(appendHexLiteral([]byte("_"+k.charset.Name+" "), cell))
+	}
+	var b change.Batch
+	v, _ := selectStored(k.Column, k.charset, false).parse(&b, [][]byte{cell}) // it was parsed with its row
+	return string(appendSQLLiteral(nil, &b, k.Column, v))
+}
