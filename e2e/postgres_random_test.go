@@ -85,8 +85,9 @@ func TestPostgresRandomValuesOfEveryTypeComeBackAsWritten(t *testing.T) {
 	db.exec("select setseed(0.5)", fmt.Sprintf("insert into t select %s from generate_series(1, %d) g", strings.Join(values, ", "), rows))
 
 	for format, f := range feeds {
+		pgExpectCopyLikeLog(f.catchUp())
 		var images []map[string]json.RawMessage
-		for _, r := range f.catchUp().records() {
+		for _, r := range f.records() {
 			images = append(images, r.envelope(t).After)
 		}
 		all, err := json.Marshal(images)

@@ -15,6 +15,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/sink/lines"
 	"github.com/tailrace-cdc/tailrace/source/mysql"
 	"github.com/tailrace-cdc/tailrace/source/postgres"
+	"github.com/tailrace-cdc/tailrace/transform"
 )
 
 // feedFlags describes a feed. Every verb that acts on one takes them all.
@@ -65,6 +66,7 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 	if err := s.copy.configure(&config); err != nil {
 		return config, err
 	}
+	s.postgres.LooksUpGenerated = s.transform.Unlogged == transform.LookUp && s.transform.Virtual != nil && *s.transform.Virtual
 	s.postgres.AdoptNewTables = config.NewTables == feed.Warn
 	if config.Source, err = f.source(sourceKind, s); err == nil {
 		config.Sink, err = f.sink(sinkKind, s)

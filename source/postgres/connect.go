@@ -87,14 +87,18 @@ func (s *settings) checkSettings() error {
 	return nil
 }
 
-// connectReplication opens a replication connection to the server that has the catalogue's.
 func (l *log) connectReplication(ctx context.Context, dial pgconn.DialFunc) (*pgconn.PgConn, error) {
-	const doing = "open a replication connection"
 	config := l.conn.Config.Copy()
 	config.RuntimeParams["replication"] = "database"
 	// With the same timeout on its side, the server sends keepalives even while it decodes and has nothing to send.
 	config.RuntimeParams["wal_sender_timeout"] = fmt.Sprint(l.config.Timeout.Milliseconds())
-	config.DialFunc, config.ValidateConnect = dial, nil
+	config.DialFunc = dial
+	return l.connectAgain(ctx, "open a replication connection", config)
+}
+
+// connectAgain opens another connection to the server that has the catalogue's.
+func (l *log) connectAgain(ctx context.Context, doing string, config *pgconn.Config) (*pgconn.PgConn, error) {
+	config.ValidateConnect = nil
 	if chosen, ok := l.catalog.PgConn().Conn().RemoteAddr().(*net.TCPAddr); ok {
 		pin(ctx, config, chosen)
 	}

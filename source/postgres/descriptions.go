@@ -24,16 +24,19 @@ type logging struct {
 	Identity []string
 }
 
-// shape returns the one that the log would give the table.
-func (d *description) shape() *shape {
-	m := relationMessage{name: d.TableName}
+// message returns the one that the log would give the table, under a kind of replica identity.
+func (d *description) message(identity byte) relationMessage {
+	m := relationMessage{oid: d.oid, name: d.TableName, identity: identity}
 	for _, c := range d.columns {
 		if slices.Contains(d.Logged, c.Name) {
-			m.columns = append(m.columns, loggedColumn{slices.Contains(d.Identity, c.Name), c.Name, typeOf(c)})
+			m.columns = append(m.columns, loggedColumn{identity == fullIdentity || slices.Contains(d.Identity, c.Name), c.Name, typeOf(c)})
 		}
 	}
-	return m.shapeAfter(nil)
+	return m
 }
+
+// shape has the key even where the log would hide it.
+func (d *description) shape() *shape { return new(d.message(0)).shapeAfter(nil) }
 
 // descriptions spares the catalogue a query for each relation message of a backlog, which one late reading serves.
 type descriptions struct {

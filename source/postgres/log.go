@@ -23,8 +23,14 @@ type log struct {
 	history history
 	// checked is the listing that Check passed, if it has.
 	checked *selection
-	// decoder is set once the log streams.
+	// decoder and planner are set once the log streams.
 	decoder *decoder
+	planner *planner
+	// looking is held for a look at the tables, and unfollowed is the last one's listing until the planner takes it.
+	looking    sync.Mutex
+	unfollowed atomic.Pointer[selection]
+	copies     copyPlans
+	visibility visibility
 	// lookedAt is the last moment that a lookup asked for, and awaited the order of its transaction.
 	lookedAt *moment
 	awaited  uint64

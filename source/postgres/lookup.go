@@ -36,10 +36,10 @@ func (row rawRow) text(place int) (text []byte) {
 	return text
 }
 
-// LookUp implements change.RowReader, for the row that is being appended.
+// LookUp implements change.RowReader, for the row that is being appended. Any other is a copy's, whose key's text is gone.
 func (l *log) LookUp(ctx context.Context, b *change.Batch, table *change.Table, image []change.Value) error {
 	if l.decoder == nil || l.decoder.appending.plan == nil || l.decoder.appending.plan.table != table {
-		return fmt.Errorf("look up a row of %s: it is not the one being read", table.TableName)
+		return nil
 	}
 	row := l.decoder.appending
 	var key, holes []field

@@ -19,7 +19,11 @@ type moment struct {
 
 // sees is false for a nil moment.
 func (m *moment) sees(txn *change.Txn) bool {
-	return m != nil && lsn(txn.Order) < m.end && int32(txn.XID-m.nextXID) < 0 && !slices.Contains(m.running, txn.XID)
+	return m != nil && lsn(txn.Order) < m.end && m.hasEnded(txn.XID)
+}
+
+func (m *moment) hasEnded(xid uint32) bool {
+	return int32(xid-m.nextXID) < 0 && !slices.Contains(m.running, xid)
 }
 
 // visibilityPatience is short, since the standby that a commit waits for may be the feed itself.

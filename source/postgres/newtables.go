@@ -12,27 +12,37 @@ import (
 )
 
 // watchTables looks at the tables again and again until ctx ends, using a small share of one server process.
-func (l *log) watchTables(ctx context.Context, found func(*selection)) error {
+func (l *log) watchTables(ctx context.Context) error {
 	for took := time.Duration(0); ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(max(time.Second, 50*took)):
 		}
-		began := time.Now()
-		s, err := l.selectTables(ctx)
-		if err == nil {
-			took, err = time.Since(began), l.syncPublications(ctx, s)
-		}
-		switch {
-		case err == nil:
-			found(s)
-		case errors.Is(err, errTableBusy):
-			l.config.Logger.Warn("the publication is not up to date yet", "cause", err)
-		default:
+		s, err := l.look(ctx)
+		if err != nil {
 			return err
 		}
+		took = s.took
 	}
+}
+
+// look lists the tables, brings the publications up to date unless a lock is in the way, and leaves the listing for the planner.
+func (l *log) look(ctx context.Context) (*selection, error) {
+	l.looking.Lock()
+	defer l.looking.Unlock()
+	s, err := l.selectTables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l.visibility.settle(s.readAt)
+	if err := l.syncPublications(ctx, s); errors.Is(err, errTableBusy) {
+		l.config.Logger.Warn("the publication is not up to date yet", "cause", err)
+	} else if err != nil {
+		return nil, err
+	}
+	l.unfollowed.Store(s)
+	return s, nil
 }
 
 // withListing does work on a listing of the tables, and then patiently on new ones while schema changes get in its way.

@@ -21,6 +21,8 @@ type decoder struct {
 	planner tablePlanner
 	// vouch, if set, is asked before the position moves.
 	vouch func(lsn) error
+	// pass, if set, hears of each transaction that has changes.
+	pass func(xid uint32)
 	// targetOf returns the LSN at which a position is reached.
 	targetOf func(change.Position) lsn
 
@@ -131,6 +133,9 @@ func (d *decoder) begin() error {
 	}
 	if d.begun {
 		return nil
+	}
+	if d.pass != nil {
+		d.pass(d.txn.XID)
 	}
 	return d.beginAt(lsn(d.txn.Order))
 }

@@ -19,6 +19,8 @@ type planner struct {
 	listing *selection
 	// plans is the decoder's.
 	plans map[uint32]*tablePlan
+	// writers holds, by table, the transactions that its copy must wait for.
+	writers map[uint32][]uint32
 }
 
 func newPlanner(ctx context.Context, l *log, known *dictionary) *planner {
@@ -121,4 +123,13 @@ func (p *planner) relabel(plan *tablePlan, f *field, value []byte, txn *change.T
 		plan.allow(f, columnOf(c), value)
 	}
 	return err
+}
+
+// beginCopy completes a plan that is about to be used.
+func (p *planner) beginCopy(s *selection, plan *copyPlan) {
+	for oid, xids := range p.writers {
+		if r := s.byOID[oid]; r != nil && (oid == plan.facts.OID || slices.Contains(r.Ancestors, plan.facts.OID)) {
+			plan.writers = append(plan.writers, xids...)
+		}
+	}
 }

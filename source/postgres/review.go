@@ -56,6 +56,12 @@ func (p *planner) follow(s *selection, at lsn) error {
 		p.forgetLabels()
 	}
 	p.listing = s
+	p.log.copies.forget()
+	for oid, xids := range p.writers {
+		if p.writers[oid] = slices.DeleteFunc(xids, s.readAt.hasEnded); len(p.writers[oid]) == 0 {
+			delete(p.writers, oid)
+		}
+	}
 	if err := p.learn(s.captured()); err != nil {
 		return err
 	}

@@ -38,7 +38,9 @@ func (d *decoder) row(op change.Op, at lsn, r *wire.Reader) error {
 		return plan.misfit("goes on after its last column")
 	}
 	row.Table = plan.table // only now, since a value can start a new version
-	return d.out.Append(row)
+	err = d.out.Append(row)
+	d.appending.plan = nil
+	return err
 }
 
 // indexAt counts the changes that share an LSN, as those of a COPY or of one TRUNCATE do.

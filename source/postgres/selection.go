@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -78,13 +79,18 @@ type selection struct {
 	// wanted maps each table that a publication of the feed's own should name to that publication.
 	wanted map[uint32]string
 
+	// bearers keeps what named returns.
+	bearers []*relation
+
 	publication  publication
 	administered bool
 	readAt       *moment
+	took         time.Duration
 }
 
 func (l *log) selectTables(ctx context.Context) (s *selection, err error) {
 	s = &selection{selected: map[uint32]bool{}, wanted: map[uint32]string{}, administered: l.config.Publication != ""}
+	began := time.Now()
 	if s.readAt, err = l.now(ctx, nil); err != nil {
 		return nil, err
 	}
@@ -94,6 +100,7 @@ func (l *log) selectTables(ctx context.Context) (s *selection, err error) {
 	if s.all, err = l.relations(ctx, s.publication.Names); err != nil {
 		return nil, err
 	}
+	s.took = time.Since(began)
 	s.byOID = make(map[uint32]*relation, len(s.all))
 	for i := range s.all {
 		s.byOID[s.all[i].OID] = &s.all[i]
@@ -165,6 +172,25 @@ func (s *selection) captured() (tables []*relation) {
 		}
 	}
 	return tables
+}
+
+// isNamed reports whether the feed has changes that bear a table's name.
+func (s *selection) isNamed(r *relation) bool {
+	return s.selected[r.OID] && s.loggedAs(r) == r && (!r.Partitioned || s.publication.ViaRoot)
+}
+
+func (s *selection) named() []*relation {
+	if s.bearers == nil {
+		s.bearers = slices.DeleteFunc(s.captured(), func(r *relation) bool { return !s.isNamed(r) })
+	}
+	return s.bearers
+}
+
+func (s *selection) byName(name change.TableName) *relation {
+	if i := slices.IndexFunc(s.all, func(r relation) bool { return r.name() == name }); i >= 0 {
+		return &s.all[i]
+	}
+	return nil
 }
 
 // selects reports whether a table is captured, given its name and those of the partitioned tables above it.

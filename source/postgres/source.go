@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
@@ -30,6 +31,8 @@ type Config struct {
 	KeylessInserts bool
 	// AdoptNewTables captures a table that has rows which never passed through the feed, instead of stopping.
 	AdoptNewTables bool
+	// LooksUpGenerated makes a copy read the generated columns that the log lacks.
+	LooksUpGenerated bool
 	// Timeout is the silence after which a connection counts as lost.
 	Timeout time.Duration
 	Logger  *slog.Logger
@@ -65,8 +68,7 @@ func New(config Config) (*Source, error) {
 		message := err.Error()
 		return nil, change.Configf("--from: %s: correct the URL or the PG* variables", message[strings.LastIndex(message, "`: ")+3:])
 	}
-	maps.DeleteFunc(conn.RuntimeParams, func(name, _ string) bool { return sessionSettings[strings.ToLower(name)] != "" })
-	maps.Copy(conn.RuntimeParams, sessionSettings)
+	overrideSettings(&conn.Config, sessionSettings)
 	delete(conn.RuntimeParams, "replication") // a URL made for another reader may have it
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = strings.TrimSpace("tailrace " + config.Feed)
@@ -75,6 +77,11 @@ func New(config Config) (*Source, error) {
 		conn.ConnectTimeout = config.Timeout
 	}
 	return &Source{config: config, conn: conn}, nil
+}
+
+func overrideSettings(config *pgconn.Config, settings map[string]string) {
+	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return settings[strings.ToLower(name)] != "" })
+	maps.Copy(config.RuntimeParams, settings)
 }
 
 var notInSlotName = regexp.MustCompile(`[^a-z0-9_]`)

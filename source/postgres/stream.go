@@ -8,7 +8,6 @@ import (
 	"math"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -43,6 +42,9 @@ func (l *log) prepare(ctx context.Context, p *planner, at lsn) (*selection, erro
 	if err := l.enableFailover(ctx, slot); err != nil {
 		return nil, err
 	}
+	if p.writers, err = l.readWriters(ctx); err != nil {
+		return nil, err
+	}
 	return s, p.follow(s, at)
 }
 
@@ -66,7 +68,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 		}
 		return at
 	}
-	l.decoder, l.checked = d, nil
+	l.decoder, l.planner, l.checked, d.pass = d, planner, nil, l.visibility.pass
 	s, err := l.prepare(ctx, planner, d.at)
 	if err != nil {
 		return err
@@ -79,8 +81,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 		defer guard.close()
 		d.vouch = guard.vouch
 	}
-	var listing atomic.Pointer[selection]
-	watching.Go(func() { stop(l.watchTables(ctx, listing.Store)) })
+	watching.Go(func() { stop(l.watchTables(ctx)) })
 
 	var publications []string
 	for _, name := range s.publication.Names {
@@ -94,7 +95,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	}
 	l.socket.Pace()
 	defer l.socket.Stream(ctx, func() error {
-		if s := listing.Swap(nil); s != nil {
+		if s := l.unfollowed.Swap(nil); s != nil {
 			if err := planner.follow(s, d.at); err != nil {
 				stop(err)
 			}
