@@ -12,6 +12,7 @@ import (
 var formats = []format{
 	{"json", setUpJSON},
 	{"debezium", setUpDebezium},
+	{"ticdc", setUpTiCDC},
 }
 
 type format struct {

@@ -23,7 +23,7 @@ func (mp *Mapper) placeholderOf(c *change.Column, m Mapping) string {
 	asText := func() string { return string(jsonw.Name(nil, strings.ToValidUTF8(raw, "\uFFFD"))) }
 	switch {
 	case c.Type == change.Bytes, c.Type == change.Opaque && mp.UnknownAsBytes:
-		if mp.Server != change.Postgres || m.Schema.Type == "bytes" {
+		if mp.Server != change.Postgres || m.Schema.Type == "bytes" || mp.Override != nil {
 			value, _ := m.Written(&change.Column{Type: change.Text}, raw)
 			return value
 		}

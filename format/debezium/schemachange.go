@@ -12,24 +12,13 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
-var tableChangeTypes = [...]string{change.CreateTable: "CREATE", change.AlterTable: "ALTER", change.DropTable: "DROP"}
-
 // databaseStatement matches the statements whose source block has a null table. In others without one it is empty.
 var databaseStatement = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/)*\w+\s+(or\s+replace\s+)?(database|schema)\b`)
 
 func (e *encoder) schemaChangeStream() stream {
 	const prefix = "io.debezium.connector."
-	texts := connect.ListOf(connect.Schema{Type: "string"}).OrNull()
-	column := connect.Record(prefix+"schema.Column", connect.Required("string", "name"), connect.Required("int32", "jdbcType"), connect.Optional("int32", "nativeType"),
-		connect.Required("string", "typeName"), connect.Optional("string", "typeExpression"), connect.Optional("string", "charsetName"), connect.Optional("int32", "length"),
-		connect.Optional("int32", "scale"), connect.Required("int32", "position"), connect.Optional("boolean", "optional"), connect.Optional("boolean", "autoIncremented"),
-		connect.Optional("boolean", "generated"), connect.Optional("string", "comment"), connect.Optional("string", "defaultValueExpression"), texts.As("enumValues"))
-	table := connect.Record(prefix+"schema.Table", connect.Optional("string", "defaultCharsetName"), texts.As("primaryKeyColumnNames"),
-		connect.ListOf(column).As("columns"), connect.Optional("string", "comment"))
-	tableChange := connect.Record(prefix+"schema.Change", connect.Required("string", "type"), connect.Required("string", "id"), table.OrNull().As("table"))
 	s := e.newStream(e.config.Prefix, connect.Record(prefix+e.server.Kind+".SchemaChangeKey", connect.Required("string", "databaseName")),
-		connect.Record(prefix+e.server.Kind+".SchemaChangeValue", sourceSchema(e.server.Kind), connect.Required("int64", "ts_ms"), connect.Optional("string", "databaseName"),
-			connect.Optional("string", "schemaName"), connect.Optional("string", "ddl"), connect.ListOf(tableChange).As("tableChanges")))
+		connect.SchemaChangeValue(e.server.Kind, sourceSchema(e.server.Kind)))
 	s.partition = firstPartition
 	return s
 }
@@ -50,7 +39,7 @@ func (e *encoder) encodeSchemaChange(row *change.Row) {
 	dst = jsonw.Int(append(dst, `,"ts_ms":`...), e.now.UnixMilli())
 	dst = append(append(dst, `,"databaseName":`...), database...)
 	dst = append(append(dst, `,"schemaName":`...), schemaName...)
-	dst = append(textOrNull(append(dst, `,"ddl":`...), row.Schema.Statement), `,"tableChanges":[`...)
+	dst = append(jsonw.NameOrNull(append(dst, `,"ddl":`...), row.Schema.Statement), `,"tableChanges":[`...)
 	if row.Schema.Kind != change.OtherStatement {
 		dst = e.appendTableChange(dst, row)
 	}
@@ -88,15 +77,15 @@ type statement struct {
 
 func (e *encoder) appendTableChange(dst []byte, row *change.Row) []byte {
 	table, previous := row.Table, row.Schema.Previous
-	dst = jsonw.Name(append(dst, `{"type":`...), tableChangeTypes[row.Schema.Kind])
-	dst = jsonw.Name(append(dst, `,"id":`...), quotedID(table.TableName))
+	dst = jsonw.Name(append(dst, `{"type":`...), connect.TableChangeTypes[row.Schema.Kind])
+	dst = jsonw.Name(append(dst, `,"id":`...), connect.TableID(table.TableName))
 	if e.config.Readable && previous.Name != "" {
-		dst = jsonw.Name(append(dst, `,"previousId":`...), quotedID(previous))
+		dst = jsonw.Name(append(dst, `,"previousId":`...), connect.TableID(previous))
 	}
 	if row.Schema.Kind == change.DropTable {
 		return append(dst, `,"table":null}`...)
 	}
-	dst = append(textOrNull(append(dst, `,"table":{"defaultCharsetName":`...), table.Charset), `,"primaryKeyColumnNames":[`...)
+	dst = append(jsonw.NameOrNull(append(dst, `,"table":{"defaultCharsetName":`...), table.Charset), `,"primaryKeyColumnNames":[`...)
 	for i, column := range table.Key {
 		dst = jsonw.Name(jsonw.Comma(dst, i), table.Columns[column].Name)
 	}
@@ -104,7 +93,7 @@ func (e *encoder) appendTableChange(dst []byte, row *change.Row) []byte {
 	for i := range table.Columns {
 		dst = e.appendDeclaration(jsonw.Comma(dst, i), &table.Columns[i], i+1)
 	}
-	return append(textOrNull(append(dst, `],"comment":`...), e.comment(table.Comment)), "}}"...)
+	return append(jsonw.NameOrNull(append(dst, `],"comment":`...), e.comment(table.Comment)), "}}"...)
 }
 
 var literalEscaper = strings.NewReplacer(`'`, `''`, `\`, `\\`)
@@ -120,14 +109,14 @@ func (e *encoder) appendDeclaration(dst []byte, c *change.Column, position int) 
 	}
 	dst = jsonw.Name(append(dst, `,"typeName":`...), d.Type)
 	dst = jsonw.Name(append(dst, `,"typeExpression":`...), d.Type)
-	dst = textOrNull(append(dst, `,"charsetName":`...), d.Charset)
+	dst = jsonw.NameOrNull(append(dst, `,"charsetName":`...), d.Charset)
 	dst = numberOrNull(append(dst, `,"length":`...), d.Length)
 	dst = numberOrNull(append(dst, `,"scale":`...), d.Scale)
 	dst = jsonw.Int(append(dst, `,"position":`...), int64(position))
 	dst = strconv.AppendBool(append(dst, `,"optional":`...), c.Nullable)
 	dst = strconv.AppendBool(append(dst, `,"autoIncremented":`...), d.Automatic)
 	dst = strconv.AppendBool(append(dst, `,"generated":`...), d.Automatic)
-	dst = append(textOrNull(append(dst, `,"comment":`...), e.comment(d.Comment)), `,"defaultValueExpression":`...)
+	dst = append(jsonw.NameOrNull(append(dst, `,"comment":`...), e.comment(d.Comment)), `,"defaultValueExpression":`...)
 	if d.Default == nil {
 		dst = append(dst, "null"...)
 	} else {
@@ -149,17 +138,6 @@ func (e *encoder) comment(text string) string {
 		return text
 	}
 	return ""
-}
-
-func quotedID(name change.TableName) string {
-	return `"` + strings.ReplaceAll(name.Schema, `"`, `""`) + `"."` + strings.ReplaceAll(name.Name, `"`, `""`) + `"`
-}
-
-func textOrNull(dst []byte, text string) []byte {
-	if text == "" {
-		return append(dst, "null"...)
-	}
-	return jsonw.Name(dst, text)
 }
 
 func numberOrNull(dst []byte, n *int) []byte {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -85,6 +86,17 @@ func (r *Router) Reserve(topic, use string) { r.reserved[topic] = use }
 // Topic returns a table's topic without claiming it, as for a schema change.
 func (r *Router) Topic(table change.TableName) string {
 	topic, _ := r.expand(r.config.ruleOf(table).Topic, table)
+	return topic
+}
+
+// DefaultTopic returns the topic of what concerns no table: the template's if that is the same for all tables, and
+// otherwise the feed's name.
+func (r *Router) DefaultTopic() string {
+	template := r.config.Topic
+	if strings.Contains(strings.ReplaceAll(string(template), "{name}", ""), "{") {
+		template = "{name}"
+	}
+	topic, _ := r.expand(template, change.TableName{})
 	return topic
 }
 

@@ -120,3 +120,11 @@ func Comma(dst []byte, index int) []byte {
 	}
 	return dst
 }
+
+// NameOrNull is Name, but appends null for "".
+func NameOrNull(dst []byte, text string) []byte {
+	if text == "" {
+		return append(dst, "null"...)
+	}
+	return Name(dst, text)
+}

@@ -1,0 +1,78 @@
+package tidb
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
+	"github.com/tailrace-cdc/tailrace/internal/jsonw"
+)
+
+// Plan is the mapper's as TiCDC has it: without virtual columns, and with the key in the table's order.
+func Plan(mapper *connect.Mapper, table *change.Table, view *change.View) (connect.Plan, []connect.Schema, error) {
+	plan, columns, err := mapper.Plan(table, view)
+	plan.Row = slices.DeleteFunc(plan.Row, func(f connect.Field) bool { return f.Column.Virtual })
+	slices.SortFunc(plan.Key, func(x, y connect.Field) int { return x.Index - y.Index })
+	return plan, columns, err
+}
+
+// TextWriter returns the Writer of a column that is a string in both protocols, or nil for any other.
+func TextWriter(server string, c *change.Column) connect.Writer {
+	switch {
+	case c.Type == change.Vector:
+		return writeVector
+	case c.Type == change.TimeTZ:
+		return writeZonedTime
+	case c.Type == change.JSON && server == change.MySQL:
+		var spaced []byte
+		return func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+			spaced = appendSpaced(spaced[:0], b.Bytes(v))
+			return connect.AppendText(dst, spaced)
+		}
+	case c.Type == change.JSON, TypeOf(server, c).IsText():
+		return connect.WriteText
+	}
+	return nil
+}
+
+// appendSpaced puts a space after the commas and colons of a compact document.
+func appendSpaced(dst, document []byte) []byte {
+	start, quoted := 0, false
+	for i := 0; i < len(document); i++ {
+		switch c := document[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case !quoted && (c == ',' || c == ':'):
+			dst, start = append(append(dst, document[start:i+1]...), ' '), i+1
+		}
+	}
+	return append(dst, document[start:]...)
+}
+
+func writeVector(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+	floats := b.Bytes(v)
+	if len(floats)%4 != 0 {
+		return dst, connect.ErrMalformed
+	}
+	dst = append(dst, `"[`...)
+	for i := 0; i < len(floats); i += 4 {
+		dst = strconv.AppendFloat(jsonw.Comma(dst, i), float64(math.Float32frombits(binary.LittleEndian.Uint32(floats[i:]))), 'f', -1, 32)
+	}
+	return append(dst, `]"`...), nil
+}
+
+func writeZonedTime(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
+	micros, offset := v.ZonedTime()
+	if dst = jsonw.Clock(append(dst, '"'), micros, jsonw.ShortestFraction); offset >= 0 {
+		dst = append(dst, '+')
+	}
+	if dst = jsonw.Clock(dst, offset*change.Second, 0); offset%60 == 0 {
+		dst = dst[:len(dst)-len(":00")]
+	}
+	return append(dst, '"'), nil
+}

@@ -1,0 +1,55 @@
+// Package ticdc writes changes in TiCDC's Debezium protocol.
+package ticdc
+
+import (
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
+	"github.com/tailrace-cdc/tailrace/format/internal/tidb"
+	"github.com/tailrace-cdc/tailrace/format/route"
+)
+
+// Config is a format. Start from Default.
+type Config struct {
+	// Feed is the {name} in topics.
+	Feed      string
+	ClusterID string
+	// Extension adds watermarks, and tidb_type to each column's schema.
+	Extension     bool
+	DisableSchema bool
+	// OldValue gives an update its before. One that changes the key has it anyway.
+	OldValue bool
+	// Classic sends row events alone.
+	Classic bool
+	// If Decimals is empty, a decimal is a double, and an error if that would round it.
+	connect.Modes
+	Routes *route.Config
+}
+
+// Default returns TiCDC's defaults.
+func Default(feed string) Config {
+	return Config{
+		Feed: feed, ClusterID: "default", OldValue: true, Routes: tidb.Routes(),
+		Modes: connect.Modes{Times: connect.TimeAdaptiveMicroseconds, Binary: connect.BinaryBase64},
+	}
+}
+
+// NewEncoder implements change.Format.
+func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder {
+	e := &encoder{config: c, source: newSourceBlock(c.ClusterID)}
+	e.Stream = tidb.Stream[plan]{
+		Protocol: e, Server: server, ValuesOnly: valuesOnly, Router: c.Routes.NewRouter(c.Feed, server, valuesOnly),
+		DDLPartition: change.Partition{By: change.EveryPartition}, RowsOnly: c.Classic,
+	}
+	e.mapper = connect.Mapper{Modes: c.Modes, Server: server.Kind, Schemas: !c.DisableSchema, Override: e.mapColumn}
+	return e
+}
+
+// WatermarkInterval implements change.WatermarkFormat.
+func (c Config) WatermarkInterval() time.Duration {
+	if !c.Extension || c.Classic {
+		return 0
+	}
+	return tidb.WatermarkInterval
+}
