@@ -32,7 +32,7 @@ func normalized(r record) string {
 // messages must agree byte for byte, and in order.
 //
 // Each of the script's statements ends its line with a semicolon. Those before the line "-- changes" run before either
-// starts. An option is KEY=VALUE for both, or for one of them after "debezium:" or "tailrace:".
+// starts. An option is KEY=VALUE for both, or for one of them after "debezium:" or "tailrace:"; or a --flag=VALUE.
 func compareWithDebezium(t *testing.T, server *testserver.Database, script string, options ...string) {
 	t.Helper()
 	got, want := readBesideDebezium(t, server, script, options...)
@@ -51,6 +51,10 @@ func readBesideDebezium(t *testing.T, server *testserver.Database, script string
 	ours := fileFeed(db, "--format", "debezium")
 	theirs := testserver.Properties{"extended.headers.enabled": "false", "skipped.operations": "none", "slot.name": uniqueName("debezium")}
 	for _, option := range options {
+		if strings.HasPrefix(option, "--") {
+			ours.flags = append(ours.flags, option)
+			continue
+		}
 		if !strings.HasPrefix(option, "debezium:") {
 			ours.flags = append(ours.flags, "--with", strings.TrimPrefix(option, "tailrace:"))
 		}
@@ -67,7 +71,7 @@ func readBesideDebezium(t *testing.T, server *testserver.Database, script string
 	shared := func(records []record) []record {
 		slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(a.Topic, b.Topic) })
 		return slices.DeleteFunc(records, func(r record) bool {
-			return r.Topic == ours.name && (db.isPostgres() || string(r.envelope(t).Source["snapshot"]) != `"false"`)
+			return r.Topic == ours.name && (db.isPostgres() || r.isTombstone() || string(r.envelope(t).Source["snapshot"]) != `"false"`)
 		})
 	}
 	got = shared(ours.catchUp().allRecords())

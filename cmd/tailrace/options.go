@@ -29,6 +29,8 @@ type settings struct {
 	mysql     mysql.Config
 	timeout   time.Duration
 	copy      copySettings
+	// valuesOnly says, once the options are applied, that the sink takes no keys or headers.
+	valuesOnly bool
 
 	// blanks holds what the key of the option being set has for its N, ALGORITHM and SALT.
 	blanks []string
@@ -107,6 +109,7 @@ func (s *settings) apply(with []string, source, sink string) error {
 			return change.Configf("standard output cannot take back what it has written, so it is at-least-once: use --to file:PATH for exactly-once")
 		}
 	}
+	s.valuesOnly = (sink == "-" || sink == "file") && s.lines == lines.Values
 	return checkFilter(s.transform.Columns, "column")
 }
 

@@ -19,13 +19,14 @@ type Names []byte
 // Add adds a field.
 func (n *Names) Add(f *Field) { *n = append(append(*n, ','), f.Name()...) }
 
-func (n Names) appendArray(dst []byte) []byte {
+// AppendArray appends the names as a JSON array.
+func (n Names) AppendArray(dst []byte) []byte {
 	return append(append(append(dst, '['), n[min(1, len(n)):]...), ']')
 }
 
 func (n Names) addHeader(out *change.Messages, name string) {
 	if len(n) > 0 {
-		out.AddHeader(name, n.appendArray(out.Keys))
+		out.AddHeader(name, n.AppendArray(out.Keys))
 	}
 }
 
@@ -72,11 +73,11 @@ func (n *Notes) AppendInPlaceOfHeaders(dst []byte) []byte {
 // AppendMembers appends the lists that are not empty, after labels that each have their comma and colon.
 func (n *Notes) AppendMembers(dst []byte, imagesLabel, lookedUpLabel string) []byte {
 	if len(n.Before)+len(n.After) > 0 {
-		dst = n.Before.appendArray(append(append(dst, imagesLabel...), `{"before":`...))
-		dst = append(n.After.appendArray(append(dst, `,"after":`...)), '}')
+		dst = n.Before.AppendArray(append(append(dst, imagesLabel...), `{"before":`...))
+		dst = append(n.After.AppendArray(append(dst, `,"after":`...)), '}')
 	}
 	if len(n.LookedUp) > 0 {
-		dst = n.LookedUp.appendArray(append(dst, lookedUpLabel...))
+		dst = n.LookedUp.AppendArray(append(dst, lookedUpLabel...))
 	}
 	return dst
 }

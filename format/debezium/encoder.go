@@ -29,6 +29,10 @@ type encoder struct {
 	router     *route.Router
 	plans      walk.Plans[plan]
 	mapper     connect.Mapper
+	// valueSchemas says whether values have their schemas. Config.Schemas says it of keys.
+	valueSchemas bool
+	// events is nil unless values are CloudEvents.
+	events *eventWriter
 
 	schemaChanges, transactions, heartbeats stream
 	envelopeTail                            []byte
@@ -121,13 +125,15 @@ func (e *encoder) EncodeRow(row *change.Row, index int) (err error) {
 func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 	out := e.out
 	e.notes.Start(&e.plan.Plan, row, ev.after)
-	values, err := e.appendValue(out.Values, row, ev)
+	m, firstHeader := change.Message{Topic: e.plan.route.Topic}, len(out.Headers)
+	err := e.addValue(&m, row, ev)
 	if errors.Is(err, connect.ErrNotBoolean) {
 		return e.encodeWidened(row, ev)
 	} else if err != nil {
 		return err
 	}
-	m := change.Message{Topic: e.plan.route.Topic, Value: out.ExtendValues(values)}
+	e.count.Events++
+	e.count.TableEvents++
 	if e.valuesOnly {
 		out.List = append(out.List, m)
 		return nil
@@ -158,12 +164,23 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 		e.notes.AddPaddingHeaders(out)
 	}
 	e.notes.AddLookedUpHeader(out)
-	m.Headers.End = len(out.Headers)
+	m.Headers = change.Range{Start: firstHeader, End: len(out.Headers)}
 	out.List = append(out.List, m)
 	if ev.op == change.Delete && e.config.Tombstones {
 		out.List = append(out.List, tombstone)
 	}
 	return nil
+}
+
+func (e *encoder) addValue(m *change.Message, row *change.Row, ev event) error {
+	if e.events != nil {
+		return e.addCloudEvent(m, row, ev)
+	}
+	values, err := e.appendValue(e.out.Values, row, ev)
+	if err == nil {
+		m.Value = e.out.ExtendValues(values)
+	}
+	return err
 }
 
 // addKey writes an image's key. A truncate, and a row of a table without a key, have none.
@@ -177,7 +194,7 @@ func (e *encoder) addKey(image []change.Value) (change.Range, error) {
 		return change.Range{}, err
 	}
 	if keys = jsonw.EscapeSurrogates(keys, len(e.out.Keys)+len(start)); start != nil {
-		keys = e.close(keys)
+		keys = append(keys, '}')
 	}
 	return e.out.ExtendKeys(keys), nil
 }
@@ -197,7 +214,7 @@ func (e *encoder) appendValue(dst []byte, row *change.Row, ev event) (_ []byte, 
 	switch {
 	case e.config.Readable:
 		dst = e.notes.AppendMembers(e.appendID(dst, &e.plan.names, row, ev.op), `,"json_nulls":`, `,"looked_up":`)
-	case e.valuesOnly:
+	case e.valuesOnly && e.events == nil:
 		dst = e.notes.AppendInPlaceOfHeaders(dst)
 	}
 	return e.close(append(dst, '}')), nil
@@ -207,7 +224,7 @@ func (e *encoder) appendChange(dst []byte, row *change.Row, ev event) (_ []byte,
 	if dst, err = e.plan.Row.AppendBefore(append(dst, `{"before":`...), e.batch, ev.before, &e.notes); err != nil {
 		return dst, err
 	}
-	if dst, err = e.plan.Row.AppendAfter(append(dst, `,"after":`...), e.batch, ev.after, &e.notes); err != nil {
+	if dst, err = e.plan.Row.AppendAfter(append(dst, `,"after":`...), e.batch, ev.after, &e.notes); err != nil || e.onlyImages() {
 		return dst, err
 	}
 	dst = e.appendTransaction(e.appendSource(append(dst, ','), row), row)

@@ -3,6 +3,8 @@
 package debezium
 
 import (
+	"cmp"
+
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/format/route"
@@ -35,6 +37,8 @@ type Config struct {
 	// TransactionTopic follows Prefix in a topic's name, and HeartbeatPrefix comes before it.
 	TransactionTopic, HeartbeatPrefix string
 	Routes                            *route.Config
+	// CloudEvents cannot go with Readable.
+	CloudEvents *CloudEvents
 }
 
 // Debezium returns Debezium's defaults, except that truncates are not skipped.
@@ -44,6 +48,13 @@ func Debezium(prefix string) Config {
 		TransactionTopic: "transaction", HeartbeatPrefix: "__debezium-heartbeat",
 		Routes: &route.Config{Rule: route.Rule{Topic: "{name}.{schema}.{table}", Partition: route.ByKey}},
 	}
+}
+
+// AsCloudEvents returns the defaults of Debezium with its CloudEvents converter.
+func AsCloudEvents(prefix string) Config {
+	c := Debezium(prefix)
+	c.CloudEvents = &CloudEvents{Extensions: true}
+	return c
 }
 
 // JSON returns the readable preset.
@@ -56,9 +67,12 @@ func JSON(prefix string) Config {
 // NewEncoder implements change.Format.
 func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder {
 	e := &encoder{config: c, server: server, valuesOnly: valuesOnly, selector: c.newSelector(server)}
-	e.mapper = connect.Mapper{Modes: c.Modes, Server: server.Kind, Schemas: c.Schemas, Readable: c.Readable, FieldNames: c.FieldNames}
+	if e.valueSchemas = c.Schemas; c.CloudEvents != nil {
+		e.events, e.valueSchemas = e.newEventWriter(), *cmp.Or(c.CloudEvents.DataSchemas, &c.Schemas)
+	}
+	e.mapper = connect.Mapper{Modes: c.Modes, Server: server.Kind, Schemas: c.Schemas || e.valueSchemas, Readable: c.Readable, FieldNames: c.FieldNames}
 	e.plans.New = e.planOf
-	e.envelopeTail = envelopeTail(server.Kind)
+	e.envelopeTail = e.renderEnvelopeTail()
 	e.schemaChanges, e.transactions, e.heartbeats = e.schemaChangeStream(), e.transactionStream(), e.heartbeatStream()
 	e.router = c.Routes.NewRouter(c.Prefix, server, valuesOnly)
 	e.router.Reserve(e.transactions.topic, "transaction metadata: choose another topic.transaction")

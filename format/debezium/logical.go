@@ -13,7 +13,7 @@ import (
 func (e *encoder) planLogicalMessages() (_ *plan, err error) {
 	const name = "io.debezium.connector.postgresql.Message"
 	p := &plan{table: change.MessageTable, route: route.Route{Topic: e.messageTopic()}, names: namesOf(change.TableName{})}
-	p.fullName = []byte(`"message"`)
+	p.fullName, p.inID = []byte(`"message"`), "message"
 	optional := *p.table
 	optional.Columns = slices.Clone(optional.Columns)
 	for i := range optional.Columns {
@@ -23,7 +23,7 @@ func (e *encoder) planLogicalMessages() (_ *plan, err error) {
 	if p.Plan, columns, err = e.mapper.Plan(&optional, nil); err != nil {
 		return nil, err
 	}
-	p.keyStart = e.open(connect.Record(name+"Key", columns[0]))
+	p.keyStart = openPayload(connect.Record(name+"Key", columns[0]), e.config.Schemas)
 	p.valueStart = [][]byte{e.open(connect.Record(name+"Value", connect.Required("string", "op"), connect.Optional("int64", "ts_ms"),
 		sourceSchema(e.server.Kind), transactionBlock, connect.Record(name, columns...).As("message")))}
 	return p, nil

@@ -30,10 +30,12 @@ type plan struct {
 // names holds a table's names as JSON strings.
 type names struct {
 	schemaName, tableName, fullName []byte
+	// inID is the name as a CloudEvent's id has it.
+	inID string
 }
 
 func namesOf(table change.TableName) names {
-	return names{jsonw.Name(nil, table.Schema), jsonw.Name(nil, table.Name), jsonw.Name(nil, table.String())}
+	return names{jsonw.Name(nil, table.Schema), jsonw.Name(nil, table.Name), jsonw.Name(nil, table.String()), nameInID(table)}
 }
 
 func (e *encoder) planOf(row *change.Row) (*plan, error) {
@@ -61,7 +63,7 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (_ *plan, err 
 	if p.headerKey = p.Key; !e.config.Readable {
 		p.headerKey = e.mapper.InHeader(p.Key)
 	}
-	if !e.config.Schemas {
+	if !e.mapper.Schemas {
 		return p, nil
 	}
 	for i := range columns {
@@ -70,7 +72,10 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (_ *plan, err 
 	// Schemas keep their names in any topic, as they do when Kafka Connect reroutes a record.
 	name := route.Legal(e.config.Prefix + "." + table.String())
 	key := connect.Schema{Type: "struct", Fields: p.Key.Schemas(columns), Name: e.config.SchemaNames.Apply(name+".Key", true)}
-	p.keyStart = jsonw.EscapeSurrogates(e.open(key), 0)
+	p.keyStart = jsonw.EscapeSurrogates(openPayload(key, e.config.Schemas), 0)
+	if !e.valueSchemas {
+		return p, nil
+	}
 	for i := range p.Row {
 		var treatment change.Treatment
 		if view != nil {

@@ -10,13 +10,28 @@ import (
 
 var envelopeHead, beforeField = []byte(`{"schema":{"type":"struct","fields":[`), []byte(`,"field":"before"},`)
 
-// envelopeTail renders an envelope's schema from the end of the new image's up to its name.
-func envelopeTail(serverKind string) []byte {
-	dst := []byte(`,"field":"after"}`)
-	for _, field := range []connect.Schema{
-		sourceSchema(serverKind), transactionBlock,
+// envelopeRest returns the fields that follow an envelope's images.
+func (e *encoder) envelopeRest() []connect.Schema {
+	if e.onlyImages() {
+		return nil
+	}
+	return []connect.Schema{
+		sourceSchema(e.server.Kind), transactionBlock,
 		connect.Required("string", "op"), connect.Optional("int64", "ts_ms"), connect.Optional("int64", "ts_us"), connect.Optional("int64", "ts_ns"),
-	} {
+	}
+}
+
+func (e *encoder) envelopeName(namePrefix string) (name string, version int) {
+	if e.events != nil {
+		return "io.debezium.connector." + e.server.Kind + ".Data", 0
+	}
+	return namePrefix + "Envelope", 2
+}
+
+// renderEnvelopeTail renders an envelope's schema from the end of the new image's up to its name.
+func (e *encoder) renderEnvelopeTail() []byte {
+	dst := []byte(`,"field":"after"}`)
+	for _, field := range e.envelopeRest() {
 		dst = field.Append(append(dst, ','))
 	}
 	return append(dst, `],"optional":false,"name":`...)
@@ -26,8 +41,12 @@ func envelopeTail(serverKind string) []byte {
 func (e *encoder) openEnvelope(namePrefix string, columns []connect.Schema) [][]byte {
 	e.scratch = connect.Schema{Type: "struct", Fields: columns, Optional: true, Name: namePrefix + "Value"}.Append(e.scratch[:0])
 	image := bytes.Clone(e.scratch[:len(e.scratch)-1])
-	name := append(jsonw.Name(nil, namePrefix+"Envelope"), `,"version":2},"payload":`...)
-	return [][]byte{envelopeHead, image, beforeField, image, e.envelopeTail, name}
+	name, version := e.envelopeName(namePrefix)
+	end := jsonw.Name(nil, name)
+	if version > 0 {
+		end = jsonw.Int(append(end, `,"version":`...), int64(version))
+	}
+	return [][]byte{envelopeHead, image, beforeField, image, e.envelopeTail, append(end, `},"payload":`...)}
 }
 
 func sourceSchema(serverKind string) connect.Schema {

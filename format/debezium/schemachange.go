@@ -17,7 +17,7 @@ var databaseStatement = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/)*\w+\s+(or\s+rep
 
 func (e *encoder) schemaChangeStream() stream {
 	const prefix = "io.debezium.connector."
-	s := e.newStream(e.config.Prefix, connect.Record(prefix+e.server.Kind+".SchemaChangeKey", connect.Required("string", "databaseName")),
+	s := e.newStream("SchemaChange", e.config.Prefix, connect.Record(prefix+e.server.Kind+".SchemaChangeKey", connect.Required("string", "databaseName")),
 		connect.SchemaChangeValue(e.server.Kind, sourceSchema(e.server.Kind)))
 	s.partition = firstPartition
 	return s
@@ -47,7 +47,9 @@ func (e *encoder) encodeSchemaChange(row *change.Row) {
 	if e.config.Readable {
 		dst = e.appendID(dst, &names, row, change.DDL)
 	}
-	e.send(&e.schemaChanges, database, append(dst, '}'))
+	e.send(&e.schemaChanges, database, append(dst, '}'), e.txn.CommitTime/1000, func(id []byte) []byte {
+		return e.appendEventID(id, &names, row, change.DDL)
+	})
 }
 
 // tablesOfStatement lists the tables of the row's database that its statement changes.

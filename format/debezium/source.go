@@ -16,6 +16,9 @@ type sourceBlock struct {
 	// of is the table that it is ready for, in this transaction.
 	of   *names
 	mark change.CopyMark
+	// serial counts the times that it has been prepared, and sequence is where PostgreSQL's starts in head.
+	serial   uint64
+	sequence int
 }
 
 var copyMarks = [...]string{
@@ -30,6 +33,7 @@ func (e *encoder) prepareSource(table *names, op change.Op, mark change.CopyMark
 		micros -= micros % 1000 // Debezium times a statement to the millisecond
 	}
 	s.of = table
+	s.serial++
 	if s.start == nil {
 		s.start = jsonw.Name([]byte(`"source":{"version":"`+version+`","connector":"`+e.server.Kind+`","name":`), e.config.Prefix)
 		s.start = append(s.start, `,"ts_ms":`...)
@@ -49,12 +53,13 @@ func (e *encoder) prepareSource(table *names, op change.Op, mark change.CopyMark
 }
 
 func (s *sourceBlock) preparePostgres(database string, txn *change.Txn, table *names) {
-	if s.head = append(jsonw.Name(s.head, database), `,"sequence":"[`...); txn.Copied {
+	s.head = append(jsonw.Name(s.head, database), `,"sequence":`...)
+	if s.sequence, s.head = len(s.head), append(s.head, `"[`...); txn.Copied {
 		s.head = append(s.head, `null,\"`...)
 	} else {
 		s.head = append(jsonw.Uint(append(s.head, `\"`...), txn.Order), `\",\"`...)
 	}
-	s.middle = fineTimes(append(s.middle[:0], `\"]"`...), txn.CommitTime)
+	s.middle = fineTimes(s.middle[:0], txn.CommitTime)
 	s.middle = append(append(s.middle, `,"schema":`...), table.schemaName...)
 	s.middle = append(append(s.middle, `,"table":`...), table.tableName...)
 	if txn.XID == 0 {
@@ -93,13 +98,18 @@ func fineTimes(dst []byte, micros int64) []byte {
 
 func (e *encoder) appendSource(dst []byte, row *change.Row) []byte {
 	s := &e.source
-	dst = jsonw.Uint(append(dst, s.head...), row.Offset)
 	if e.server.Kind != change.Postgres {
+		dst = jsonw.Uint(append(dst, s.head...), row.Offset)
 		return append(jsonw.Uint(append(dst, `,"row":`...), uint64(row.Index)), s.tail...)
 	}
-	// COPY logs many rows at one LSN. A third number keeps their sequences apart.
-	if row.Index > 0 {
+	dst = e.appendSequence(append(dst, s.head[:s.sequence]...), row)
+	return append(jsonw.Uint(append(dst, s.middle...), row.Offset), s.tail...)
+}
+
+// appendSequence writes PostgreSQL's. COPY logs many rows at one LSN, and a third number keeps their sequences apart.
+func (e *encoder) appendSequence(dst []byte, row *change.Row) []byte {
+	if dst = jsonw.Uint(append(dst, e.source.head[e.source.sequence:]...), row.Offset); row.Index > 0 {
 		dst = jsonw.Uint(append(dst, `\",\"`...), uint64(row.Index))
 	}
-	return append(jsonw.Uint(append(dst, s.middle...), row.Offset), s.tail...)
+	return append(dst, `\"]"`...)
 }

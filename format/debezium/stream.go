@@ -13,47 +13,57 @@ type stream struct {
 	partition change.Partition
 	// keyStart ends with the field's name.
 	keyStart, valueStart []byte
+	eventType            []byte
 }
 
 // firstPartition keeps all of a stream in order.
 var firstPartition = change.Partition{By: change.ByNumber}
 
-func (e *encoder) newStream(topic string, key, value connect.Schema) stream {
-	keyStart := append(jsonw.Name(append(e.open(key), '{'), key.Fields[0].Field), ':')
-	return stream{topic: route.Legal(topic), keyStart: keyStart, valueStart: e.open(value)}
+func (e *encoder) newStream(kind, topic string, key, value connect.Schema) stream {
+	keyStart := append(jsonw.Name(append(openPayload(key, e.config.Schemas), '{'), key.Fields[0].Field), ':')
+	return stream{topic: route.Legal(topic), keyStart: keyStart, valueStart: e.open(value), eventType: e.eventType(kind)}
 }
 
-// open returns the text before a payload, and close adds the text after it.
-func (e *encoder) open(s connect.Schema) []byte {
-	if !e.config.Schemas {
+// openPayload returns the text before a payload, and closePayload adds the text after it.
+func openPayload(s connect.Schema, withSchema bool) []byte {
+	if !withSchema {
 		return nil
 	}
 	return append(s.Append([]byte(`{"schema":`)), `,"payload":`...)
 }
 
-func (e *encoder) close(dst []byte) []byte {
-	if !e.config.Schemas {
+func closePayload(dst []byte, withSchema bool) []byte {
+	if !withSchema {
 		return dst
 	}
 	return append(dst, '}')
 }
 
+// open and close are those of a value.
+func (e *encoder) open(s connect.Schema) []byte { return openPayload(s, e.valueSchemas) }
+func (e *encoder) close(dst []byte) []byte      { return closePayload(dst, e.valueSchemas) }
+
 // startValue returns the values with the start of another, which send takes back with its payload added.
 func (e *encoder) startValue(s *stream) []byte { return append(e.out.Values, s.valueStart...) }
 
-// send takes the key's field as JSON.
-func (e *encoder) send(s *stream, key, values []byte) {
+// send takes the key's field as JSON, and for a CloudEvent the time and a function that appends the id.
+func (e *encoder) send(s *stream, key, values []byte, millis int64, identify func([]byte) []byte) {
 	out := e.out
-	m := change.Message{Topic: s.topic, Partition: s.partition, Value: out.ExtendValues(e.close(values))}
+	m := change.Message{Topic: s.topic, Partition: s.partition}
+	if values = e.close(values); e.events != nil {
+		e.addStreamEvent(&m, s, values[len(out.Values):], millis, identify)
+	} else {
+		m.Value = out.ExtendValues(values)
+	}
 	if !e.valuesOnly {
 		keys := append(append(append(out.Keys, s.keyStart...), key...), '}')
-		m.Key = out.ExtendKeys(e.close(jsonw.EscapeSurrogates(keys, len(out.Keys))))
+		m.Key = out.ExtendKeys(closePayload(jsonw.EscapeSurrogates(keys, len(out.Keys)), e.config.Schemas))
 	}
 	out.List = append(out.List, m)
 }
 
 func (e *encoder) heartbeatStream() stream {
-	s := e.newStream(e.config.HeartbeatPrefix+"."+e.config.Prefix,
+	s := e.newStream("Heartbeat", e.config.HeartbeatPrefix+"."+e.config.Prefix,
 		connect.Record("io.debezium.connector.common.ServerNameKey", connect.Required("string", "serverName")),
 		connect.Record("io.debezium.connector.common.Heartbeat", connect.Required("int64", "ts_ms")))
 	s.partition = firstPartition
@@ -62,5 +72,7 @@ func (e *encoder) heartbeatStream() stream {
 
 func (e *encoder) encodeHeartbeat() {
 	dst := jsonw.Int(append(e.startValue(&e.heartbeats), `{"ts_ms":`...), e.now.UnixMilli())
-	e.send(&e.heartbeats, jsonw.Name(nil, e.config.Prefix), append(dst, '}'))
+	e.send(&e.heartbeats, jsonw.Name(nil, e.config.Prefix), append(dst, '}'), e.now.UnixMilli(), func(id []byte) []byte {
+		return jsonw.Int(e.startEventID(id, ";heartbeat:"), e.now.UnixNano())
+	})
 }

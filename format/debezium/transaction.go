@@ -15,7 +15,7 @@ var transactionBlock = connect.Record("event.block",
 
 func (e *encoder) transactionStream() stream {
 	total := connect.Record("event.collection", connect.Required("string", "data_collection"), connect.Required("int64", "event_count")).OrNull()
-	return e.newStream(e.config.Prefix+"."+e.config.TransactionTopic,
+	return e.newStream("Transaction", e.config.Prefix+"."+e.config.TransactionTopic,
 		connect.Record("io.debezium.connector.common.TransactionMetadataKey", connect.Required("string", "id")),
 		connect.Record("io.debezium.connector.common.TransactionMetadataValue", connect.Required("string", "status"), connect.Required("string", "id"),
 			connect.Optional("int64", "event_count"), connect.ListOf(total).OrNull().As("data_collections"), connect.Required("int64", "ts_ms")))
@@ -43,21 +43,19 @@ func (e *encoder) appendTxnID(dst []byte, lsn uint64) []byte {
 	return append(dst, '"')
 }
 
-// appendTransaction writes an event's transaction block, and counts the event.
+// appendTransaction writes an event's transaction block. The event is counted once it is written.
 func (e *encoder) appendTransaction(dst []byte, row *change.Row) []byte {
 	if e.count.Rows == 0 {
 		return append(dst, `,"transaction":null`...)
 	}
-	e.count.Events++
-	e.count.TableEvents++
 	dst = e.appendTxnID(append(dst, `,"transaction":{"id":`...), row.Offset)
-	dst = jsonw.Uint(append(dst, `,"total_order":`...), e.count.Events)
-	return append(jsonw.Uint(append(dst, `,"data_collection_order":`...), e.count.TableEvents), '}')
+	dst = jsonw.Uint(append(dst, `,"total_order":`...), e.count.Events+1)
+	return append(jsonw.Uint(append(dst, `,"data_collection_order":`...), e.count.TableEvents+1), '}')
 }
 
 func (e *encoder) encodeBegin(first *change.Row) {
 	dst := e.startBoundary("BEGIN", first.Offset)
-	e.sendBoundary(append(dst, `,"event_count":null,"data_collections":null`...))
+	e.sendBoundary("BEGIN", append(dst, `,"event_count":null,"data_collections":null`...))
 }
 
 func (e *encoder) encodeEnd() {
@@ -79,7 +77,7 @@ func (e *encoder) encodeEnd() {
 		dst = jsonw.Name(append(jsonw.Comma(dst, i), `{"data_collection":`...), total.Table)
 		dst = append(jsonw.Uint(append(dst, `,"event_count":`...), total.Events), '}')
 	}
-	e.sendBoundary(append(dst, ']'))
+	e.sendBoundary("END", append(dst, ']'))
 }
 
 func (e *encoder) startBoundary(status string, lsn uint64) []byte {
@@ -88,8 +86,10 @@ func (e *encoder) startBoundary(status string, lsn uint64) []byte {
 	return append(append(dst, `","id":`...), e.txnID...)
 }
 
-func (e *encoder) sendBoundary(dst []byte) {
-	e.send(&e.transactions, e.txnID, append(jsonw.Int(append(dst, `,"ts_ms":`...), e.txn.CommitTime/1000), '}'))
+func (e *encoder) sendBoundary(status string, dst []byte) {
+	millis := e.txn.CommitTime / 1000
+	dst = append(jsonw.Int(append(dst, `,"ts_ms":`...), millis), '}')
+	e.send(&e.transactions, e.txnID, dst, millis, func(id []byte) []byte { return e.identifyBoundary(id, status) })
 }
 
 // parseLSN reads a position such as 16/B374D848, and gives 0 for another server's.
