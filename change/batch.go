@@ -81,8 +81,10 @@ type Row struct {
 	View *View
 	Op   Op
 	// LookedUp says that values of the new image may be.
-	LookedUp      bool
-	Mark          CopyMark
+	LookedUp bool
+	Mark     CopyMark
+	// Lag is a Counter's to set, for its format: how far the row's timestamp is behind its place in the transaction.
+	Lag           uint32
 	Before, After Image
 	Schema        *SchemaChange
 	// Offset is where the source logged the change: an LSN, or a binlog event's offset in its file.

@@ -25,6 +25,8 @@ type step struct {
 	from int
 	// edit is nil for values that stay as they are. It never sees one that is not logged.
 	edit editor
+	// null makes every value NULL, logged or not.
+	null bool
 }
 
 type editor func(*change.Batch, change.Value) change.Value
@@ -40,7 +42,7 @@ func (t *Transformer) Plan(source *change.Table) (*Plan, error) {
 	}
 	p := &Plan{transformer: t, source: source, keyed: keyed}
 	for i := range source.Columns {
-		if fates == nil || !fates[i].dropped() || slices.Contains(keyed.Key, i) {
+		if fates == nil || !fates[i].dropped() && !fates[i].nulled || slices.Contains(keyed.Key, i) {
 			p.needed = append(p.needed, i)
 		}
 	}
@@ -80,6 +82,8 @@ func (t *Transformer) rekey(source *change.Table) *change.Table {
 func (p *Plan) show(from int, f fate) error {
 	c, s := p.source.Columns[from], step{from: from}
 	switch {
+	case f.nulled:
+		s.null, c.Nullable = true, true
 	case f.mask != nil && !isText(&c):
 		return change.Configf("column %s is of type %s, and a mask can only take the place of text: "+
 			"leave it out with column.exclude.list, or narrow the mask's pattern", c.Name, c.SQLType)
@@ -107,7 +111,7 @@ func (p *Plan) planKey(fates []fate) {
 			c = withoutDefault(c)
 			c.Nullable, c.DefaultIsCall = true, false
 		}
-		at := slices.IndexFunc(p.steps, func(s step) bool { return s.from == from && s.edit == nil })
+		at := slices.IndexFunc(p.steps, func(s step) bool { return s.from == from && s.edit == nil && !s.null })
 		if at < 0 {
 			at, p.steps, p.table.Columns = len(p.steps), append(p.steps, step{from: from}), append(p.table.Columns, c)
 		}
@@ -133,7 +137,9 @@ func (p *Plan) project(b *change.Batch, image change.Image) change.Image {
 	image, values := b.NewImage(len(p.steps))
 	for i, s := range p.steps {
 		v := source[s.from]
-		if values[i] = v; s.edit != nil && v.Kind != change.NotLogged {
+		if values[i] = v; s.null {
+			values[i] = change.Value{Kind: change.Null}
+		} else if s.edit != nil && v.Kind != change.NotLogged {
 			values[i] = s.edit(b, v)
 			values[i].LookedUp = v.LookedUp
 		}

@@ -13,6 +13,8 @@ type Config struct {
 	Columns change.Filter
 	// Virtual keeps or drops virtual generated columns. If it is nil they are kept, except for PostgreSQL.
 	Virtual *bool
+	// NullVirtual makes NULL of those that are kept, except in a key.
+	NullVirtual bool
 	// The first mask that matches a column applies, or failing that the first truncation.
 	Masks       []Mask
 	Truncations []Truncation
@@ -45,6 +47,7 @@ func New(config Config, log change.Log, logger *slog.Logger) *Transformer {
 // fate is what the options say of one column.
 type fate struct {
 	excluded, virtual bool
+	nulled            bool
 	mask              *Mask
 	truncateTo        *int
 }
@@ -56,6 +59,9 @@ func (f fate) concealed() bool { return f.excluded || f.mask != nil }
 
 func (t *Transformer) fateOf(table *change.Table, c *change.Column) (f fate) {
 	f.excluded, f.virtual = !t.config.Columns.Has(table.Schema, table.Name, c.Name), c.Virtual && !t.keepsVirtual
+	if f.nulled = c.Virtual && t.config.NullVirtual; f.nulled {
+		return f
+	}
 	for i, mask := range t.config.Masks {
 		if mask.Columns.Match(table.Schema, table.Name, c.Name) {
 			f.mask = &t.config.Masks[i]

@@ -13,6 +13,7 @@ var formats = []format{
 	{"json", setUpJSON},
 	{"debezium", setUpDebezium},
 	{"ticdc", setUpTiCDC},
+	{"cockroach", setUpCockroach},
 	{"cloudevents", setUpCloudEvents},
 }
 

@@ -32,6 +32,8 @@ type settings struct {
 	// valuesOnly says, once the options are applied, that the sink takes no keys or headers.
 	valuesOnly bool
 
+	// source and sink are the kinds that the feed has, such as postgres and kafka.
+	source, sink string
 	// blanks holds what the key of the option being set has for its N, ALGORITHM and SALT.
 	blanks []string
 }
@@ -82,6 +84,7 @@ func (s *settings) options() []option {
 
 // apply sets the options of a feed with this source and sink. A key alone means KEY=true.
 func (s *settings) apply(with []string, source, sink string) error {
+	s.source, s.sink = source, sink
 	options := s.options()
 	for _, pair := range with {
 		key, text, hasValue := cutOption(pair)
@@ -97,7 +100,7 @@ func (s *settings) apply(with []string, source, sink string) error {
 			return change.Configf("--with %s applies only to %s: leave it out", key, strings.Join(only, " and "))
 		}
 		err := errBadValue
-		if hasValue || o.value.form == "true|false" {
+		if hasValue || strings.HasPrefix(o.value.form, "true|false") {
 			err = o.value.set(text)
 		}
 		if errors.As(err, new(explained)) {

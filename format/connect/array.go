@@ -31,7 +31,7 @@ func (mp *Mapper) mapArray(c *change.Column) Mapping {
 		element = &change.Column{Type: change.Opaque, Nullable: element.Nullable} // Debezium does not look into it
 	}
 	m := mp.Map(element)
-	if element.Type == change.JSON {
+	if element.Type == change.JSON && m.Schema.Type != "json" { // which only a format that embeds them has
 		m = mapText(change.JSON) // embedded, a null or an array would pass for the column's own
 	}
 	m.Schema.Optional = element.Nullable || !mp.requiresElements(c, element)

@@ -10,7 +10,7 @@ import (
 const (
 	paddedBeforeHeader = "__tailrace.padding.before"
 	paddedAfterHeader  = "__tailrace.padding.after"
-	lookedUpHeader     = "__tailrace.looked_up"
+	LookedUpHeader     = "__tailrace.looked_up"
 )
 
 // Names is a list of fields: each one's name as a JSON string, after a comma.
@@ -24,7 +24,8 @@ func (n Names) AppendArray(dst []byte) []byte {
 	return append(append(append(dst, '['), n[min(1, len(n)):]...), ']')
 }
 
-func (n Names) addHeader(out *change.Messages, name string) {
+// AddHeader adds a header with the names as a JSON array, unless there are none.
+func (n Names) AddHeader(out *change.Messages, name string) {
 	if len(n) > 0 {
 		out.AddHeader(name, n.AppendArray(out.Keys))
 	}
@@ -58,16 +59,16 @@ func (n *Notes) Start(p *Plan, row *change.Row, after []change.Value) {
 
 // AddPaddingHeaders adds a header for each of Before and After that is not empty.
 func (n *Notes) AddPaddingHeaders(out *change.Messages) {
-	n.Before.addHeader(out, paddedBeforeHeader)
-	n.After.addHeader(out, paddedAfterHeader)
+	n.Before.AddHeader(out, paddedBeforeHeader)
+	n.After.AddHeader(out, paddedAfterHeader)
 }
 
 // AddLookedUpHeader adds a header unless LookedUp is empty.
-func (n *Notes) AddLookedUpHeader(out *change.Messages) { n.LookedUp.addHeader(out, lookedUpHeader) }
+func (n *Notes) AddLookedUpHeader(out *change.Messages) { n.LookedUp.AddHeader(out, LookedUpHeader) }
 
 // AppendInPlaceOfHeaders appends the notes as further members of an object, for a sink that takes only values.
 func (n *Notes) AppendInPlaceOfHeaders(dst []byte) []byte {
-	return n.AppendMembers(dst, `,"__tailrace.padding":`, `,"`+lookedUpHeader+`":`)
+	return n.AppendMembers(dst, `,"__tailrace.padding":`, `,"`+LookedUpHeader+`":`)
 }
 
 // AppendMembers appends the lists that are not empty, after labels that each have their comma and colon.

@@ -3,6 +3,7 @@ package route
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ type Config struct {
 	CaseSensitive bool
 	// Escape makes a name fit for a topic. If it is nil, characters are replaced as by Legal.
 	Escape func(string) string
+	// Unshared is a format's own template without {schema}, which is nobody's wish that tables of one name share a topic.
+	Unshared Template
 
 	// claims maps each topic in use to its claim, for all encoders.
 	claims sync.Map
@@ -110,6 +113,9 @@ func (r *Router) Topics(tables []change.TableName, others ...string) []string {
 	return slices.Compact(topics)
 }
 
+// ErrShared matches the refusal of two tables that would meet in one topic by accident.
+var ErrShared = errors.New("although no template says so: give one of them another with --with dispatchers, or leave it out with --tables")
+
 // Route plans a version of a table. It keeps two tables out of one topic, where each one's rows and tombstones would
 // overwrite the other's, unless their template puts them there.
 func (r *Router) Route(table *change.Table) (Route, error) {
@@ -123,8 +129,7 @@ func (r *Router) Route(table *change.Table) (Route, error) {
 	}
 	owner, _ := r.config.claims.LoadOrStore(topic, claim{table.TableName, source})
 	if owner := owner.(claim); owner.source != source {
-		return Route{}, fmt.Errorf("tables %s and %s would share the topic %s, although no template says so: "+
-			"give one of them another with --with dispatchers, or leave it out with --tables", owner.table, table.TableName, topic)
+		return Route{}, fmt.Errorf("tables %s and %s would share the topic %s, %w", owner.table, table.TableName, topic, ErrShared)
 	}
 	return r.planPartitions(topic, rule, table)
 }

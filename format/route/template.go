@@ -52,6 +52,9 @@ func (r *Router) expand(template Template, table change.TableName) (string, stri
 		topic = append(append(topic, literal...), escape(name)...)
 		source = append(append(append(append(source, literal...), 0), name...), 0)
 	}
+	if template == r.config.Unshared {
+		source = append(source, table.Schema...)
+	}
 	return Legal(string(topic)), string(source)
 }
 

@@ -1,0 +1,162 @@
+package cockroach
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
+	"github.com/tailrace-cdc/tailrace/format/internal/walk"
+	"github.com/tailrace-cdc/tailrace/format/route"
+)
+
+var (
+	errKeyless = errors.New("the table has no key, so no message can say which row has changed: name its unique columns " +
+		"with --with message.key.columns, or send only its inserts with skipped.operations=u,d, or leave it out with --tables")
+	errPartialBefore = errors.New("diff needs the whole old row, and the log lacks some of it: set REPLICA IDENTITY FULL or " +
+		"binlog_row_image=FULL, and until the feed is past this change, use --with unlogged=lookup, which leaves those columns out of before")
+)
+
+type encoder struct {
+	config     Config
+	server     change.Server
+	valuesOnly bool
+	router     *route.Router
+	plans      walk.Plans[plan]
+	types      types
+	// warned says that a logical message has been passed over.
+	warned bool
+
+	// What the current row is encoded with.
+	batch *change.Batch
+	out   *change.Messages
+	now   time.Time
+	txn   *change.Txn
+	plan  *plan
+	notes connect.Notes
+
+	// Memory that is only kept for reuse.
+	image   []change.Value
+	scratch []byte
+	unused  connect.Notes
+}
+
+// event is one message's worth of a row: a key change gives two.
+type event struct {
+	row           *change.Row
+	op            change.Op
+	before, after []change.Value
+	at            timestamp
+	// key is as a value holds it.
+	key []byte
+}
+
+func (e *encoder) Encode(b *change.Batch, out *change.Messages) error {
+	e.batch, e.out, e.now = b, out, time.Now()
+	e.plans.Age(e.now)
+	if err := walk.Batch(b, out, e); err != nil || !b.PublishWatermark {
+		return err
+	}
+	m := change.Message{Partition: change.Partition{By: change.EveryTopic}, Value: out.ExtendValues(e.appendResolved(out.Values, resolvedAt(b.Watermark)))}
+	m.Headers.Start = len(out.Headers)
+	e.addExtraHeaders()
+	m.Headers.End = len(out.Headers)
+	out.List, out.Topics = append(out.List, m), e.router.Topics(b.Tables)
+	return nil
+}
+
+func (e *encoder) StartTxn(txn *change.Txn) { e.txn = txn }
+func (e *encoder) FinishTxn(*change.Txn)    {}
+
+func (e *encoder) EncodeRow(row *change.Row, _ int) (err error) {
+	switch row.Op {
+	case change.DDL, change.Emit, change.Truncate:
+		return e.passOver(row)
+	}
+	if e.plan, err = e.plans.Of(row); err != nil {
+		return err
+	}
+	before, after, at := e.batch.Image(row.Before), e.batch.Image(row.After), timestampOf(e.txn, row)
+	if !e.movesKey(row) {
+		return e.encodeEvent(&event{row: row, op: row.Op, before: before, after: after, at: at})
+	}
+	if err := e.encodeEvent(&event{row: row, op: change.Delete, before: before, at: at}); err != nil {
+		return err
+	}
+	return e.encodeEvent(&event{row: row, op: change.Insert, after: after, at: at})
+}
+
+// movesKey goes by the keys' text: under one key, the insert would be dropped for having the delete's timestamp.
+func (e *encoder) movesKey(row *change.Row) bool {
+	if !e.batch.KeyChanged(row) {
+		return false
+	}
+	old, oldErr := e.plan.Key.AppendKey(e.scratch[:0], e.batch, e.batch.Image(row.Before))
+	both, newErr := e.plan.Key.AppendKey(old, e.batch, e.batch.Image(row.After))
+	e.scratch = both
+	return oldErr != nil || newErr != nil || !bytes.Equal(old, both[len(old):])
+}
+
+// passOver deals with what a changefeed has no message for.
+func (e *encoder) passOver(row *change.Row) error {
+	const goOn = "remove its rows from the consumers, then run with --with skipped.operations=t until the feed is past this"
+	switch {
+	case row.Op == change.DDL:
+		if gone, ok := row.Gone(); ok {
+			slog.Warn("the table was dropped or renamed, and no message tells its consumers", "table", gone)
+			e.plans.Forget(gone)
+			e.router.Forget(gone)
+		}
+	case row.Op == change.Emit:
+		if !e.warned {
+			slog.Warn("logical messages are passed over, since a changefeed has only rows")
+		}
+		e.warned = true
+	case slices.Contains(e.config.Skipped, change.Truncate):
+		slog.Warn("a truncate is skipped, so consumers keep the table's old rows", "table", row.Table.TableName)
+	case e.txn.Copied:
+		return errors.New("the copy replaces all the table's rows, which a changefeed cannot say: " + goOn)
+	default:
+		return fmt.Errorf("%q was truncated, which a changefeed cannot say: %s", row.Table.Name, goOn)
+	}
+	return nil
+}
+
+func (e *encoder) encodeEvent(ev *event) (err error) {
+	p, out, keyed := e.plan, e.out, ev.after
+	if ev.op == change.Delete {
+		keyed = ev.before
+	}
+	switch {
+	case slices.Contains(e.config.Skipped, ev.op):
+		return nil
+	case len(p.Key) == 0 && (ev.op == change.Update || ev.op == change.Delete):
+		return errKeyless
+	}
+	e.notes.Start(&p.Plan, ev.row, ev.after)
+	m := change.Message{Topic: p.route.Topic}
+	if m.Key, err = e.addKey(ev, keyed); err != nil {
+		return err
+	}
+	if e.config.Envelope != KeyOnly && (e.config.Envelope != Row || ev.op != change.Delete) {
+		values, err := e.appendValue(out.Values, ev)
+		if err != nil {
+			return err
+		}
+		m.Value = out.ExtendValues(values)
+	}
+	if !e.valuesOnly {
+		if m.Partition, err = p.route.Partition(e.batch, e.txn, keyed, out.Key(m.Key)); err != nil {
+			return err
+		}
+		if m.Headers, err = e.addHeaders(ev); err != nil {
+			return err
+		}
+	}
+	out.List = append(out.List, m)
+	return nil
+}
