@@ -96,6 +96,8 @@ type Divergence struct {
 	Kind  DivergenceKind
 	// Replace says that earlier events may have given the table rows, or keys, that it no longer has.
 	Replace bool
+	// Previous is the captured name that a Restated table had, if it was renamed.
+	Previous TableName
 	// Cause completes the sentence "The table has diverged because…".
 	Cause string
 }

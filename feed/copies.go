@@ -101,7 +101,7 @@ func (b *batcher) policyFor(d change.Divergence) Policy {
 	switch {
 	case cmp.Or(policy, Auto) != Auto:
 		return policy
-	case d.Kind == change.Restated && !b.copies.Whole:
+	case d.Kind == change.Restated && !b.copies.Whole && (b.copier == nil || !b.copier.Lacks(d.Previous)):
 		return Warn
 	case d.Kind == change.Suspected || b.copier == nil:
 		return Stop
@@ -117,7 +117,7 @@ func (b *batcher) Diverged(d change.Divergence) error {
 		logger.Warn("the table's events do not give its rows; `tailrace recopy` mends that", "table", d.Table, "because", d.Cause)
 	case policy == Copy && b.copier != nil:
 		logger.Info("copying", "table", d.Table, "because", d.Cause)
-		b.copier.Add(snapshot.Request{Table: d.Table, Replace: d.Replace, Fresh: d.Kind == change.Joined && !d.Replace})
+		b.copier.Add(snapshot.Request{Table: d.Table, Replace: d.Replace, Fresh: d.Kind == change.Joined && !d.Replace, Repair: true})
 	case d.Kind == change.Joined:
 		b.failure = fmt.Errorf("table %s has rows that the feed lacks, because %s: run with --with new.tables=copy to copy them, "+
 			"or new.tables=now to go on without them, or leave it out with --tables", d.Table, d.Cause)

@@ -62,7 +62,9 @@ func (c *Copier) activate(t *task) error {
 	switch {
 	case errors.Is(err, change.ErrGone):
 		c.logger.Warn("the table was dropped or renamed before its copy was whole", "table", t.Table, "rows", t.Rows)
-		c.abandoned = append(c.abandoned, t.Table)
+		if !t.Repair || t.Rows > 0 {
+			c.abandoned = append(c.abandoned, t.Table)
+		}
 		c.remove(t)
 		return nil
 	case errors.Is(err, change.ErrLeftOut):

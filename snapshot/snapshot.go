@@ -101,6 +101,9 @@ func (c *Copier) Close() {
 // Busy reports whether any table has yet to be copied.
 func (c *Copier) Busy() bool { return len(c.tasks) > 0 }
 
+// Lacks reports whether a table has yet to be copied.
+func (c *Copier) Lacks(table change.TableName) bool { return c.tasks[table] != nil }
+
 // Abandoned returns an error if a table was gone before its copy was whole.
 func (c *Copier) Abandoned() error {
 	if len(c.abandoned) == 0 {
@@ -118,18 +121,20 @@ type Request struct {
 	Replace bool
 	// Fresh says that the table has had no events.
 	Fresh bool
+	// Repair says that nobody has asked for it, so that nothing has failed if the table is gone before it begins.
+	Repair bool
 }
 
 // Add starts a table's copy. One that is under way starts again, and covers both requests.
 func (c *Copier) Add(r Request) {
-	t := &task{saved: saved{Table: r.Table, Where: r.Where, Replace: r.Replace, Touched: !r.Fresh, Ranges: []*span{{}}}}
+	t := &task{saved: saved{Table: r.Table, Where: r.Where, Replace: r.Replace, Touched: !r.Fresh, Repair: r.Repair, Ranges: []*span{{}}}}
 	if old := c.tasks[r.Table]; old != nil {
 		if t.Replace = t.Replace || old.Replace; old.Where == "" || r.Where == "" {
 			t.Where = ""
 		} else {
 			t.Where = "(" + old.Where + "\n) or (" + r.Where + "\n)"
 		}
-		t.Touched = t.Touched || old.Touched || old.Rows > 0
+		t.Touched, t.Repair = t.Touched || old.Touched || old.Rows > 0, t.Repair && old.Repair && old.Rows == 0
 		c.remove(old)
 	}
 	c.tasks[r.Table], c.waiting, c.caughtUp = t, append(c.waiting, t), ""

@@ -29,6 +29,7 @@ type saved struct {
 	Replace bool `json:"replace,omitempty"`
 	// Touched says that some of its events are out. A table without a key must then begin with a truncate.
 	Touched bool `json:"touched,omitempty"`
+	Repair  bool `json:"repair,omitempty"`
 	// Ranges holds the keys that are not delivered, in the order named Order.
 	Ranges []*span `json:"ranges"`
 	Order  string  `json:"order,omitempty"`
