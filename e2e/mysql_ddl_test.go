@@ -62,7 +62,8 @@ func TestMySQLRowsHaveTheSchemaOfTheirMoment(t *testing.T) {
 	}
 	onBothFamilies(t, func(_ *testing.T, db *database) {
 		db.exec("create table a (id int primary key, v int)", "create table b like a", "create table tmp like a", "create table é like a")
-		behind, stepwise := mySelect(fileFeed(db), "!*.tmp").catchUp(), mySelect(fileFeed(db), "!*.tmp").catchUp()
+		behind := mySelect(fileFeed(db), "!*.tmp").catchUp()
+		stepwise := mySelect(fileFeed(db, "--with", "drift=warn", "--with", "new.tables=now"), "!*.tmp").catchUp()
 		var want []string
 		for _, step := range steps {
 			db.exec(strings.Split(step.sql, "; ")...)
@@ -83,7 +84,7 @@ func TestMySQLTablesFromOtherDatabasesBringTheirSchemas(t *testing.T) {
 	onBothFamilies(t, func(t *testing.T, db *database) {
 		far := newDatabase(t, db.server)
 		far.exec("create table template (a int)", "create table old (b int)")
-		f := fileFeed(db).catchUp()
+		f := fileFeed(db, "--with", "new.tables=now").catchUp()
 		db.exec("create table t like "+far.name+".template", "insert into t values (1)", "alter table t rename column a to z",
 			"create table "+far.name+".staged (c int)", "rename table "+far.name+".staged to u", "insert into u values (2)", "drop table u",
 			"rename table "+far.name+".old to v", "insert into v values (3)")
@@ -137,30 +138,15 @@ func TestMariaDBsOwnDDL(t *testing.T) {
 	fileFeed(db).attempt().exits(2, db.name+".history", "SYSTEM VERSIONING")
 }
 
-func TestMySQLChangesThatLeaveNoRowsAreNamed(t *testing.T) {
+func TestMySQLTablesThatCascadesChangeAreNamed(t *testing.T) {
 	onBothFamilies(t, func(t *testing.T, db *database) {
-		db.exec(myTable, "create table early (p int, foreign key (p) references t (id) on delete cascade)", "create table plain (p int, foreign key (p) references t (id))",
-			"create table parts (id int) partition by list (id) (partition a values in (1), partition b values in (2))")
+		db.exec(myTable, "create table early (p int, foreign key (p) references t (id) on delete cascade)", "create table plain (p int, foreign key (p) references t (id))")
 		f := fileFeed(db)
 		if log := f.attempt().awaitLog(db.name+".early", 1).exits(0).stderr.String(); strings.Contains(log, "plain") {
 			t.Errorf("a table without a cascade is named:\n%s", log)
 		}
-		db.exec("create table late (p int, foreign key (p) references t (id) on update set null)", "alter table parts drop partition a")
-		f.attempt().awaitLog(db.name+".late", 1).awaitLog("will drift\" table="+db.name+".parts", 1).exits(0)
-
-		db.exec("create table spare (id int)", "create table twice (id int)", "insert into twice values (1), (1)")
-		moved := map[string][]string{"alter table parts truncate partition b": {"parts"}, "alter table parts exchange partition b with table spare": {"parts", "spare"},
-			"alter table plain discard tablespace": {"plain"}}
-		if db.isMariaDB() {
-			moved["alter ignore table twice add unique (id)"] = []string{"twice"}
-		}
-		for sql, tables := range moved {
-			db.exec("set foreign_key_checks = 0", sql)
-			run := f.attempt().exits(0)
-			for _, table := range tables {
-				run.awaitLog("will drift\" table="+db.name+"."+table, 1)
-			}
-		}
+		db.exec("create table late (p int, foreign key (p) references t (id) on update set null)")
+		f.attempt().awaitLog(db.name+".late", 1).exits(0)
 	})
 }
 
@@ -279,7 +265,7 @@ func TestMySQLTableCreatedAsTheFeedBeginsIsCaptured(t *testing.T) {
 
 func TestMySQLTablesCanBeNarrowedAndWidened(t *testing.T) {
 	db := myDatabase(t, myTable, "create table u like t")
-	f := mySelect(fileFeed(db), db.name+".t").catchUp()
+	f := mySelect(fileFeed(db, "--with", "new.tables=now"), db.name+".t").catchUp()
 	db.exec("insert into t values (1)", "insert into u values (90)")
 	f.catchUp()
 	db.exec("insert into u values (2)", "insert into t values (3)")

@@ -3,7 +3,6 @@ package mysql
 import (
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -28,7 +27,7 @@ func (d *decoder) follow(e *event, q loggedQuery) error {
 	case d.onlyDDL || d.failure != nil:
 		return d.failure
 	case outcome.Written != nil:
-		return d.checkWrite(d.placeOf(e), outcome.Written, client)
+		return d.reportWrite(d.placeOf(e), outcome.Written, client)
 	case outcome.Temporary.Name != "" && d.captures(outcome.Temporary):
 		return fmt.Errorf("the log has a temporary table at %s that hides %s, and cannot tell the statements on one from those on the other: "+
 			"have every client keep binlog_format=ROW, then leave the table out with %s, or %s",
@@ -37,11 +36,6 @@ func (d *decoder) follow(e *event, q loggedQuery) error {
 		return d.truncate(e, outcome.Truncated)
 	}
 	d.tables.forget()
-	for _, name := range outcome.Unlogged {
-		if d.log.selects(name) {
-			slog.Warn("a statement adds or removes rows without logging them, and if it found any, copies of the table will drift", "table", name, "at", d.placeOf(e))
-		}
-	}
 	if outcome.Err != nil && d.touchedCaptured {
 		slog.Warn("a statement was not understood, so its table's schema will be read from the catalogue", "at", d.placeOf(e), "cause", outcome.Err)
 	}
@@ -50,7 +44,7 @@ func (d *decoder) follow(e *event, q loggedQuery) error {
 			return err
 		}
 	}
-	return nil
+	return d.reportEffects(d.placeOf(e), outcome)
 }
 
 func (d *decoder) placeOf(e *event) position { return position{file: d.file, offset: e.offset} }
@@ -93,6 +87,9 @@ func (d *decoder) truncate(e *event, name change.TableName) error {
 	if e.flags&threadSpecificFlag != 0 && d.known.Table(name) == nil { // it is a temporary table
 		return nil
 	}
+	if d.tables.forget(); e.flags&threadSpecificFlag == 0 {
+		d.empty[d.log.fold(name)] = true
+	}
 	captured, err := d.capturedTable(name)
 	if captured == nil {
 		return err
@@ -102,29 +99,4 @@ func (d *decoder) truncate(e *event, name change.TableName) error {
 
 func (d *decoder) captures(name change.TableName) bool {
 	return d.known.Table(name) != nil && d.log.selects(name)
-}
-
-// checkWrite stops at a write that is logged as a statement, unless it cannot have changed a captured table. Through a
-// view, a trigger or a function it reaches tables that it does not name, and the log gives only their databases.
-func (d *decoder) checkWrite(at position, names []change.TableName, client session) error {
-	stop := func(what, condition string, name change.TableName) error {
-		return fmt.Errorf("the log has a statement at %s that may change %s, and not its rows: have every client keep binlog_format=ROW, "+
-			"then%s leave the table out with %s, or %s", at, what, condition, d.log.config.Tables.Without(name), startAgain)
-	}
-	if i := slices.IndexFunc(names, d.captures); i >= 0 {
-		return stop(names[i].String(), "", names[i])
-	}
-	// The dictionary lacks a table that was dropped before --tables came to select it.
-	near := client.anyDatabase || d.log.selects(names[0])
-	for _, database := range client.databases {
-		for t := range d.known.TablesIn(database) {
-			if near = near || d.captures(t.TableName()); near {
-				break
-			}
-		}
-	}
-	if !near || d.log.tables.Excludes(d.log.fold(names[0])) {
-		return nil
-	}
-	return stop("a captured table through "+names[0].String(), ", if no view, trigger or function leads from there to one,", names[0])
 }

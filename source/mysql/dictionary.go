@@ -19,11 +19,12 @@ type (
 
 const dictionaryVersion = 2
 
-// The dictionary's keys: one for its header, and one for each database and table.
+// The dictionary's keys: one for its header, and one for each database, table and vacated name.
 const (
 	headerKey      = "feed"
 	databasePrefix = "database "
 	tablePrefix    = "table "
+	vacatedPrefix  = "vacated "
 )
 
 // dictionary holds the schemas as of the checkpoint, since a stock server logs no column names. It has tables that are
@@ -31,6 +32,8 @@ const (
 type dictionary struct {
 	*schema.Catalog
 	header
+	// vacated has the names that have had events, and whose tables have since been dropped, renamed or left out.
+	vacated map[change.TableName]bool
 }
 
 type header struct {
@@ -42,10 +45,10 @@ type header struct {
 }
 
 func (l *log) newDictionary() *dictionary {
-	return &dictionary{schema.NewCatalog(l.foldText), header{dictionaryVersion, 1<<30 + rand.Uint32N(1<<30), l.config.Tables.String()}}
+	return &dictionary{schema.NewCatalog(l.foldText), header{dictionaryVersion, 1<<30 + rand.Uint32N(1<<30), l.config.Tables.String()}, map[change.TableName]bool{}}
 }
 
-func marshal[T header | schema.Database | schema.Table](entry *T) []byte {
+func marshal[T header | schema.Database | schema.Table | change.TableName](entry *T) []byte {
 	if entry == nil {
 		return nil
 	}
@@ -77,6 +80,10 @@ func (l *log) decodeDictionary(entries change.Dictionary) (*dictionary, error) {
 			t := new(schema.Table)
 			err = json.Unmarshal(value, t)
 			d.Put(t)
+		case strings.HasPrefix(key, vacatedPrefix):
+			var table change.TableName
+			err = json.Unmarshal(value, &table)
+			d.vacated[table] = true
 		}
 		if err != nil || d.Version != dictionaryVersion {
 			return nil, errDictionaryFormat

@@ -43,10 +43,16 @@ func (l *log) capturedIn(known *dictionary) []*schema.Table {
 	return tables
 }
 
-// review checks this run's choice of tables against those there are, and against the last run's.
-func (l *log) review(known *dictionary) error {
+// lastRun returns the log with the choice of tables that the dictionary was stored with.
+func (l *log) lastRun(known *dictionary) *log {
 	before := &log{Source: l.Source, variables: l.variables}
 	before.tables, _ = change.ParseSelection(l.foldText(known.Selection)) // that run has parsed it
+	return before
+}
+
+// review checks this run's choice of tables against those there are, and against the last run's.
+func (l *log) review(known *dictionary) error {
+	before := l.lastRun(known)
 	var existing, leaving []change.TableName
 	for _, t := range known.Tables() {
 		name := l.fold(t.TableName())

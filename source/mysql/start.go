@@ -80,7 +80,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 }
 
 // refresh fits the dictionary to this run's choice of tables: it adds the schemas that it lacks, or with replace takes
-// all that it can from the catalogue. Tables that are added are captured from the checkpoint on.
+// all that it can from the catalogue.
 func (l *log) refresh(ctx context.Context, from change.Position, known *dictionary, replace bool) error {
 	found, err := l.readCatalog(ctx, func(name change.TableName, besideCaptured bool) bool {
 		return besideCaptured && (replace || !known.Table(name).IsKnown())
@@ -91,6 +91,12 @@ func (l *log) refresh(ctx context.Context, from change.Position, known *dictiona
 	}
 	if err != nil {
 		return err
+	}
+	// Each table that was unknown is in found, if it exists. One that a listed database lacked comes later in the log.
+	exists := map[change.TableName]bool{}
+	for _, t := range found.tables {
+		database := known.Database(t.Database)
+		exists[l.fold(t.TableName())] = known.Table(t.TableName()) != nil || database != nil && !database.Listed
 	}
 	for name, d := range same.databases {
 		if old := known.Database(name); old == nil || d.Listed && !old.Listed {
@@ -110,7 +116,10 @@ func (l *log) refresh(ctx context.Context, from change.Position, known *dictiona
 	for _, t := range same.tables {
 		known.Add(t)
 	}
-	err = cmp.Or(l.refuseVersioned(l.capturedIn(known)...), l.review(known))
+	if err := cmp.Or(l.refuseVersioned(l.capturedIn(known)...), l.review(known)); err != nil {
+		return err
+	}
+	before := l.lastRun(known)
 	known.Selection = l.config.Tables.String()
-	return err
+	return l.live.reportSelection(before, func(t *schema.Table) bool { return !t.IsKnown() && !exists[l.fold(t.TableName())] })
 }

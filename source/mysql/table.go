@@ -13,6 +13,8 @@ import (
 type follower struct {
 	known    *dictionary
 	captured map[change.TableName]*capturedTable
+	// empty has the tables that have had no rows since this connection saw them created or truncated.
+	empty map[change.TableName]bool
 	// onlyDDL passes over all rows, and only applies DDL to the dictionary, but for that of the transaction whose
 	// order is except.
 	onlyDDL bool
@@ -25,14 +27,19 @@ type follower struct {
 }
 
 func newFollower(known *dictionary) *follower {
-	return &follower{known: known, captured: map[change.TableName]*capturedTable{}}
+	return &follower{known: known, captured: map[change.TableName]*capturedTable{}, empty: map[change.TableName]bool{}}
 }
 
 // changed stores an entry of the dictionary.
 func (d *decoder) changed(name change.TableName) {
 	d.out.Remember(d.known.entry(name))
 	delete(d.captured, name)
-	d.touchedCaptured = d.touchedCaptured || d.log.selects(name)
+	if !d.log.selects(name) {
+		return
+	}
+	if d.touchedCaptured = true; name.Name != "" && d.known.Table(name) == nil && !d.empty[name] {
+		d.setVacated(name, true)
+	}
 }
 
 // missing looks for a template that is outside the databases whose schemas the feed has read.

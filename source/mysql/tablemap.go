@@ -83,6 +83,9 @@ func (d *decoder) parseTableMap(r *wire.Reader) (_ *tableMap, err error) {
 	if r.Failed {
 		return nil, errMalformed
 	}
+	if len(d.empty) > 0 {
+		delete(d.empty, d.log.fold(change.TableName{Schema: string(database), Name: string(table)}))
+	}
 	key := raw[:len(raw)-len(r.Rest)]
 	if m := d.tables.byName[string(key)]; m != nil && bytes.Equal(m.raw, raw) {
 		if captured, err := d.capturedTable(m.name); err != nil || captured == m.captured {

@@ -193,7 +193,7 @@ func (d *decoder) rereadXA(start position) error {
 		// The feed may not have read this statement, or not with today's choice of tables.
 		client := d.log.sessionOf(q)
 		if written := schema.NewCatalog(d.log.foldText).Apply(client.text(q.sql, false), client.Session).Written; written != nil {
-			return d.checkWrite(position{file: f.file, offset: e.offset}, written, client)
+			return d.reportWrite(position{file: f.file, offset: e.offset}, written, client)
 		}
 		return nil
 	})

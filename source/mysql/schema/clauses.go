@@ -13,13 +13,12 @@ var partitioning = []string{"PARTITION BY", "REMOVE PARTITIONING"}
 // movingRows begins the clauses that add or remove rows without logging them, and idleClauses those that change
 // no row. Either is the last of its statement.
 var (
-	movingRows = []string{
-		"DROP PARTITION", "TRUNCATE PARTITION", "EXCHANGE PARTITION", "CONVERT PARTITION", "CONVERT TABLE",
-		"DISCARD TABLESPACE", "IMPORT TABLESPACE", "DISCARD PARTITION", "IMPORT PARTITION",
-	}
-	idleClauses = slices.Concat(partitioning, []string{
+	removingRows = []string{"DROP PARTITION", "TRUNCATE PARTITION"}
+	movingRows   = slices.Concat(removingRows, []string{"EXCHANGE PARTITION", "CONVERT PARTITION", "CONVERT TABLE", "IMPORT TABLESPACE", "IMPORT PARTITION"})
+	idleClauses  = slices.Concat(partitioning, []string{
 		"ADD PARTITION", "COALESCE PARTITION", "REORGANIZE PARTITION", "ANALYZE PARTITION", "CHECK PARTITION", "OPTIMIZE PARTITION",
 		"REBUILD PARTITION", "REPAIR PARTITION", "UPGRADE PARTITIONING", "ORDER BY", "SECONDARY_LOAD", "SECONDARY_UNLOAD",
+		"DISCARD TABLESPACE", "DISCARD PARTITION", // the table cannot be read until one is imported
 	})
 )
 
@@ -84,7 +83,8 @@ func (p *parser) alterClauses(a *alteration, o *Outcome) (renamed change.TableNa
 	for !p.done() {
 		switch {
 		case p.take(",", "FORCE", "ENABLE KEYS", "DISABLE KEYS", "WITH VALIDATION", "WITHOUT VALIDATION"):
-		case p.take(movingRows...):
+		case p.at(movingRows...):
+			o.OnlyRemoves = p.at(removingRows...)
 			if o.Unlogged = append(o.Unlogged, a.old.TableName()); p.skipTo("WITH TABLE") {
 				o.Unlogged = append(o.Unlogged, p.table())
 			}

@@ -12,6 +12,9 @@ import (
 // setDefault gives a column the value that the server makes of a literal, or with nil takes its default away.
 func (p *parser) setDefault(c *Column, l *literal) {
 	c.Default, c.Declared.Default, c.Extra = nil, nil, strings.ReplaceAll(c.Extra, computedDefault, "")
+	if l != nil && l.varies {
+		c.Extra = computedDefault
+	}
 	if l == nil || l.kind == expression {
 		return
 	}

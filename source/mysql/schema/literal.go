@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/source/mysql/charset"
@@ -26,7 +27,12 @@ type literal struct {
 	text string
 	// written is the literal as it stands in the statement, without its quotes.
 	written string
+	// varies marks an expression that names a function or a column.
+	varies bool
 }
+
+// constantWord matches the words that a literal can have: a number's, a character set's, or a keyword.
+var constantWord = regexp.MustCompile(`(?i)^(?:\d.*|_(?:utf|latin|ascii|binary).*|null|true|false)$`)
 
 var numberForm = regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?`)
 
@@ -61,11 +67,11 @@ func (p *parser) literal() literal {
 		for !p.done() && p.peek().start < t.start+len(number) {
 			p.next()
 		}
-		return literal{numberLiteral, sign + number, strings.Clone(sign + number)}
+		return literal{kind: numberLiteral, text: sign + number, written: strings.Clone(sign + number)}
 	case p.take("TRUE"):
-		return literal{numberLiteral, "1", strings.Clone(t.text)}
+		return literal{kind: numberLiteral, text: "1", written: strings.Clone(t.text)}
 	case p.take("FALSE"):
-		return literal{numberLiteral, "0", strings.Clone(t.text)}
+		return literal{kind: numberLiteral, text: "0", written: strings.Clone(t.text)}
 	default:
 		return p.expression()
 	}
@@ -74,6 +80,9 @@ func (p *parser) literal() literal {
 
 // expression passes over one in parentheses, or over the bare call or name that MariaDB allows.
 func (p *parser) expression() (l literal) {
+	defer func(ahead []token) {
+		l.varies = slices.ContainsFunc(ahead[:len(ahead)-len(p.tokens)], func(t token) bool { return t.isName() && !constantWord.MatchString(t.text) })
+	}(p.tokens)
 	if p.at("(") {
 		p.skip()
 		return l

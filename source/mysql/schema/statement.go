@@ -19,6 +19,8 @@ type Outcome struct {
 	Temporary change.TableName
 	// Unlogged lists the tables to or from which it moved rows, which the log does not show.
 	Unlogged []change.TableName
+	// OnlyRemoves says that it cannot have given them any.
+	OnlyRemoves bool
 	// Err says why the statement's tables are now unknown.
 	Err error
 }
@@ -29,6 +31,9 @@ type Change struct {
 	Name change.TableName
 	// Table is the new version, if there is one.
 	Table *Table
+	// Was is the version that a rename has moved.
+	Was *Table
+	Restatement
 }
 
 var (
@@ -89,7 +94,7 @@ func (s *statement) dispatch() {
 		s.alterTable()
 	case s.take("ALTER IGNORE TABLE", "ALTER ONLINE IGNORE TABLE", "ALTER IGNORE ONLINE TABLE"):
 		if s.alterTable(); s.Unlogged == nil && s.Changes != nil { // it deletes the rows that a unique key would refuse
-			s.Unlogged = []change.TableName{s.Changes[0].Name}
+			s.Unlogged, s.OnlyRemoves = []change.TableName{s.Changes[0].Name}, true
 		}
 	case s.take("DROP TABLE", "DROP TABLES", "DROP SEQUENCE"):
 		s.dropTables()
@@ -127,7 +132,7 @@ func (s *statement) note(kind change.SchemaChangeKind, name change.TableName, t 
 	if t != nil && len(t.Columns) == 0 {
 		kind, t = change.OtherStatement, nil
 	}
-	s.Changes = append(s.Changes, Change{change.SchemaChange{Kind: kind, Statement: s.text}, name, t})
+	s.Changes = append(s.Changes, Change{SchemaChange: change.SchemaChange{Kind: kind, Statement: s.text}, Name: name, Table: t})
 	return &s.Changes[len(s.Changes)-1]
 }
 

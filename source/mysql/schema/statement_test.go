@@ -141,3 +141,49 @@ func TestAStatementLosesItsOuterCommentsAndStaysRunnable(t *testing.T) {
 		}
 	}
 }
+
+func TestAlterSaysWhetherItMayRewriteValues(t *testing.T) {
+	const keeps, rewrites, rekeys = "keeps", "rewrites", "rekeys"
+	for want, cases := range map[string][]string{
+		keeps: {
+			"modify id bigint", "modify u bigint", "modify n int not null", "modify d decimal(12,3)", "modify s varchar(20)", "modify s text",
+			"modify c varchar(4)", "modify c char(9)", "modify x longtext", "modify b varbinary(4)", "modify at datetime(6)", "modify e enum('b','c','a')",
+			"modify m set('a','c','b')", "convert to character set utf8mb4", "modify s varchar(10) collate latin1_bin", "change id code int", "rename column n to k",
+			"change n u int, change u n int unsigned", "add w int default 7", "add w text default (_utf8mb4'x')", "add w int default null", "drop s", "add index (n)",
+			"add unique (n)", "alter n set default (rand())", "engine = innodb", "modify p geometry", "add w timestamp null on update now()",
+		},
+		rewrites: {
+			"modify n smallint", "modify n int unsigned", "modify u int", "modify n varchar(20)", "modify d decimal(10,1)", "modify d decimal(10,3)", "modify s varchar(9)",
+			"modify s char(10)", "modify x tinytext", "modify x text charset utf8mb4", "modify s varchar(10) charset ascii", "modify s blob", "modify b binary(5)", "modify at datetime",
+			"modify at timestamp(3)", "modify e enum('a')", "modify m set('b','a')", "modify f double", "add w int default (rand())", "add w datetime default now()",
+			"add w int as (n + 1)", "add w int auto_increment unique", "modify n int auto_increment unique", "modify g int as (n + 2) stored", "drop n, add n int", "frobnicate",
+		},
+		rekeys: {"modify id smallint", "drop primary key", "drop primary key, add primary key (id, n)", "drop id, add id int primary key"},
+	} {
+		for _, clauses := range cases {
+			c, session := NewCatalog(strings.Clone), Session{Database: "db", Mode: strictModes}
+			c.Apply(`create table t (id int primary key, n int, u int unsigned, d decimal(10,2), f float, s varchar(10), c char(4), x text, b binary(4),
+				at datetime(3), e enum('a','b'), m set('a','b'), p point, g int as (n + 1) stored) charset latin1`, session)
+			r, got := c.Apply("alter table t "+clauses, session).Changes[0].Restatement, keeps
+			if r.Rekeyed {
+				got = rekeys
+			} else if r.Cause != "" {
+				got = rewrites
+			}
+			if got != want {
+				t.Errorf("%s: %s (%s), want %s", clauses, got, r.Cause, want)
+			}
+		}
+	}
+}
+
+func TestConditionCannotLeaveItsParentheses(t *testing.T) {
+	for sql, want := range map[string]bool{
+		"a = 1": true, "(a or b) and c = ');' -- note": true, "`)` = 1 /* ) */": true,
+		"a) or (b": false, "a; drop table t": false, "(a": false, "a = 'x": false, "a /* ": false, "a) /*": false, "/*!99999 ( */ a) or (b /*!99999 ) */": false,
+	} {
+		if IsEnclosed(sql, false) != want {
+			t.Errorf("%q: want %t", sql, want)
+		}
+	}
+}

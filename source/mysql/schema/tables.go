@@ -123,12 +123,14 @@ func (s *statement) alterTable() {
 		s.catalog.Put(t.named(split))
 		s.Unlogged = append(s.Unlogged, split)
 	}
+	var c *Change
 	if renamed == (change.TableName{}) {
 		s.catalog.Put(t)
-		s.note(change.AlterTable, name, t)
-		return
+		c = s.note(change.AlterTable, name, t)
+	} else {
+		c = s.rename(t, renamed)
 	}
-	s.rename(t, renamed)
+	c.Restatement = a.restates(t, s.Mode&strictModes != 0)
 }
 
 // partitionAsTable returns the table that MariaDB's CONVERT PARTITION makes, if that is the statement.
@@ -142,12 +144,11 @@ func (s *statement) partitionAsTable() (name change.TableName) {
 }
 
 func (s *statement) rename(t *Table, to change.TableName) *Change {
-	from := t.TableName()
-	t = t.named(to)
-	s.catalog.remove(from)
-	s.catalog.Put(t)
-	c := s.note(change.AlterTable, to, t)
-	c.Previous = from
+	moved := t.named(to)
+	s.catalog.remove(t.TableName())
+	s.catalog.Put(moved)
+	c := s.note(change.AlterTable, to, moved)
+	c.Previous, c.Was = t.TableName(), t
 	return c
 }
 
@@ -211,7 +212,7 @@ func (s *statement) changeIndexes(a *alteration) {
 	if s.catalog.Put(t); slices.Equal(t.Key(), a.old.Key()) {
 		s.note(change.OtherStatement, t.TableName(), nil)
 	} else {
-		s.note(change.AlterTable, t.TableName(), t)
+		s.note(change.AlterTable, t.TableName(), t).Restatement = a.restates(t, true)
 	}
 }
 
