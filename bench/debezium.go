@@ -79,8 +79,11 @@ func (m bookmark) close() {
 func (m bookmark) drain(ctx context.Context, from source, to sink, out output, w workload) (cost, error) {
 	options := tuned(connector(m.name, from, out, to.schemas))
 	options.Connector = options.Connector.With(w.tuning)
-	if options.ResumeFrom = m.primer; m.primer == nil {
+	if options.ResumeFrom = m.primer; from.Kind == testserver.Postgres {
 		options.Connector["slot.name"] = m.slot(to)
+	}
+	if w.reads > 0 {
+		options.Connector = options.Connector.With(parallelCopy)
 	}
 	d, err := testserver.StartDebezium(options)
 	if err != nil {

@@ -57,9 +57,14 @@ func discardBinlog(from source, file string, offset uint32) (time.Duration, erro
 	request = binary.LittleEndian.AppendUint32(request, offset)
 	request = binary.LittleEndian.AppendUint16(request, 1) // Stop at the end of the log.
 	request = binary.LittleEndian.AppendUint32(request, replicaID)
+	return discardAnswer(conn, append(request, file...), func(first byte) bool { return first == mysql.EOF_HEADER })
+}
+
+// discardAnswer times a command, until a packet whose first byte says that it is the last.
+func discardAnswer(conn *client.Conn, request []byte, isLast func(first byte) bool) (time.Duration, error) {
 	conn.ResetSequence()
 	began := time.Now()
-	if err := conn.WritePacket(append(request, file...)); err != nil {
+	if err := conn.WritePacket(request); err != nil {
 		return 0, err
 	}
 	for stream := bufio.NewReaderSize(conn.Conn.Conn, readBuffer); ; {
@@ -68,12 +73,12 @@ func discardBinlog(from source, file string, offset uint32) (time.Duration, erro
 			return 0, err
 		}
 		size := 4 + int(binary.LittleEndian.Uint32(header)&0xffffff)
-		switch header[4] {
-		case mysql.EOF_HEADER:
+		switch {
+		case isLast(header[4]):
 			return time.Since(began), nil
-		case mysql.ERR_HEADER:
+		case header[4] == mysql.ERR_HEADER:
 			packet, _ := stream.Peek(size)
-			return 0, fmt.Errorf("read the binlog: %q", packet)
+			return 0, fmt.Errorf("the server answers %q", packet)
 		}
 		if _, err := stream.Discard(size); err != nil {
 			return 0, err

@@ -65,9 +65,9 @@ func main() {
 
 func parseFlags() (b *bench, err error) {
 	b = &bench{}
-	pattern := flag.String("run", "", "run only the cases whose names match this `regexp`; a name is mariadb/{bulk,oltp}/file,\n"+
+	pattern := flag.String("run", "", "run only the cases whose names match this `regexp`; a name is mariadb/{bulk,oltp,copy}/file,\n"+
 		"or mysql/ or postgres/ and then {bulk,oltp}/{file,kafka,kafka-schemas}, {one-transaction,wide,json,megabyte}/file,\n"+
-		"many-tables/{file,start-up} or latency/{at-least-once,exactly-once}")
+		"copy/{file,kafka}, copy-{tenfold,uuid,composite,small-tables}/file, many-tables/{file,start-up} or latency/{at-least-once,exactly-once}")
 	flag.IntVar(&b.changes, "n", 1_000_000, "`changes` in a bulk or oltp backlog, a multiple of 1000; the others grow in proportion")
 	flag.DurationVar(&b.duration, "latency", 10*time.Second, "how long to sample each latency, after a warm-up")
 	only := flag.String("only", "", "run only this `engine`: tailrace or debezium")
@@ -105,7 +105,7 @@ func (b *bench) run(ctx context.Context) (err error) {
 
 	defer b.report.print(os.Stdout) // A failure need not cost the results before it.
 	for _, kind := range []testserver.Kind{testserver.MySQL, testserver.MariaDB, testserver.Postgres} {
-		for _, w := range workloads(kind, b.changes) {
+		for _, w := range append(workloads(kind, b.changes), copies(kind, b.changes)...) {
 			if err := b.throughput(ctx, kind, w); err != nil {
 				return err
 			}

@@ -28,6 +28,12 @@ type ratios struct{ speed, cpu, memory float64 }
 
 // target is lower for PostgreSQL's speed because its sender, not the reader, is the limit.
 func (t throughput) target() ratios {
+	switch copied := t.workload.reads > 0; {
+	case copied && t.sink.kafka:
+		return ratios{speed: 4, cpu: 7, memory: 6}
+	case copied:
+		return ratios{speed: 7, cpu: 10, memory: 6}
+	}
 	target := ratios{speed: 10, cpu: 10, memory: 10}
 	if t.sink.kafka {
 		target.speed, target.cpu = 5, 7
@@ -48,12 +54,14 @@ func (r *report) print(w io.Writer) {
 	fmt.Fprintf(w, "%d cores (%s), shared by the database, the engine and the broker; %s; Java %d.\n",
 		runtime.NumCPU(), runtime.GOARCH, runtime.Version(), java)
 
-	var races, demanding, large, startUps, latencies [][]string
+	var races, copied, demanding, large, startUps, latencies [][]string
 	var yardstick throughput
 	for _, t := range r.throughputs {
 		switch {
 		case t.workload.name == oneTransaction:
 			large = append(large, t.largeRow(yardstick))
+		case t.workload.reads > 0:
+			copied = append(copied, t.raceRow())
 		case t.workload.everyday():
 			races = append(races, t.raceRow())
 		default:
@@ -71,6 +79,8 @@ func (r *report) print(w io.Writer) {
 	}
 	printTable(w, "Draining a backlog. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", races,
 		"Case", "Changes", "Events a second", "CPU seconds", "Peak MB", "Speed", "Events a CPU second", "Less memory", "Server's limit, events a second")
+	printTable(w, "Copying tables. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", copied,
+		"Case", "Rows", "Rows a second", "CPU seconds", "Peak MB", "Speed", "Rows a CPU second", "Less memory", "Plain COPY or SELECT, rows a second")
 	printTable(w, "Demanding tables. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", demanding,
 		"Case", "Changes", "Events a second", "Events a CPU second", "Ratio", "Peak MB", "Server's limit, events a second")
 	printTable(w, fmt.Sprintf("Tailrace's start-up. Pairs are the first run / a restart; the target is under %v.", startUpTarget), startUps,

@@ -17,7 +17,6 @@ type source struct {
 }
 
 func startSource(ctx context.Context, kind testserver.Kind, holding schema) (s source, err error) {
-	s.table = bySyntax(kind, "public", databaseName) + "." + holding.captured
 	switch kind {
 	case testserver.Postgres:
 		// A vacuum would take a core from whichever engine it happened to meet.
@@ -31,10 +30,15 @@ func startSource(ctx context.Context, kind testserver.Kind, holding schema) (s s
 	if err != nil {
 		return s, err
 	}
+	s.table = s.qualify(holding.captured)
 	if err = interruptibly(ctx, func() error { return s.create(holding) }); err != nil {
 		return s, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func (s source) qualify(table string) string {
+	return bySyntax(s.Kind, "public", databaseName) + "." + table
 }
 
 func (s source) create(holding schema) error {

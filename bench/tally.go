@@ -41,8 +41,10 @@ func (t *tally) count(message []byte) error {
 		t.updates++
 	case `"d"`:
 		t.deletes++
+	case `"r"`:
+		t.reads++
 	default:
-		return errors.New("not an insert, update or delete")
+		return errors.New("not an insert, update, delete or copied row")
 	}
 	if t.countOnly {
 		return nil

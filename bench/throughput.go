@@ -34,7 +34,7 @@ func identifier(words ...string) string {
 
 func (b *bench) selectedSinks(kind testserver.Kind, w workload) []sink {
 	selected := func(w string, to sink) bool {
-		return b.selection.MatchString(caseName(kind, w, to.name)) && (w != oneTransaction || b.runs(tailrace))
+		return b.selection.MatchString(caseName(kind, w, to.name)) && (w != oneTransaction && w != copyTenfold || b.runs(tailrace))
 	}
 	return slices.DeleteFunc(slices.Clone(w.sinks), func(to sink) bool {
 		isYardstick := w.name == bulk && to == fileSink && selected(oneTransaction, to)
@@ -78,12 +78,15 @@ func (b *bench) throughput(ctx context.Context, kind testserver.Kind, w workload
 	if len(sinks) == 0 {
 		return nil
 	}
+	if w.reads > 0 {
+		return b.raceToCopy(ctx, from, w, sinks)
+	}
 	return b.raceToSinks(ctx, from, w, sinks)
 }
 
 // raceToSinks writes the backlog, and has both engines deliver it to each sink.
 func (b *bench) raceToSinks(ctx context.Context, from source, w workload, sinks []sink) error {
-	kind, name := from.Kind, caseName(from.Kind, w.name)
+	name := caseName(from.Kind, w.name)
 	log.Printf("%s: writing %d changes", name, w.total())
 	pending := &backlog{source: from, workload: w, feeds: map[sink]primedFeed{}}
 	if b.runs(debezium) && w.name != oneTransaction {
@@ -98,7 +101,11 @@ func (b *bench) raceToSinks(ctx context.Context, from source, w workload, sinks 
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
+	return b.raceEach(ctx, pending, sinks, limit)
+}
 
+func (b *bench) raceEach(ctx context.Context, pending *backlog, sinks []sink, limit time.Duration) error {
+	kind, w := pending.Kind, pending.workload
 	for _, to := range sinks {
 		name := caseName(kind, w.name, to.name)
 		log.Printf("%s: racing", name)
@@ -111,20 +118,26 @@ func (b *bench) raceToSinks(ctx context.Context, from source, w workload, sinks 
 	return nil
 }
 
+func (b *bench) addFeed(ctx context.Context, pending *backlog, to sink, flags ...string) error {
+	if !b.runs(tailrace) {
+		return nil
+	}
+	name := identifier(string(tailrace), caseName(pending.Kind, pending.workload.name, to.name))
+	out, err := b.newOutput(ctx, to, pending.source, name)
+	if err == nil {
+		pending.feeds[to] = primedFeed{b.newFeed(name, pending.source, out, to.schemas, flags...), out}
+	}
+	return err
+}
+
 // write primes the feeds and runs the workload. It returns the time that the server needs to send it.
 func (b *bench) write(ctx context.Context, pending *backlog, sinks []sink) (limit time.Duration, err error) {
 	w := pending.workload
 	for _, to := range sinks {
-		if !b.runs(tailrace) {
-			break
+		if err = b.addFeed(ctx, pending, to); err == nil && b.runs(tailrace) {
+			_, err = pending.feeds[to].catchUp(ctx)
 		}
-		name := identifier(string(tailrace), caseName(pending.Kind, w.name, to.name))
-		out, err := b.newOutput(ctx, to, pending.source, name)
 		if err != nil {
-			return 0, err
-		}
-		pending.feeds[to] = primedFeed{b.newFeed(name, pending.source, out, to.schemas), out}
-		if _, err := pending.feeds[to].catchUp(ctx); err != nil {
 			return 0, err
 		}
 	}

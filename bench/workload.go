@@ -28,9 +28,9 @@ type schema struct {
 const everyTable = "*"
 
 // operations counts changes by kind.
-type operations struct{ inserts, updates, deletes int }
+type operations struct{ inserts, updates, deletes, reads int }
 
-func (o operations) total() int { return o.inserts + o.updates + o.deletes }
+func (o operations) total() int { return o.inserts + o.updates + o.deletes + o.reads }
 
 // sink is where a case delivers, and in which shape.
 type sink struct {
@@ -43,7 +43,7 @@ const (
 	oneTransaction = "one-transaction"
 )
 
-var fileSink = sink{name: "file"}
+var fileSink, kafkaSink = sink{name: "file"}, sink{name: "kafka", kafka: true}
 
 //go:embed orders.*.sql
 var scripts embed.FS
@@ -72,11 +72,11 @@ func workloads(kind testserver.Kind, n int) []workload {
 	}
 	sinks := []sink{fileSink}
 	if kind != testserver.MariaDB {
-		sinks = append(sinks, sink{name: "kafka", kafka: true}, sink{name: "kafka-schemas", kafka: true, schemas: true})
+		sinks = append(sinks, kafkaSink, sink{name: "kafka-schemas", kafka: true, schemas: true})
 	}
 	all := []workload{
 		onOrders(bulk, fmt.Sprintf("call fill(%d, 1000)", n), operations{inserts: n}, sinks...),
-		onOrders("oltp", fmt.Sprintf("call churn(%d)", n/4), operations{n / 2, n / 4, n / 4}, sinks...),
+		onOrders("oltp", fmt.Sprintf("call churn(%d)", n/4), operations{inserts: n / 2, updates: n / 4, deletes: n / 4}, sinks...),
 	}
 	if kind == testserver.MariaDB {
 		return all // Past its log, it shares MySQL's code.
