@@ -2,7 +2,6 @@ package change
 
 import (
 	"fmt"
-	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
@@ -65,23 +64,29 @@ func (s Selection) Without(tables ...TableName) string {
 
 // Review checks the selection against the tables that exist, and those that earlier runs captured and it does not
 // select. Their changes would be passed over for good, so beside a glob that matches nothing they count as a typing
-// error. The rest is only reported.
-func (s Selection) Review(existing, leaving []TableName) error {
+// error. The rest are warnings.
+func (s Selection) Review(existing, leaving []TableName) (found Problems) {
 	unasked := slices.DeleteFunc(slices.Clone(leaving), s.Excludes)
 	for i, pattern := range s.include {
 		if slices.ContainsFunc(existing, func(t TableName) bool { return pattern.MatchString(t.String()) }) {
 			continue
 		}
-		if len(unasked) > 0 {
-			return Configf("--tables has %q, which matches no table, and lacks %s, whose changes would be lost: correct it, or leave that table out with %s",
-				s.includeGlobs[i], unasked[0], s.Without(unasked...))
+		p := &Problem{Kind: "glob", Cause: fmt.Sprintf("--tables has %q, which matches no table", s.includeGlobs[i])}
+		if p.Warning = len(unasked) == 0; p.Warning {
+			p.Advice = "correct it, unless that table is yet to be made; letter case counts"
+		} else {
+			p.Cause += fmt.Sprintf(", and lacks %s, whose changes would be lost", unasked[0])
+			p.Advice = "correct it, or leave that table out with " + s.Without(unasked...)
 		}
-		slog.Warn("a glob in --tables matches no table", "glob", s.includeGlobs[i])
+		found.Add(p)
 	}
-	for _, table := range leaving {
-		slog.Warn("no longer capturing; changes not yet delivered are passed over", "table", table)
+	if len(leaving) > 0 {
+		found.Add(&Problem{
+			Kind: "leaving", Warning: true, Tables: leaving, Advice: "add it to --tables to keep it",
+			Cause: "no longer capturing " + Subject(leaving) + ", so its changes that are not yet delivered are passed over",
+		})
 	}
-	return nil
+	return found
 }
 
 func matchesAny(patterns []*regexp.Regexp, table TableName) bool {

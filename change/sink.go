@@ -99,7 +99,7 @@ const (
 	// CheckpointKey is the key that every commit sets. Its value is one line of JSON. The entries before it in a
 	// commit are harmless without it.
 	CheckpointKey = "checkpoint"
-	// DictionaryPrefix begins every other key.
+	// DictionaryPrefix begins every other key but a request's.
 	DictionaryPrefix = "dictionary-"
 )
 

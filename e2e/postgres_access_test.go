@@ -91,7 +91,7 @@ func TestPostgresNamesTheServerSettingOrServerThatIsWrong(t *testing.T) {
 
 func TestPostgresNeedsOnlyReplicationForAnAdministratorsPublication(t *testing.T) {
 	db := pgDatabase(t, "create table t (id int primary key, hidden point)", "create table u (id int primary key)",
-		"create table unpublished (id int)", `create publication "Shop's" for table t (id), u with (publish = 'insert, update')`)
+		"create table unpublished (id int primary key)", `create publication "Shop's" for table t (id), u with (publish = 'insert, update')`)
 	url := pgURLAs(db, pgRole(db, "replication")+":s3cret%2Fpw")
 	feedOf := func(publication, tables string) *feed {
 		f := fileFeed(db, "--with", "publication.name="+publication, "--tables", tables)
@@ -99,10 +99,10 @@ func TestPostgresNeedsOnlyReplicationForAnAdministratorsPublication(t *testing.T
 		return f
 	}
 	feedOf("absent", "*").attempt().exits(2, "publication absent does not exist", "CREATE PUBLICATION")
-	feedOf("Shop's", "public.unpublished").attempt().exits(2, `ADD TABLE "public"."unpublished"`)
+	feedOf("Shop's", "public.unpublished").attempt().exits(2, `ADD TABLE ONLY "public"."unpublished"`)
 
 	f := feedOf("Shop's", "public.t,public.unpublished")
-	f.attempt().exits(0).awaitLog("operations=delete,truncate", 1).awaitLog("leaves out selected tables", 1)
+	f.attempt().exits(0).awaitLog("operations (delete, truncate)", 1).awaitLog("leaves out selected table public.unpublished", 1)
 	db.exec("insert into t values (1, '(1,1)')", "insert into u values (2)")
 	pgExpectChanges(f.catchUp(), pgInsert("t", 1))
 	f.drop().exits(0)

@@ -166,8 +166,8 @@ func TestPostgresReadsAStandbyThroughItsPromotion(t *testing.T) {
 			db.exec(pgTable)
 			standby := pgStandby(db)
 			f := fileFeed(standby)
-			_, advice, _ := strings.Cut(f.attempt().exits(2, "standby", "publication.name="+f.name).stderr.String(), "on the primary, run ")
-			statement, _, _ := strings.Cut(advice, ";")
+			_, advice, _ := strings.Cut(f.attempt().exits(2, "standby", "publication.name="+f.name).stderr.String(), "on the primary: run ")
+			statement, _, _ := strings.Cut(advice, "; then")
 			db.exec(statement)
 			must(t, standby.server.CatchUp())
 

@@ -52,6 +52,7 @@ type batcher struct {
 	// copier is nil if the source cannot be copied.
 	copier     *snapshot.Copier
 	copies     copyState
+	inbox      inbox
 	watermarks watermarks
 	// unstepped counts the transactions since the last step.
 	unstepped int
@@ -90,6 +91,9 @@ func (b *batcher) Attach(cursor change.Cursor) error {
 	f.config.Logger.Info("streaming", "from", cursor.Position().Brief())
 	b.progress.cursor = cursor
 	b.applyStops()
+	if b.failure = b.watchRequests(); b.failure != nil {
+		return b.failure
+	}
 	if err := b.advance(); err != nil {
 		return err
 	}
@@ -276,7 +280,7 @@ func (b *batcher) step() error {
 // end hands on the last batch of a stream that has ended, and returns why it did.
 func (b *batcher) end(sourceErr error) error {
 	cause := cmp.Or(b.failure, sourceErr)
-	if b.copier != nil {
+	if b.inbox.close(); b.copier != nil {
 		b.copier.Close()
 	}
 	if w := &b.watermarks; w.alarm != nil {

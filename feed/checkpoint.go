@@ -140,6 +140,9 @@ func (s stored) next(c *checkpoint, changes change.Dictionary) (stored, []change
 			entries = append(entries, change.Entry{Key: key})
 		}
 	}
+	for _, key := range c.Taken {
+		entries = append(entries, change.Entry{Key: key})
+	}
 	return stored{c, layers}, entries
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/snapshot"
@@ -18,6 +19,10 @@ type copyState struct {
 	Unlisted bool `json:"unlisted,omitempty"`
 	// Copying is nil when every copy is whole.
 	Copying *snapshot.Progress `json:"copying,omitempty"`
+	// Taken lists the requests that have become tasks and may still be in the store.
+	Taken []string `json:"taken,omitempty"`
+	// Failed has each table's last copy under a condition, if that was given up.
+	Failed []snapshot.Failure `json:"failed,omitempty"`
 	// OnlyCopy marks a feed that ends with its copy, and Finished one that has.
 	OnlyCopy bool `json:"only_copy,omitempty"`
 	Finished bool `json:"finished,omitempty"`
@@ -34,7 +39,9 @@ func (b *batcher) resumeCopies(state change.Dictionary) (err error) {
 	return err
 }
 
-func (b *batcher) copying() bool { return b.copies.Unlisted || b.copier != nil && b.copier.Busy() }
+func (b *batcher) copying() bool {
+	return b.copies.Unlisted || b.copier != nil && b.copier.Busy() || b.inbox.hasNews()
+}
 
 func (b *batcher) abandoned() error {
 	if b.copier == nil {
@@ -58,6 +65,7 @@ func (b *batcher) stepCopies() error {
 	if err := b.listTables(); err != nil {
 		return err
 	}
+	b.takeRequests()
 	if err := b.copier.Step(); err != nil || !b.caughtUp() {
 		return err
 	}
@@ -133,6 +141,10 @@ type copyHost batcher
 
 func (h *copyHost) Reached(p change.Position) bool { return h.progress.cursor.Reached(p) }
 func (h *copyHost) BatchLimit() int                { return h.pipeline.batchLimit() }
+
+func (h *copyHost) GaveUp(f snapshot.Failure) {
+	h.copies.Failed = append(slices.Clip(h.copies.Failed), f)
+}
 
 func (h *copyHost) Save(key string, value []byte) {
 	if h.moved = true; h.unit.dictionary == nil {

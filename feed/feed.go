@@ -185,12 +185,10 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	switch c := saved.checkpoint; {
-	case c.OnlyCopy && !f.config.OnlyCopy && c.Finished:
-		return change.Configf("the feed ended with its copy, and has not kept its place in the log: use another --name, or run `tailrace drop` and start again")
-	case !c.OnlyCopy && f.config.OnlyCopy:
-		return change.Configf("the feed is one that streams, and snapshot.mode=initial_only would end it for good: use `tailrace recopy`, or another --name")
-	case c.Finished:
+	if err := f.checkMode(saved.checkpoint); err != nil {
+		return err
+	}
+	if saved.checkpoint.Finished {
 		f.config.Logger.Info("the feed has already ended with its copy")
 		return nil
 	}
@@ -209,11 +207,10 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 // begin sets up a new feed. It saves a checkpoint without a position before it touches the source: after a crash,
 // that tells a slot made by this feed from one that belongs to something else.
 func (f *Feed) begin(ctx context.Context, log change.Log, writer change.Writer, unfinished *checkpoint) (stored, error) {
-	copies := f.config.Start == StartSnapshot
-	if !copies && f.config.Start != StartNow {
-		return stored{}, change.Configf("the feed has no checkpoint, and --start %s is not available yet: this version cannot begin in the past; "+
-			"use --start snapshot or --start now, or, to resume a feed, give the --name, --to and --state that it had", f.config.Start)
+	if err := f.checkStart(); err != nil {
+		return stored{}, err
 	}
+	copies := f.config.Start == StartSnapshot
 	if _, can := log.(change.Copier); copies && !can {
 		return stored{}, change.Configf("%w: use --start now", errCannotCopy)
 	}

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -74,7 +73,7 @@ func (c *Copier) activate(t *task) error {
 	case errors.Is(err, change.ErrStale):
 		return c.setBack(t, err)
 	case err != nil:
-		return fmt.Errorf("copy table %s: %w", t.Table, err)
+		return c.fail(t, err)
 	case described.Order == "" && t.Where != "":
 		c.logger.Warn("copying all of a table that has no key, since some of its rows could not replace others", "table", t.Table)
 		t.Where, t.Replace = "", true
@@ -124,7 +123,9 @@ func (c *Copier) collect() error {
 				return err
 			}
 		case k.err != nil:
-			return fmt.Errorf("copy table %s: %w", j.task.Table, k.err)
+			if err := c.fail(j.task, k.err); err != nil {
+				return err
+			}
 		case j.split:
 			j.task.divide(j, k.bound)
 		default:
@@ -171,7 +172,7 @@ func (c *Copier) accept(k *chunk) {
 // setBack makes a table be described again, once the log has shown what has become of it.
 func (c *Copier) setBack(t *task, cause error) error {
 	if t.setbacks++; t.setbacks > maxSetbacks {
-		return fmt.Errorf("copy table %s: %w", t.Table, cause)
+		return c.fail(t, cause)
 	}
 	if c.caughtUp, c.reached = "", false; t.copy != nil {
 		c.suspend(t)

@@ -41,6 +41,8 @@ type Host interface {
 	// Emit hands on the rows so far, then calls seal, and hands on this batch with what seal has saved. It leaves an
 	// empty batch in its place.
 	Emit(b *change.Batch, seal func()) error
+	// GaveUp comes along with the Save that removes the task.
+	GaveUp(Failure)
 }
 
 // Copier runs the copies of one connection. Its methods belong to the goroutine that reads the log, so the log and
@@ -64,6 +66,7 @@ type Copier struct {
 	tally
 	// abandoned lists the tables that were gone before their copy was whole.
 	abandoned []change.TableName
+	failed    []Failure
 
 	jobs           chan *job
 	results        chan *chunk
@@ -104,8 +107,11 @@ func (c *Copier) Busy() bool { return len(c.tasks) > 0 }
 // Lacks reports whether a table has yet to be copied.
 func (c *Copier) Lacks(table change.TableName) bool { return c.tasks[table] != nil }
 
-// Abandoned returns an error if a table was gone before its copy was whole.
+// Abandoned returns an error if a table was gone before its copy was whole, or a copy was given up.
 func (c *Copier) Abandoned() error {
+	if len(c.failed) > 0 {
+		return c.failed[0]
+	}
 	if len(c.abandoned) == 0 {
 		return nil
 	}
@@ -139,6 +145,7 @@ func (c *Copier) Add(r Request) {
 	}
 	c.tasks[r.Table], c.waiting, c.caughtUp = t, append(c.waiting, t), ""
 	c.abandoned = slices.DeleteFunc(c.abandoned, func(name change.TableName) bool { return name == r.Table })
+	c.failed = slices.DeleteFunc(c.failed, func(f Failure) bool { return f.Table == r.Table.String() })
 	c.save(t)
 }
 
@@ -184,7 +191,7 @@ func (c *Copier) Step() (err error) {
 
 // rest lets go of all that only a copy needs.
 func (c *Copier) rest() {
-	if c.tables > 0 && len(c.abandoned) == 0 {
+	if c.tables > 0 && c.Abandoned() == nil {
 		c.logger.Info("the copy is whole", "tables", c.tables, "rows", c.rows)
 	}
 	c.tally, c.ready = tally{}, nil

@@ -20,6 +20,12 @@ func entryKey(table change.TableName) string {
 	return fmt.Sprintf("%s%q %q", entryPrefix, table.Schema, table.Name)
 }
 
+// WithoutTasks leaves the source's own entries of a feed's state.
+func WithoutTasks(state change.Dictionary) change.Dictionary {
+	maps.DeleteFunc(state, func(key string, _ []byte) bool { return strings.HasPrefix(key, entryPrefix) })
+	return state
+}
+
 // saved is what a later run needs in order to go on with a table.
 type saved struct {
 	Version int              `json:"version"`
@@ -116,6 +122,9 @@ type Progress struct {
 	// Left counts their tables, and Active describes those that are being read.
 	Left   int             `json:"left"`
 	Active []TableProgress `json:"active,omitempty"`
+	// Done and Rows count the tables and rows that this connection has copied since it was last idle.
+	Done int   `json:"done,omitempty"`
+	Rows int64 `json:"rows,omitempty"`
 }
 
 // TableProgress says how far one table is.
@@ -131,7 +140,7 @@ func (c *Copier) Progress() *Progress {
 	if !c.Busy() {
 		return nil
 	}
-	p := &Progress{Left: len(c.tasks)}
+	p := &Progress{Left: len(c.tasks), Done: c.tables, Rows: c.rows}
 	for _, t := range c.active {
 		p.Active = append(p.Active, TableProgress{t.Table.String(), t.Rows, t.copy.Estimate})
 	}

@@ -25,6 +25,9 @@ const (
 
 type commandLine struct {
 	Run          runCommand          `cmd:"" help:"Stream a database's changes to a sink."`
+	Check        checkCommand        `cmd:"" help:"Report all that would go wrong with a feed, each with its fix. It changes nothing."`
+	Status       statusCommand       `cmd:"" help:"Show a feed's position, lag and copies."`
+	Recopy       recopyCommand       `cmd:"" help:"Ask a feed, running or stopped, to copy a table again."`
 	Demo         demoCommand         `cmd:"" help:"Show the events of a small shop on a throwaway PostgreSQL."`
 	Drop         dropCommand         `cmd:"" help:"Remove a feed's slot, publication and state."`
 	DemoDatabase demoDatabaseCommand `cmd:"" hidden:""`
@@ -35,9 +38,9 @@ func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(30)
 	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	slog.SetDefault(slog.New(slog.NewTextHandler(&console, nil)))
 	if err := execute(os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, "tailrace:", err)
+		fmt.Fprintln(os.Stderr, "tailrace:", printable(err.Error()))
 		if errors.Is(err, change.ErrConfig) {
 			os.Exit(exitUsage)
 		}

@@ -23,12 +23,9 @@ type runCommand struct{ feedFlags }
 func (c *runCommand) Help() string { return optionsHelp() }
 
 func (c *runCommand) Run(ctx context.Context) error {
-	config, err := c.build()
+	config, err := c.buildToRun()
 	if err != nil {
 		return err
-	}
-	if !isStart(c.Start) {
-		return change.Configf("--start %s is not a place to start: use snapshot or now", secret.Mask(c.Start))
 	}
 	switch c.Until {
 	case "":
@@ -42,10 +39,30 @@ func (c *runCommand) Run(ctx context.Context) error {
 
 // run takes a closed pipe, as after head, for the end of a throwaway feed, which has nothing to lose.
 func (f *feedFlags) run(ctx context.Context, config feed.Config) error {
+	progress := startProgress(f.To == "-")
+	defer progress.close()
+	config.OnProgress = progress.latest.Store
 	if err := feed.New(config).Run(ctx); f.Name != "" || !errors.Is(err, lines.ErrNoReader) {
 		return err
 	}
 	return nil
+}
+
+func (f *feedFlags) buildToRun() (feed.Config, error) {
+	config, err := f.build()
+	if err == nil && !isStart(f.Start) {
+		err = change.Configf("--start %s is not a place to start: use snapshot or now", secret.Mask(f.Start))
+	}
+	return config, err
+}
+
+// existing returns a feed for a verb that acts on what it has stored.
+func (f *feedFlags) existing(purpose string) (*feed.Feed, error) {
+	if f.Name == "" {
+		return nil, change.Configf("say which feed to %s: give the --name, --from, --to and --state that it runs with", purpose)
+	}
+	config, err := f.build()
+	return feed.New(config), err
 }
 
 // isStart catches a mistyped word. Times and positions, which have digits, matter only to a first run, which judges them.
@@ -56,14 +73,11 @@ func isStart(text string) bool {
 type dropCommand struct{ feedFlags }
 
 func (c *dropCommand) Run(ctx context.Context) error {
-	if c.Name == "" {
-		return change.Configf("say which feed to drop: give the --name, --from, --to and --state that it runs with")
-	}
-	config, err := c.build()
+	f, err := c.existing("drop")
 	if err != nil {
 		return err
 	}
-	return feed.New(config).Drop(ctx)
+	return f.Drop(ctx)
 }
 
 type demoCommand struct {

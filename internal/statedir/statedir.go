@@ -3,19 +3,26 @@ package statedir
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
+
+// lockPatience outlasts the moment for which Look holds the lock.
+const lockPatience = 500 * time.Millisecond
 
 // Dir is a locked state folder.
 type Dir struct {
@@ -26,12 +33,14 @@ type Dir struct {
 // Open locks the folder, making it if need be, and reads the state.
 func Open(path string) (*Dir, change.State, error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
-		return nil, nil, change.Configf("make the state folder: %w: give a writable one with --state", err)
+		return nil, nil, unwritableError(err)
 	}
 	// The folder itself is locked, so there is no lock file that could be deleted from under a running feed.
 	d := &Dir{path, flock.New(path, flock.SetFlag(os.O_RDONLY))}
-	switch locked, err := d.lock.TryLock(); {
-	case err != nil:
+	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	defer cancel()
+	switch locked, err := d.lock.TryLockContext(ctx, 5*time.Millisecond); {
+	case err != nil && !errors.Is(err, context.DeadlineExceeded):
 		return nil, nil, change.Configf("lock the state folder: %w: give another with --state", err)
 	case !locked:
 		return nil, nil, fmt.Errorf("this feed is already running: another process has locked %s: stop that one, or use another --name", path)
@@ -39,13 +48,21 @@ func Open(path string) (*Dir, change.State, error) {
 	state, err := d.read()
 	if err != nil {
 		_ = d.Close()
-		return nil, nil, fmt.Errorf("read the feed's state: %w: run as the user who owns it, or restore it from a backup", err)
+		return nil, nil, unreadableError(err)
 	}
 	if len(state) == 0 {
 		// A power cut must not take the new folder with it. Its parent need not be readable.
 		_ = SyncFolder(filepath.Dir(path))
 	}
 	return d, state, nil
+}
+
+func unwritableError(cause error) error {
+	return change.Configf("make the state folder: %w: give a writable one with --state", cause)
+}
+
+func unreadableError(cause error) error {
+	return fmt.Errorf("read the feed's state: %w: run as the user who owns it, or restore it from a backup", cause)
 }
 
 func (d *Dir) read() (change.State, error) {
@@ -97,7 +114,11 @@ func (d *Dir) Save(entries []change.Entry) error {
 func (d *Dir) save(entry change.Entry) error {
 	path := filepath.Join(d.path, entry.Key)
 	if entry.Value == nil {
-		return os.RemoveAll(path) // unlike Remove, it passes over what is not there
+		// Unlike Remove, it passes over what is not there. A request that came back after a power cut would be done twice.
+		if err := os.RemoveAll(path); err != nil || !strings.HasPrefix(entry.Key, change.RequestPrefix) {
+			return err
+		}
+		return SyncFolder(d.path)
 	}
 	if err := renameio.WriteFile(path, entry.Value, 0o600, renameio.WithTempDir(d.path)); err != nil {
 		return err
@@ -118,7 +139,12 @@ func Remove(path string) error {
 		return err
 	}
 	defer d.Close()
-	for key := range state {
+	requests, err := d.Requests()
+	if err != nil {
+		return err
+	}
+	// Requests go first: one that a crash left would be taken by the next feed of this name.
+	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(requests)), maps.Keys(state)) {
 		if err := os.Remove(filepath.Join(path, key)); err != nil {
 			return fmt.Errorf("delete the feed's state: %w: run as the user who owns it", err)
 		}

@@ -101,6 +101,7 @@ func (s *Sink) Open(ctx context.Context) (change.Writer, change.State, error) {
 	w.takeCounts(state)
 	w.takeUsedTopics(state)
 	go w.watchClaim()
+	go w.watchRequests()
 	return w, state, nil
 }
 

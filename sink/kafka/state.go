@@ -18,19 +18,29 @@ const (
 	claimsPartition = 1
 )
 
+const statePartitions = 2
+
+var stateSettings = map[string]*string{
+	"cleanup.policy": new("compact"),
+	// Short segments let compaction keep up, since it never touches the newest one.
+	"segment.ms": new("600000"),
+	// The brokers' own limit may be too low for a part of the dictionary.
+	"max.message.bytes": new("1048588"),
+}
+
 func (w *writer) ensureStateTopic() (topicFacts, error) {
-	name := w.sink.stateTopic()
-	topic, err := w.ensureTopic(name, 2, map[string]*string{
-		"cleanup.policy": new("compact"),
-		// Short segments let compaction keep up, since it never touches the newest one.
-		"segment.ms": new("600000"),
-		// The brokers' own limit may be too low for a part of the dictionary.
-		"max.message.bytes": new("1048588"),
-	})
-	if err == nil && (topic.partitions < 2 || topic.cleanupPolicy != "compact") {
-		err = change.Configf("topic %s cannot keep the feed's state: give it 2 partitions and cleanup.policy=compact", name)
+	topic, err := w.ensureTopic(w.sink.stateTopic(), statePartitions, stateSettings)
+	if err == nil {
+		err = w.sink.checkStateTopic(topic)
 	}
 	return topic, err
+}
+
+func (s *Sink) checkStateTopic(topic topicFacts) error {
+	if topic.partitions < statePartitions || topic.cleanupPolicy != "compact" {
+		return change.Configf("topic %s cannot keep the feed's state: give it 2 partitions and cleanup.policy=compact", s.stateTopic())
+	}
+	return nil
 }
 
 // note adds an entry to the next commit.
@@ -82,15 +92,18 @@ func (w *writer) readState() (change.State, error) {
 			return nil, err
 		}
 		for r := range fetches.RecordsAll() {
-			switch {
-			case r.Offset >= end.Offset:
+			if r.Offset >= end.Offset {
+				w.inbox.requests, w.inbox.from = takeRequests(state), end.Offset
 				return state, nil
-			case r.Value == nil:
-				delete(state, string(r.Key))
-			default:
-				state[string(r.Key)] = r.Value
 			}
+			apply(state, r)
 		}
+	}
+}
+
+func apply(state change.State, r *kgo.Record) {
+	if state[string(r.Key)] = r.Value; r.Value == nil {
+		delete(state, string(r.Key))
 	}
 }
 
@@ -120,7 +133,7 @@ func (w *writer) recentCheckpoint() (checkpoint []byte) {
 	return checkpoint
 }
 
-func (w *writer) stateReader(from kgo.Offset, option kgo.Opt) (*kgo.Client, error) {
-	return w.sink.newClient(option, kgo.SeedBrokers(w.advertised...), kgo.DisableFetchSessions(),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{w.sink.stateTopic(): {statePartition: from}}))
+func (w *writer) stateReader(from kgo.Offset, options ...kgo.Opt) (*kgo.Client, error) {
+	return w.sink.newClient(append(options, kgo.SeedBrokers(w.advertised...), kgo.DisableFetchSessions(),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{w.sink.stateTopic(): {statePartition: from}}))...)
 }

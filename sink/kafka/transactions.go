@@ -12,10 +12,12 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
+const transactionLog = "__transaction_state"
+
 // checkTransactions refuses at once a cluster too small for its transaction log, which would otherwise only ever say
 // that the coordinator is not available yet. It passes one that it may not ask.
 func (w *writer) checkTransactions() error {
-	const log, setting = "__transaction_state", "transaction.state.log.replication.factor"
+	const log, setting = transactionLog, "transaction.state.log.replication.factor"
 	if w.sink.config.AtLeastOnce {
 		return nil
 	}

@@ -36,6 +36,7 @@ type writer struct {
 	inTransaction     bool
 	committed         atomic.Bool
 	claimChecked      atomic.Pointer[time.Time]
+	inbox             inbox
 
 	// The client reads topics from goroutines of its own.
 	topicsMu sync.Mutex

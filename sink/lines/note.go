@@ -53,24 +53,32 @@ func (n fileNote) attach(entries []change.Entry) (_ []change.Entry, checkpoint [
 
 // openState locks and reads a state folder, and splits the note from its checkpoint. A new feed has the zero note.
 func openState(path string) (*statedir.Dir, change.State, fileNote, error) {
-	var n fileNote
 	dir, state, err := statedir.Open(path)
-	if err != nil || len(state) == 0 {
-		return dir, state, n, err
+	if err != nil {
+		return nil, nil, fileNote{}, err
+	}
+	n, err := detachNote(path, state)
+	if err != nil {
+		_ = dir.Close()
+		return nil, nil, fileNote{}, err
+	}
+	return dir, state, n, nil
+}
+
+func detachNote(path string, state change.State) (n fileNote, err error) {
+	if len(state) == 0 {
+		return n, nil
 	}
 	checkpoint, line, _ := bytes.Cut(state[change.CheckpointKey], []byte("\n"))
 	state[change.CheckpointKey] = checkpoint
 	switch err = json.Unmarshal(line, &n); {
 	case n.Version > noteVersion:
-		err = fmt.Errorf("the feed's state in %s has format version %d and this Tailrace reads up to %d: run a newer Tailrace", path, n.Version, noteVersion)
+		return n, fmt.Errorf("the feed's state in %s has format version %d and this Tailrace reads up to %d: run a newer Tailrace", path, n.Version, noteVersion)
 	case err != nil || !bytes.Equal(line, n.encode()):
-		err = fmt.Errorf("the feed's state is damaged: %s is missing, cut short or altered: restore the state from a backup, "+
+		return n, fmt.Errorf("the feed's state is damaged: %s is missing, cut short or altered: restore the state from a backup, "+
 			"or run `tailrace drop` and start again, which skips the changes not yet delivered", filepath.Join(path, change.CheckpointKey))
-	default:
-		return dir, state, n, nil
 	}
-	_ = dir.Close()
-	return nil, nil, fileNote{}, err
+	return n, nil
 }
 
 // markAt reads the mark that a file has at a length. It fails if the file is shorter.

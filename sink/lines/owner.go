@@ -2,6 +2,7 @@ package lines
 
 import (
 	"io"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -12,12 +13,12 @@ import (
 // none, can still find. A file system without extended attributes goes without this guard.
 const ownerAttribute = "user.tailrace.feed"
 
-func (w *fileWriter) checkOwner(feedID string) error {
+func checkOwner(file *os.File, feedID string) error {
 	owner := make([]byte, 64)
-	n, err := unix.Fgetxattr(int(w.file.Fd()), ownerAttribute, owner)
-	if size, _ := w.file.Seek(0, io.SeekEnd); err == nil && size > 0 && string(owner[:n]) != feedID {
+	n, err := unix.Fgetxattr(int(file.Fd()), ownerAttribute, owner)
+	if size, _ := file.Seek(0, io.SeekEnd); err == nil && size > 0 && string(owner[:n]) != feedID {
 		return change.Configf("%s holds the events of a feed whose checkpoint is not here: give the --name and --state that it had; "+
-			"or give --to another file; or, to start again and skip the changes not yet delivered, run `tailrace drop` with these flags", w.file.Name())
+			"or give --to another file; or, to start again and skip the changes not yet delivered, run `tailrace drop` with these flags", file.Name())
 	}
 	return nil
 }

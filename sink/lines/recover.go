@@ -20,15 +20,13 @@ func (w *fileWriter) recover(path string, last fileNote, checkpoint []byte) erro
 	if err != nil {
 		return err
 	}
-	lost := fmt.Errorf("%s no longer holds the %d bytes that this feed wrote to it: put the file back, "+
-		"or give --to a new file name to go on there from the checkpoint", path, last.Length)
 	if _, err := os.Stat(path); os.IsNotExist(err) && last.Path == path && last.Length > 0 {
-		return lost
+		return last.lostError()
 	}
 	if w.file, w.lock, err = openLocked(path, os.O_CREATE); err != nil {
 		return err
 	}
-	if err := w.checkOwner(last.FeedID); err != nil {
+	if err := checkOwner(w.file, last.FeedID); err != nil {
 		return err
 	}
 	if last.Path != "" && last.Path != path {
@@ -37,7 +35,7 @@ func (w *fileWriter) recover(path string, last fileNote, checkpoint []byte) erro
 	same := last.matches(w.file) && (last.Path == path || last.Length > 0)
 	switch {
 	case !same && last.Path == path:
-		return lost
+		return last.lostError()
 	case last.Closed:
 	case same:
 		err = w.file.Truncate(last.Length)
@@ -58,13 +56,30 @@ func (w *fileWriter) recover(path string, last fileNote, checkpoint []byte) erro
 	return nil
 }
 
-func openLocked(path string, flag int) (*os.File, *flock.Flock, error) {
+func (n fileNote) lostError() error {
+	return fmt.Errorf("%s no longer holds the %d bytes that this feed wrote to it: put the file back, "+
+		"or give --to a new file name to go on there from the checkpoint", n.Path, n.Length)
+}
+
+func openFile(path string, flag int) (*os.File, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, nil, change.Configf("%s is not a regular file: name one, or use --to - and redirect standard output", path)
+		return nil, change.Configf("%s is not a regular file: name one, or use --to - and redirect standard output", path)
 	}
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|flag, 0o666)
 	if err != nil {
-		return nil, nil, change.Configf("%w: give --to a file in a folder that exists and is writable", err)
+		return nil, unwritableError(err)
+	}
+	return file, nil
+}
+
+func unwritableError(cause error) error {
+	return change.Configf("%w: give --to a file in a folder that exists and is writable", cause)
+}
+
+func openLocked(path string, flag int) (*os.File, *flock.Flock, error) {
+	file, err := openFile(path, flag)
+	if err != nil {
+		return nil, nil, err
 	}
 	lock := flock.New(path)
 	locked, err := lock.TryLock()

@@ -39,10 +39,9 @@ func (s *Stream) Open(context.Context) (change.Writer, change.State, error) {
 		if w.dir, state, last, err = openState(s.StateDir); err != nil {
 			return nil, nil, err
 		}
-		if last.Path != "" {
+		if err := s.checkNote(last); err != nil {
 			_ = w.dir.Close()
-			return nil, nil, change.Configf("this feed's checkpoint in %s is that of a file, which would miss what is written "+
-				"here: give --to file:%s as before, or use another --name", s.StateDir, last.Path)
+			return nil, nil, err
 		}
 	}
 	w.queue = startQueue(s.Layout, func(lines []byte) (change.Mark, error) {
@@ -50,6 +49,14 @@ func (s *Stream) Open(context.Context) (change.Writer, change.State, error) {
 		return change.Mark{}, outputError(err)
 	})
 	return w, state, nil
+}
+
+func (s *Stream) checkNote(last fileNote) error {
+	if last.Path != "" {
+		return change.Configf("this feed's checkpoint in %s is that of a file, which would miss what is written "+
+			"here: give --to file:%s as before, or use another --name", s.StateDir, last.Path)
+	}
+	return nil
 }
 
 // Peek implements change.Sink.

@@ -33,22 +33,19 @@ func (l *log) readCatalog(ctx context.Context, wanted func(name change.TableName
 	for _, row := range rows {
 		r.databases[l.foldText(row[0])] = &schema.Database{Charset: row[1], Listed: l.selects(change.TableName{Schema: row[0]})}
 	}
-	rows, err = l.query(ctx, "list the tables", "select table_schema, table_name from information_schema.tables where table_type not like '%VIEW'")
+	names, err := l.listTables(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, row := range rows {
-		if d := r.databases[l.foldText(row[0])]; d != nil && !d.Listed {
-			d.Listed = l.selects(change.TableName{Schema: row[0], Name: row[1]})
+	for _, name := range names {
+		if d := r.databases[l.foldText(name.Schema)]; d != nil && !d.Listed {
+			d.Listed = l.selects(name)
 		}
 	}
-	var names []change.TableName
-	for _, row := range rows {
-		if name, d := (change.TableName{Schema: row[0], Name: row[1]}), r.databases[l.foldText(row[0])]; d != nil && wanted(name, d.Listed) {
-			names = append(names, name)
-		}
-	}
-	r.tables, err = l.readTables(ctx, names)
+	r.tables, err = l.readTables(ctx, slices.DeleteFunc(names, func(name change.TableName) bool {
+		d := r.databases[l.foldText(name.Schema)]
+		return d == nil || !wanted(name, d.Listed)
+	}))
 	return r, err
 }
 
@@ -81,6 +78,14 @@ func (l *log) readTables(ctx context.Context, names []change.TableName) ([]*sche
 	group.Go(func() error { return read(l) })
 	err := group.Wait()
 	return slices.DeleteFunc(tables, func(t *schema.Table) bool { return t == nil }), err
+}
+
+func (l *log) listTables(ctx context.Context) (names []change.TableName, err error) {
+	rows, err := l.query(ctx, "list the tables", "select table_schema, table_name from information_schema.tables where table_type not like '%VIEW'")
+	for _, row := range rows {
+		names = append(names, change.TableName{Schema: row[0], Name: row[1]})
+	}
+	return names, err
 }
 
 // readTable returns nil for a table that is gone. The server's answer waits for DDL that is already in the

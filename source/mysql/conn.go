@@ -129,7 +129,9 @@ func (s *Source) explain(ctx context.Context, doing string, err error) error {
 		return change.Configf("%s: %w: check the user, and give the right password in the URL or MYSQL_PWD; "+
 			"an account that requires TLS also needs ssl-mode or ssl-cert to match", doing, myErr)
 	case gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, gomysql.ER_DBACCESS_DENIED_ERROR, gomysql.ER_TABLEACCESS_DENIED_ERROR, gomysql.ER_COLUMNACCESS_DENIED_ERROR:
-		return change.Configf("%s: %w: run GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %s", doing, myErr, schema.Quote(s.user))
+		p := deniedError(fmt.Sprintf("%s: %s", doing, myErr), schema.Quote(s.user))
+		p.Reason = myErr
+		return p
 	case errAccountLocked, errMariaDBAccountLocked:
 		return change.Configf("%s: %w: run ALTER USER %s ACCOUNT UNLOCK", doing, myErr, schema.Quote(s.user))
 	case gomysql.ER_MUST_CHANGE_PASSWORD, errPasswordExpired:

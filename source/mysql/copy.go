@@ -40,12 +40,12 @@ func (l *log) Tables(ctx context.Context) (names []change.TableName, err error) 
 			names = append(names, t.TableName())
 		}
 	}
-	return names, l.checkSeesAll(ctx)
+	return names, l.checkSeesAll(ctx, l.live.known)
 }
 
 // checkSeesAll refuses an account from which the catalogue may hide a selected table. Asked for a table that does not
 // exist, the server says so only to one that could have read it, through whatever role or pattern.
-func (l *log) checkSeesAll(ctx context.Context) error {
+func (l *log) checkSeesAll(ctx context.Context, known *dictionary) error {
 	globs := slices.DeleteFunc(strings.Split(l.config.Tables.String(), ","), func(glob string) bool {
 		glob = strings.TrimSpace(glob)
 		return glob == "" || glob[0] == '!'
@@ -60,13 +60,19 @@ func (l *log) checkSeesAll(ctx context.Context) error {
 			database, table = database+"*", "*"
 		}
 		name := change.TableName{Schema: unused.Replace(database), Name: unused.Replace(table)}
-		if l.live.known.Table(name) != nil || l.tables.Excludes(l.fold(name)) {
+		if known.Table(name) != nil || l.tables.Excludes(l.fold(name)) {
 			continue
 		}
 		switch _, err := l.query(ctx, "list the tables", "select 1 from "+schema.QuoteTable(name)+" limit 0"); {
 		case hasCode(err, gomysql.ER_TABLEACCESS_DENIED_ERROR), hasCode(err, gomysql.ER_DBACCESS_DENIED_ERROR):
-			return change.Configf("user %s may not see every table of %s.%s, so a copy could lack some: GRANT SELECT on all of them, "+
-				"or have --tables name only the databases or tables that it can read", l.user, database, table)
+			scope := schema.Quote(database) + ".*"
+			if name.Schema != database {
+				scope = "*.*"
+			}
+			return &change.Problem{
+				Kind: "privilege", Cause: fmt.Sprintf("user %s may not see every table of %s.%s, so a copy could lack some", l.user, database, table),
+				SQL: []string{"GRANT SELECT ON " + scope + " TO " + l.account(ctx)}, Advice: "or have --tables name only the databases or tables that it can read",
+			}
 		case errors.Is(err, change.ErrTransient), ctx.Err() != nil:
 			return err
 		}

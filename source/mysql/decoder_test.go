@@ -223,7 +223,7 @@ func TestLogThatCannotBeTrustedStopsTheDecoder(t *testing.T) {
 func TestUnsupportedServersAreRefused(t *testing.T) {
 	for _, version := range []string{"5.7.44-log"} {
 		l := &log{variables: map[string]string{"version": version, "log_bin": "ON", "binlog_format": "ROW"}}
-		if err := l.checkSettings(); !errors.Is(err, change.ErrConfig) || !strings.Contains(err.Error(), version) {
+		if err := l.checkSettings().Err(); !errors.Is(err, change.ErrConfig) || !strings.Contains(err.Error(), version) {
 			t.Errorf("%s gives %v", version, err)
 		}
 	}

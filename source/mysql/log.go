@@ -33,18 +33,27 @@ type log struct {
 
 // Connect implements change.Source.
 func (s *Source) Connect(ctx context.Context) (change.Log, error) {
-	c, err := s.dial(ctx, s.database)
+	l, err := s.open(ctx, s.database)
+	if err != nil {
+		return nil, err
+	}
+	if err = l.checkSettings().Err(); err == nil {
+		err = l.checkReplica(ctx)
+	}
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (s *Source) open(ctx context.Context, database string) (*log, error) {
+	c, err := s.dial(ctx, database)
 	if err != nil {
 		return nil, err
 	}
 	l := &log{Source: s, conn: c}
 	if l.variables, err = c.readVariables(ctx); err == nil {
-		err = l.checkSettings()
-	}
-	if err == nil {
-		err = l.checkReplica(ctx)
-	}
-	if err == nil {
 		l.tables, err = change.ParseSelection(l.foldText(s.config.Tables.String()))
 	}
 	if err != nil {

@@ -67,6 +67,18 @@ func badCondition(c *change.Copy, cause error) error {
 	return change.Configf("the condition %q is not one SQL expression about its rows: %w", c.Where, cause)
 }
 
+// refusal is failure for a query that has the user's condition, if there is one.
+func (r *tableReader) refusal(ctx context.Context, cause error) error {
+	if errors.Is(cause, errPlaceholder) {
+		return badCondition(r.copy, cause)
+	}
+	err := r.failure(ctx, cause)
+	if _, refused := errors.AsType[*gomysql.MyError](err); r.copy.Where != "" && refused && !errors.Is(err, change.ErrTransient) && !errors.Is(err, change.ErrStale) {
+		return badCondition(r.copy, errors.New(err.Error()))
+	}
+	return err
+}
+
 func (r *tableReader) from(keys change.KeyRange) string {
 	sql := " from " + schema.QuoteTable(r.copy.Table.TableName)
 	if r.plan.paging != nil {
@@ -118,12 +130,7 @@ func (r *tableReader) readRange(ctx context.Context, keys change.KeyRange, out c
 		sql = "sql_buffer_result " + sql // or a slow sink would hold up its writers
 	}
 	if err := r.link.execute("select " + sql); err != nil {
-		err = r.failure(ctx, err)
-		if _, refused := errors.AsType[*gomysql.MyError](err); r.copy.Where != "" &&
-			(errors.Is(err, errPlaceholder) || refused && !errors.Is(err, change.ErrTransient) && !errors.Is(err, change.ErrStale)) {
-			return badCondition(r.copy, errors.New(err.Error()))
-		}
-		return err
+		return r.refusal(ctx, err)
 	}
 	if !r.plan.transactional {
 		if err := r.widen(ctx, out); err != nil {

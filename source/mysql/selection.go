@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -30,8 +31,10 @@ func (l *log) fold(name change.TableName) change.TableName {
 }
 
 func (l *log) noTablesError() error {
-	return change.Configf("--tables '%s' matches no table that user %s can see: write the globs as database.table, and GRANT SELECT on them",
-		l.config.Tables, l.user)
+	return &change.Problem{
+		Kind: "glob", Cause: fmt.Sprintf("--tables '%s' matches no table that user %s can see", l.config.Tables, l.user),
+		Advice: "write the globs as database.table, and GRANT SELECT on them",
+	}
 }
 
 // capturedIn returns the dictionary's selected tables, in the order of their names.
@@ -51,7 +54,7 @@ func (l *log) lastRun(known *dictionary) *log {
 }
 
 // review checks this run's choice of tables against those there are, and against the last run's.
-func (l *log) review(known *dictionary) error {
+func (l *log) review(known *dictionary) change.Problems {
 	before := l.lastRun(known)
 	var existing, leaving []change.TableName
 	for _, t := range known.Tables() {

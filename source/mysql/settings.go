@@ -14,7 +14,8 @@ import (
 func (c *conn) readVariables(ctx context.Context) (map[string]string, error) {
 	rows, err := c.query(ctx, "read the server's settings", `show global variables where variable_name in ('version', 'server_uuid',
 		'server_id', 'server_uid', 'log_bin', 'binlog_format', 'gtid_mode', 'lower_case_table_names', 'log_slave_updates', 'log_replica_updates',
-		'innodb_native_foreign_keys', 'binlog_order_commits', 'secure_timestamp', 'binlog_legacy_event_pos')`)
+		'innodb_native_foreign_keys', 'binlog_order_commits', 'secure_timestamp', 'binlog_legacy_event_pos',
+		'basedir', 'binlog_row_image', 'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge')`)
 	variables := map[string]string{}
 	for _, row := range rows {
 		variables[row[0]] = row[1]
@@ -22,19 +23,24 @@ func (c *conn) readVariables(ctx context.Context) (map[string]string, error) {
 	return variables, err
 }
 
-func (l *log) checkSettings() error {
-	switch v := l.variables; {
-	case strings.HasPrefix(v["version"], "5."):
-		return change.Configf("the server is version %s, which is not supported: use MySQL 8.0 or later, or MariaDB 10.11", v["version"])
-	case v["log_bin"] != "ON":
-		return change.Configf("the server keeps no binary log: start it with log_bin on (on RDS: turn on automated backups)")
-	case v["binlog_format"] != "ROW" && l.isMariaDB():
-		return change.Configf("the server's binlog_format is %s, which does not log rows: run SET GLOBAL binlog_format = 'ROW', "+
-			"and put binlog_format=ROW in its configuration file", v["binlog_format"])
-	case v["binlog_format"] != "ROW":
-		return change.Configf("the server's binlog_format is %s, which does not log rows: run SET PERSIST binlog_format = 'ROW'", v["binlog_format"])
+func (l *log) keepsLog() bool { return l.variables["log_bin"] == "ON" }
+
+func (l *log) checkSettings() (found change.Problems) {
+	if version := l.variables["version"]; strings.HasPrefix(version, "5.") {
+		found.Add(change.Configf("the server is version %s, which is not supported: use MySQL 8.0 or later, or MariaDB 10.11", version))
 	}
-	return nil
+	if !l.keepsLog() {
+		found.Add(&change.Problem{
+			Kind: "setting", Cause: "the server keeps no binary log", Advice: "start it with log_bin on",
+			RDS: "turn on automated backups", CloudSQL: "gcloud sql instances patch INSTANCE --enable-bin-log",
+		})
+	}
+	if format := l.variables["binlog_format"]; format != "ROW" {
+		p := l.cureBySetting(&change.Problem{Kind: "setting", Cause: "the server's binlog_format is " + format + ", which does not log rows"}, "binlog_format", "'ROW'")
+		p.CloudSQL = "" // it always logs rows
+		found.Add(p)
+	}
+	return found
 }
 
 func (l *log) logsReplicated() bool {

@@ -1,16 +1,12 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
-
-// Check has nothing to add, since Create changes nothing either.
-func (*log) Check(context.Context) error { return nil }
 
 // Create reads the schemas, and begins where the scan after them ends. A table that DDL has touched meanwhile is read
 // again; one that will not keep still stays unknown until it has rows.
@@ -36,16 +32,13 @@ func (l *log) Create(ctx context.Context) (start change.Start, err error) {
 		}
 		settled = !slices.ContainsFunc(l.capturedIn(known), func(t *schema.Table) bool { return !t.IsKnown() })
 	}
-	if len(l.capturedIn(known)) == 0 && l.tables.NamesTables() {
-		return start, l.noTablesError()
-	}
 	start.Dictionary = change.Dictionary{headerKey: marshal(&known.header)}
 	for name := range changed {
 		if key, value := known.entry(name); value != nil {
 			start.Dictionary[key] = value
 		}
 	}
-	return start, cmp.Or(l.refuseVersioned(l.capturedIn(known)...), l.review(known))
+	return start, l.checkStarting(known).Enforce()
 }
 
 func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver) error {
@@ -116,7 +109,7 @@ func (l *log) refresh(ctx context.Context, from change.Position, known *dictiona
 	for _, t := range same.tables {
 		known.Add(t)
 	}
-	if err := cmp.Or(l.refuseVersioned(l.capturedIn(known)...), l.review(known)); err != nil {
+	if err := l.checkTables(known).Enforce(); err != nil {
 		return err
 	}
 	before := l.lastRun(known)

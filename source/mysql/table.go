@@ -103,25 +103,18 @@ func (l *log) tableOf(t *schema.Table) (*change.Table, error) {
 }
 
 func (l *log) refuseVersioned(tables ...*schema.Table) error {
-	for _, t := range tables {
-		if t.Role == schema.Versioned {
-			return change.Configf("table %s is WITH SYSTEM VERSIONING, so its log mixes history with current rows: leave it out with %s",
-				t.TableName(), l.config.Tables.Without(t.TableName()))
-		}
+	names := namesWhere(tables, func(t *schema.Table) bool { return t.Role == schema.Versioned })
+	if names == nil {
+		return nil
 	}
-	return nil
+	return &change.Problem{
+		Kind: "versioned", Tables: names, Cause: change.Subject(names) + " is WITH SYSTEM VERSIONING, so its log mixes history with current rows",
+		Advice: "leave it out with " + l.config.Tables.Without(names...),
+	}
 }
 
-// warnOfCascades names the tables whose rows a foreign key changes, unless the server logs those changes.
 func (d *decoder) warnOfCascades(tables ...*schema.Table) {
-	var names []string
-	for _, t := range tables {
-		if len(t.Cascades) > 0 {
-			names = append(names, t.TableName().String())
-		}
-	}
-	if names != nil && d.log.variables["innodb_native_foreign_keys"] != "OFF" {
-		slog.Warn("the server does not log the rows that a foreign key's CASCADE or SET NULL changes, so copies of these tables will drift; "+
-			"have the application change those rows itself", "tables", names)
+	if p := d.log.checkCascades(tables); p != nil {
+		slog.Warn(p.Error(), "tables", p.Tables)
 	}
 }

@@ -56,6 +56,8 @@ type settings struct {
 	Feedback bool
 	// AwaitedStandbys names those that must have a change before a failover slot gives it out.
 	AwaitedStandbys string
+	Database        string
+	MostSlots       int
 }
 
 const startTime = "pg_postmaster_start_time()::text"
@@ -69,22 +71,12 @@ func (l *log) connectCatalog(ctx context.Context) (err error) {
 	}
 	rows, err := query[settings](ctx, l, "read the server's settings", `
 		select current_setting('wal_level'), current_setting('server_version'), current_setting('server_version_num')::int, pg_is_in_recovery(), `+startTime+`,
-		       current_setting('hot_standby_feedback')::bool, coalesce(current_setting('synchronized_standby_slots', true), '')`)
+		       current_setting('hot_standby_feedback')::bool, coalesce(current_setting('synchronized_standby_slots', true), ''),
+		       current_database()::text, current_setting('max_replication_slots')::int`)
 	if err == nil {
 		l.settings = rows[0]
 	}
 	return err
-}
-
-func (s *settings) checkSettings() error {
-	switch {
-	case s.Version < 140000:
-		return change.Configf("the server is PostgreSQL %s: upgrade it to 14 or later", s.VersionName)
-	case s.WALLevel != "logical":
-		return change.Configf("the server's wal_level is %s, which logs too little: run ALTER SYSTEM SET wal_level = logical and restart it "+
-			"(on RDS: rds.logical_replication=1; on Cloud SQL: cloudsql.logical_decoding=on)", s.WALLevel)
-	}
-	return nil
 }
 
 func (l *log) connectReplication(ctx context.Context, dial pgconn.DialFunc) (*pgconn.PgConn, error) {
@@ -93,7 +85,7 @@ func (l *log) connectReplication(ctx context.Context, dial pgconn.DialFunc) (*pg
 	// With the same timeout on its side, the server sends keepalives even while it decodes and has nothing to send.
 	config.RuntimeParams["wal_sender_timeout"] = fmt.Sprint(l.config.Timeout.Milliseconds())
 	config.DialFunc = dial
-	return l.connectAgain(ctx, "open a replication connection", config)
+	return l.connectAgain(ctx, openingReplication, config)
 }
 
 // connectAgain opens another connection to the server that has the catalogue's.

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -21,6 +22,7 @@ const (
 
 // The operations in which one of the server's codes has a meaning of its own.
 const (
+	openingReplication = "open a replication connection"
 	readingLog         = "read the log"
 	editingPublication = "update the publication"
 )
@@ -58,6 +60,10 @@ func (s *Source) explain(doing string, err error) error {
 		return change.Configf("%s: user %s needs CREATE on the database and must own the tables; %s", what, user, askAdministrator)
 	case code == "25006":
 		return change.Configf("%s: connect to the primary, as a user without default_transaction_read_only; %s", what, askAdministrator)
+	case code == "42501" && doing == openingReplication:
+		return &change.Problem{Kind: "privilege", Cause: what, SQL: []string{"ALTER ROLE " + user + " REPLICATION"}, RDS: "GRANT rds_replication TO " + user}
+	case code == "42501" && pgErr.Severity == "FATAL":
+		return &change.Problem{Kind: "privilege", Cause: what, SQL: []string{"GRANT CONNECT ON DATABASE " + identifier(cmp.Or(s.conn.Database, s.conn.User)) + " TO " + user}}
 	case code == "42501":
 		return change.Configf("%s: user %s needs CONNECT on the database and ALTER ROLE %s REPLICATION (on RDS: GRANT rds_replication TO %s)", what, user, user, user)
 	case code == "55000" && strings.Contains(pgErr.Message, "wal_level"):

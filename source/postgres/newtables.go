@@ -62,21 +62,29 @@ func (l *log) withListing(ctx context.Context, s *selection, work func(context.C
 }
 
 // syncPublications brings the feed's own up to date, and reports what an administrator's leaves out.
-func (l *log) syncPublications(ctx context.Context, s *selection) (err error) {
-	switch {
-	case !s.publication.Exists:
-		return l.gapInPublicationError("publication " + l.mainPublication() + " is gone")
-	case s.administered:
-	case l.config.KeylessInserts && len(s.publication.Names) == 1:
-		// Decoding fails on log that is older than a publication.
-		return change.Configf("keyless.tables=inserts must be given from a feed's first run: leave it out, and set REPLICA IDENTITY FULL on the table")
-	default:
+func (l *log) syncPublications(ctx context.Context, s *selection) error {
+	err := l.checkPublications(s)
+	if err == nil && !s.administered {
 		err = l.syncOwn(ctx, s)
 	}
 	if err == nil {
-		l.reportPublication(s)
+		for _, warning := range l.checkCoverage(s) {
+			l.warnOnce(warning.Error())
+		}
 	}
 	return err
+}
+
+// checkPublications reports one that a feed which has started needs, and that is not there.
+func (l *log) checkPublications(s *selection) error {
+	switch {
+	case !s.publication.Exists:
+		return l.gapInPublicationError("publication " + l.mainPublication() + " is gone")
+	case !s.administered && l.config.KeylessInserts && len(s.publication.Names) == 1:
+		// Decoding fails on log that is older than a publication.
+		return change.Configf("keyless.tables=inserts must be given from a feed's first run: leave it out, and set REPLICA IDENTITY FULL on the table")
+	}
+	return nil
 }
 
 // syncOwn adds the selected tables that are new, and takes out those that are no longer selected or have lost their

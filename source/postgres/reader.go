@@ -106,6 +106,6 @@ func (r *reader) explain(err error) error {
 }
 
 func conditionError(where string, cause *pgconn.PgError) error {
-	return fmt.Errorf("the condition %q fails: %s: give one SQL condition on the table's columns, and name the schema of each function, type or operator "+
+	return change.Configf("the condition %q fails: %s: give one SQL condition on the table's columns, and name the schema of each function, type or operator "+
 		"that is not built in", where, cause.Message)
 }

@@ -27,17 +27,21 @@ func (s *selection) standingOf(r *relation) standing {
 	return now
 }
 
-// reviewSelection compares this run's choice of tables with the last one's, before the publication is made to follow it.
-func (p *planner) reviewSelection(s *selection) error {
-	var existing, leaving []change.TableName
+// reviewGlobs compares this run's choice of tables with the last one's.
+func (l *log) reviewGlobs(s *selection, known *dictionary) change.Problems {
+	var leaving []change.TableName
 	for _, r := range s.all {
-		existing = append(existing, r.name())
 		// A partition that has been detached is not the user's choice.
-		if t, known := p.known.tables[r.OID]; known && !t.Left && !s.selected[r.OID] && !p.log.selects(r.name(), t.Ancestors) {
+		if t, seen := known.tables[r.OID]; seen && !t.Left && !s.selected[r.OID] && !l.selects(r.name(), t.Ancestors) {
 			leaving = append(leaving, r.name())
 		}
 	}
-	if err := p.log.config.Tables.Review(existing, leaving); err != nil {
+	return l.config.Tables.Review(namesOfAll(s), leaving)
+}
+
+// reviewSelection comes before the publication is made to follow this run's choice.
+func (p *planner) reviewSelection(s *selection) error {
+	if err := p.log.reviewGlobs(s, p.known).Enforce(); err != nil {
 		return err
 	}
 	for oid, t := range p.known.tables {

@@ -14,7 +14,8 @@ type slotState struct {
 	// Ours says that the slot decodes this database with pgoutput.
 	Ours      bool
 	ActivePID int
-	Confirmed string
+	// Confirmed is where its reader goes on, and Restart where the log that it keeps begins.
+	Confirmed, Restart string
 	// Invalid is the server's reason for having invalidated it, if it has.
 	Invalid string
 	// Failover says that standbys may keep a copy of it, and Synced that it is such a copy.
@@ -27,7 +28,7 @@ func (l *log) awaitSlot(ctx context.Context, patience time.Duration) (*slotState
 	for began, warned := time.Now(), false; ; time.Sleep(20 * time.Millisecond) {
 		slots, err := query[slotState](ctx, l, "read the replication slots", `
 			select coalesce(database = current_database() and plugin = 'pgoutput', false), coalesce(active_pid, 0),
-			       coalesce(confirmed_flush_lsn::text, ''),
+			       coalesce(confirmed_flush_lsn::text, ''), coalesce(restart_lsn::text, ''),
 			       coalesce(newer ->> 'invalidation_reason', case when newer ->> 'conflicting' = 'true' then 'conflict' when wal_status = 'lost' then 'wal_removed' end, ''),
 			       coalesce(newer ->> 'failover' = 'true', false), coalesce(newer ->> 'synced' = 'true', false)
 			from pg_replication_slots s, to_jsonb(s) newer where slot_name = $1`, l.slot)
@@ -155,8 +156,8 @@ var invalidations = map[string][2]string{
 }
 
 // checkSlot makes sure that the slot can give everything after from. The server would start later without a word.
-func (l *log) checkSlot(ctx context.Context, from lsn) (*slotState, error) {
-	slot, err := l.awaitSlot(ctx, l.config.Timeout+5*time.Second)
+func (l *log) checkSlot(ctx context.Context, from lsn, patience time.Duration) (*slotState, error) {
+	slot, err := l.awaitSlot(ctx, patience)
 	if err == nil {
 		err = l.checkStandby(slot)
 	}

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -147,8 +148,7 @@ func (r *reader) open(ctx context.Context) (*sight, error) {
 	return parseSight(results[len(results)-1].Rows[0]), nil
 }
 
-// narrow sets the conditions on the rows. The user's goes where the protocol takes one statement only, and must parse
-// without brackets as well as in them, so it cannot close ours.
+// narrow sets the conditions on the rows.
 func (r *reader) narrow(ctx context.Context, filter string) error {
 	if filter != "" {
 		r.conditions = append(r.conditions, "("+filter+")")
@@ -156,17 +156,23 @@ func (r *reader) narrow(ctx context.Context, filter string) error {
 	if r.copy.Where == "" {
 		return nil
 	}
-	bracketed := "(" + r.copy.Where + "\n)"
-	r.conditions = append(r.conditions, bracketed)
-	for _, condition := range []string{r.copy.Where + "\n", "true and " + bracketed} {
-		err := r.conn.ExecParams(ctx, "select from "+r.plan.from()+" where "+condition+" limit 0", nil, nil, nil, nil).Read().Err
+	r.conditions = append(r.conditions, "("+r.copy.Where+"\n)")
+	refusal, err := compileCondition(ctx, r.conn, r.plan.from(), r.copy.Where)
+	return cmp.Or(refusal, r.explain(err))
+}
+
+// compileCondition sends a user's condition where the protocol takes one statement only. It must parse without
+// brackets as well as in them, so it cannot close ours.
+func compileCondition(ctx context.Context, conn *pgconn.PgConn, from, where string) (refusal, err error) {
+	for _, condition := range []string{where + "\n", "true and (" + where + "\n)"} {
+		err := conn.ExecParams(ctx, "select from "+from+" where "+condition+" limit 0", nil, nil, nil, nil).Read().Err
 		if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Severity != "FATAL" && !strings.HasPrefix(pgErr.Code, "5") && pgErr.Code != "40001" {
-			return conditionError(r.copy.Where, pgErr)
+			return conditionError(where, pgErr), nil
 		} else if err != nil {
-			return r.explain(err)
+			return nil, err
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // replayPatience is far longer than a standby takes to replay a commit.

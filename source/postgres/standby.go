@@ -1,10 +1,7 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -23,26 +20,9 @@ func (l *log) onThePrimary() string {
 
 // cannotPublishError gives the statement that makes a standby's publication.
 func (l *log) cannotPublishError(s *selection) error {
-	const shown = 20
-	var tables []string
-	for _, r := range s.leaves {
-		if !r.HasIdentity {
-			return l.noIdentityError(r)
-		}
-		tables = append(tables, "ONLY "+r.sql())
-	}
-	name, members := cmp.Or(l.slotName(), "tailrace"), ""
-	if len(tables) > shown {
-		tables = append(tables[:shown], fmt.Sprintf("… (and %d more)", len(tables)-shown))
-	}
-	if len(tables) > 0 {
-		members = " FOR TABLE " + strings.Join(tables, ", ")
-	}
-	if l.publishesGenerated() {
-		members += " WITH (publish_generated_columns = stored)"
-	}
-	return change.Configf("the server is a standby, where no publication can be made: on the primary, run CREATE PUBLICATION %s%s; then give --with publication.name=%s",
-		identifier(name), members, name)
+	p := &change.Problem{Kind: "publication", Cause: "the server is a standby, so its publication must be made on the primary"}
+	p.SQL, p.Advice = l.publishing(s)
+	return p
 }
 
 // checkStandby refuses a standby that the feed of a primary has reached. In a failover it is about to be promoted.
@@ -70,8 +50,8 @@ type timelineGuard struct {
 const guardPause = 10 * time.Millisecond
 
 func (l *log) guardTimeline(ctx context.Context) (*timelineGuard, error) {
-	if !l.Feedback {
-		l.warnOnce("the primary may remove catalogue rows that the slot needs, which would end the feed: " + keepCatalogRows)
+	if warning := l.checkFeedback(); warning != nil {
+		l.warnOnce(warning.Error())
 	}
 	conn, err := l.connectReplication(ctx, l.conn.DialFunc)
 	return &timelineGuard{ctx: ctx, log: l, conn: conn}, err

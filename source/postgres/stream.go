@@ -20,7 +20,7 @@ import (
 // prepare makes sure that the server can give everything after a position, and brings the publications and the
 // dictionary up to date.
 func (l *log) prepare(ctx context.Context, p *planner, at lsn) (*selection, error) {
-	slot, err := l.checkSlot(ctx, at)
+	slot, err := l.checkSlot(ctx, at, l.config.Timeout+5*time.Second)
 	if err != nil {
 		return nil, err
 	}
@@ -83,13 +83,9 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	}
 	watching.Go(func() { stop(l.watchTables(ctx)) })
 
-	var publications []string
-	for _, name := range s.publication.Names {
-		publications = append(publications, identifier(name))
-	}
 	frontend := l.replication.Frontend()
 	frontend.SendQuery(&pgproto3.Query{String: fmt.Sprintf(`START_REPLICATION SLOT "%s" LOGICAL %s (proto_version '1', messages 'true', publication_names %s)`,
-		l.slot, d.at, literal(strings.Join(publications, ",")))})
+		l.slot, d.at, literal(s.publication.list()))})
 	if err := frontend.Flush(); err != nil {
 		return l.explain("start replication", err)
 	}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/feed"
+)
+
+type checkCommand struct {
+	feedFlags
+	JSON bool `help:"Print the report as JSON."`
+}
+
+// finding is a problem as --json gives it.
+type finding struct {
+	Level    string   `json:"level"`
+	Part     string   `json:"part,omitempty"`
+	Kind     string   `json:"kind"`
+	Cause    string   `json:"cause"`
+	Tables   []string `json:"tables,omitempty"`
+	SQL      []string `json:"sql,omitempty"`
+	Advice   string   `json:"advice,omitempty"`
+	RDS      string   `json:"rds,omitempty"`
+	CloudSQL string   `json:"cloud_sql,omitempty"`
+}
+
+func findings(part string, found change.Problems) []finding {
+	all := []finding{}
+	for _, err := range found {
+		p := change.ProblemOf(err)
+		f := finding{"error", part, p.Kind, p.Cause, spelled(p.Tables), p.SQL, p.Advice, p.RDS, p.CloudSQL}
+		if p.Warning {
+			f.Level = "warning"
+		}
+		// Several checks may run into one failure.
+		if !slices.ContainsFunc(all, func(other finding) bool { return other.Cause == f.Cause }) {
+			all = append(all, f)
+		}
+	}
+	return all
+}
+
+func spelled(tables []change.TableName) (names []string) {
+	for _, table := range tables {
+		names = append(names, table.String())
+	}
+	return names
+}
+
+func (c *checkCommand) Run(ctx context.Context) error {
+	config, err := c.buildToRun()
+	if err != nil {
+		return err
+	}
+	report := feed.New(config).Check(ctx)
+	if ctx.Err() != nil {
+		return errInterrupted
+	}
+	all := append(findings("source", report.Source), findings("sink", report.Sink)...)
+	slices.SortStableFunc(all, func(a, b finding) int { return strings.Compare(a.Level, b.Level) })
+	warnings := 0
+	for _, f := range all {
+		if f.Level == "warning" {
+			warnings++
+		}
+	}
+	failures := len(all) - warnings
+	if c.JSON {
+		err = sayJSON(struct {
+			Ready    bool      `json:"ready"`
+			Position string    `json:"position,omitempty"`
+			Problems []finding `json:"problems"`
+		}{failures == 0, report.Position.Brief(), all})
+	} else {
+		for _, f := range all {
+			f.say()
+		}
+		if failures == 0 {
+			sayReady(report.Position, warnings)
+		}
+	}
+	if failures > 0 {
+		return change.Configf("found %s that would stop the feed, and %s", counted(failures, "problem"), counted(warnings, "warning"))
+	}
+	return err
+}
+
+func (f finding) say() {
+	say("%s: %s", f.Level, f.Cause)
+	if len(f.Tables) > 1 && len(f.SQL) < len(f.Tables) {
+		say("  tables: %s", strings.Join(f.Tables, ", "))
+	}
+	for _, statement := range f.SQL {
+		say("    %s;", statement)
+	}
+	for _, line := range [][2]string{{"", f.Advice}, {"on RDS: ", f.RDS}, {"on Cloud SQL: ", f.CloudSQL}} {
+		if line[1] != "" {
+			say("  %s%s", line[0], line[1])
+		}
+	}
+	say("")
+}
+
+func sayReady(at change.Position, warnings int) {
+	verdict := "The feed is ready for its first run"
+	if at != "" {
+		verdict = "The feed can go on from " + at.Brief()
+	}
+	if warnings > 0 {
+		verdict += ", with " + counted(warnings, "warning")
+	}
+	say("%s.", verdict)
+}

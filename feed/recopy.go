@@ -1,0 +1,44 @@
+package feed
+
+import (
+	"context"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// Receipt describes a request that has been stored.
+type Receipt struct {
+	Request
+	// Running is nil if it cannot be told whether the feed is.
+	Running *bool
+}
+
+// Recopy asks the feed, running or stopped, to copy a table again: the rows that meet an SQL condition or, without
+// one, all of them after a truncate event. It first checks all that can be known without reading the rows.
+func (f *Feed) Recopy(ctx context.Context, table, where string) (r Receipt, err error) {
+	seen, err := f.look(ctx)
+	switch {
+	case err != nil:
+		return r, err
+	case !seen.started():
+		return r, change.Configf("the feed has no checkpoint: run it first, or give the --name, --to and --state that it runs with")
+	case seen.checkpoint.Finished:
+		return r, change.Configf("the feed has ended with its copy, and will not run again: copy the table under another --name")
+	}
+	log, _, err := f.connectAside(ctx, seen)
+	if err != nil {
+		return r, err
+	}
+	defer log.Close()
+	tables, err := log.CheckCopy(ctx, seen.sourceDictionary(), table, where)
+	if err != nil {
+		return r, err
+	}
+	r = Receipt{Request{requestVersion, tables, where, time.Now().UTC()}, seen.Running}
+	if r.Running == nil {
+		survey, _ := log.Survey(ctx) // it only words the answer
+		r.Running = survey.Running
+	}
+	return r, f.config.Sink.(change.Store).Post(ctx, r.entry())
+}

@@ -1,0 +1,90 @@
+package feed
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+)
+
+// Status says how a feed stands. What could not be found out is nil or empty, and Problems says why.
+type Status struct {
+	// New says that the feed has no checkpoint, and Finished that it has ended with its copy.
+	New, Finished bool
+	Running       *bool
+	// Source is the identity of the log that Position is in, and Saved the time of the checkpoint.
+	Source   string
+	Position change.Position
+	Saved    time.Time
+	Lag      *change.Lag
+	Log      *change.Survey
+
+	// Copying is nil when every copy is whole. It has no tables until a first run has listed them.
+	Copying *snapshot.Progress
+	// Requests holds those that the feed has yet to take, and Failed those whose copies it has given up.
+	Requests []Request
+	Failed   []snapshot.Failure
+	// Stopped has the position of each table that is behind the rest.
+	Stopped map[string]change.Position
+
+	Problems change.Problems
+}
+
+// Status asks the sink and the source, each for what it can tell without the other. The feed may be running.
+func (f *Feed) Status(ctx context.Context) (status Status) {
+	s, err := f.look(ctx)
+	status.Problems.Add(err)
+	if status.Running, status.New = s.Running, err == nil && !s.started(); s.started() {
+		status.describe(s)
+	}
+	if !status.Finished {
+		status.Problems.Add(f.askSource(ctx, s, &status))
+	}
+	return status
+}
+
+func (status *Status) describe(s seen) {
+	c := s.checkpoint
+	status.Finished, status.Source, status.Position, status.Saved = c.Finished, c.Source, c.Position, s.Saved
+	if status.Copying, status.Failed = c.Copying, c.Failed; c.Unlisted {
+		status.Copying = new(snapshot.Progress)
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Requests)) {
+		if r, err := openRequest(key, s.Requests[key]); err != nil {
+			status.Problems.Add(&change.Problem{Kind: "request", Warning: true, Cause: err.Error()})
+		} else if !slices.Contains(c.Taken, key) {
+			status.Requests = append(status.Requests, r)
+		}
+	}
+	status.Stopped = map[string]change.Position{}
+	for table, at := range c.Stopped {
+		status.Stopped[table] = at.Position
+	}
+}
+
+func (f *Feed) askSource(ctx context.Context, s seen, status *Status) error {
+	log, at, err := f.connectAside(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	survey, err := log.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	if status.Log, status.Running = &survey, cmp.Or(status.Running, survey.Running); at == "" {
+		return nil
+	}
+	if err := f.checkPosition(ctx, log, s, at); err != nil {
+		return err
+	}
+	lag, err := log.Lag(ctx, at)
+	if err == nil {
+		status.Lag = &lag
+	}
+	return err
+}
