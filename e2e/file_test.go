@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -185,9 +186,9 @@ func TestFileDamagedStateStopsTheFeedAndARestoredOneGoesOn(t *testing.T) {
 	}
 
 	whole := fileContent(t, files[0])
-	for _, version := range []string{`{"version":1,"crc32"`, `{"version":1,"feed_id"`} {
-		must(t, os.WriteFile(files[0], bytes.Replace(whole, []byte(version), []byte(strings.Replace(version, "1", "2", 1)), 1), 0o600))
-		f.attempt().exits(1, "version 2", "newer Tailrace")
+	for _, next := range []string{`,"crc32"`, `,"feed_id"`} {
+		must(t, os.WriteFile(files[0], regexp.MustCompile(`{"version":\d+`+next).ReplaceAll(whole, []byte(`{"version":99`+next)), 0o600))
+		f.attempt().exits(1, "version 99", "newer Tailrace")
 	}
 	must(t, os.WriteFile(files[0], whole, 0o600))
 	f.catchUp().expect(inserted(1, 5)...)
