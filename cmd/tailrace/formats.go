@@ -13,6 +13,7 @@ var formats = []format{
 	{"json", setUpJSON},
 	{"debezium", setUpDebezium},
 	{"ticdc", setUpTiCDC},
+	{"canal", setUpCanal},
 	{"cockroach", setUpCockroach},
 	{"cloudevents", setUpCloudEvents},
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/canal"
 	"github.com/tailrace-cdc/tailrace/format/ticdc"
 	"github.com/tailrace-cdc/tailrace/transform"
 )
@@ -33,6 +34,20 @@ func setUpTiCDC(s *settings, feed string) formatSetup {
 			}
 			return f, nil
 		},
+	}
+}
+
+func setUpCanal(s *settings, feed string) formatSetup {
+	f := canal.Default(feed)
+	s.asTiCDC()
+	return formatSetup{
+		routes: f.Routes,
+		options: []option{
+			{"enable-tidb-extension", "", boolean(&f.Extension)},
+			{"only-output-updated-columns", "", boolean(&f.OnlyUpdated)},
+			{"content-compatible", "", boolean(&f.ContentCompatible)},
+		},
+		build: func() (change.Format, error) { return f, nil },
 	}
 }
 
