@@ -126,6 +126,8 @@ type SchemaChange struct {
 	Statement string
 	// Previous is the name that a renamed table had.
 	Previous TableName
+	// About is the table that an OtherStatement concerns, if any. It has columns if the statement changed an index.
+	About *Table
 }
 
 // SchemaChangeKind says what became of a table.

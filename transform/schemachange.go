@@ -10,6 +10,12 @@ import (
 // Describe transforms a schema change. It keeps out the defaults of masked and excluded columns, and a statement that
 // may spell one. Debezium describes a MySQL table with all its columns; a PostgreSQL one has those that messages have.
 func (t *Transformer) Describe(row *change.Row) {
+	if about := row.Schema.About; about != nil {
+		described := change.Row{Table: about, Schema: new(change.SchemaChange)}
+		t.Describe(&described)
+		row.Schema = &change.SchemaChange{Statement: row.Schema.Statement, About: described.Table}
+		return
+	}
 	source := row.Table
 	fates := t.fatesOf(source)
 	if fates == nil {

@@ -58,7 +58,9 @@ func (d *decoder) report(e *event, c schema.Change) (err error) {
 	table := &change.Table{TableName: c.Name}
 	switch {
 	case c.Kind == change.OtherStatement:
-		table.Name = ""
+		if table.Name = ""; c.Name.Name != "" {
+			c.About = d.log.describe(c)
+		}
 	case c.Table != nil:
 		if table, err = d.log.tableOf(c.Table); err != nil {
 			return err
@@ -73,6 +75,16 @@ func (d *decoder) report(e *event, c schema.Change) (err error) {
 		delete(d.captured, d.log.fold(c.Name))
 	}
 	return d.appendRow(change.Row{Table: table, Op: change.DDL, Schema: &c.SchemaChange, Offset: e.offset})
+}
+
+// describe returns as much of a statement's table as can be read.
+func (l *log) describe(c schema.Change) *change.Table {
+	if c.Table != nil {
+		if table, err := l.tableOf(c.Table); err == nil {
+			return table
+		}
+	}
+	return &change.Table{TableName: c.Name}
 }
 
 func (d *decoder) appendRow(row change.Row) error {

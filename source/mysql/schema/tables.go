@@ -210,7 +210,7 @@ func (s *statement) dropIndex() {
 func (s *statement) changeIndexes(a *alteration) {
 	t := s.altered(a)
 	if s.catalog.Put(t); slices.Equal(t.Key(), a.old.Key()) {
-		s.note(change.OtherStatement, t.TableName(), nil)
+		s.note(change.OtherStatement, t.TableName(), t)
 	} else {
 		s.note(change.AlterTable, t.TableName(), t).Restatement = a.restates(t, true)
 	}
