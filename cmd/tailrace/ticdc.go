@@ -53,7 +53,7 @@ func setUpCanal(s *settings, feed string) formatSetup {
 
 // asTiCDC sets the defaults that TiCDC's consumers rely on. They know of no placeholder, and expect whole new rows.
 func (s *settings) asTiCDC() {
-	s.transform.Unlogged = transform.LookUp
+	s.transform.Unlogged, s.transform.Virtual = transform.LookUp, new(false)
 }
 
 var validClusterID = regexp.MustCompile(`^[\w.-]{1,128}$`)

@@ -30,7 +30,7 @@ type unsignedColumn struct {
 
 func (e *encoder) Plan(row *change.Row) (*plan, error) {
 	table := withoutAlteredLabels(row.Table, row.View)
-	fields, _, err := tidb.Plan(&e.mapper, table, row.View)
+	fields, _, err := e.mapper.Plan(table, row.View)
 	p := &plan{Plan: fields, start: appendNames(nil, table.TableName)}
 	if len(table.Key) == 0 {
 		p.start = append(p.start, "null"...)

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -28,3 +29,8 @@ func SchemaChangeValue(serverKind string, source Schema) Schema {
 func TableID(name change.TableName) string {
 	return `"` + strings.ReplaceAll(name.Schema, `"`, `""`) + `"."` + strings.ReplaceAll(name.Name, `"`, `""`) + `"`
 }
+
+var databaseStatement = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/)*\w+\s+(or\s+replace\s+)?(database|schema)\b`)
+
+// IsAboutDatabase reports whether a statement creates, alters or drops a database.
+func IsAboutDatabase(statement string) bool { return databaseStatement.MatchString(statement) }

@@ -2,7 +2,6 @@ package debezium
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,9 +10,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
-
-// databaseStatement matches the statements whose source block has a null table. In others without one it is empty.
-var databaseStatement = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/)*\w+\s+(or\s+replace\s+)?(database|schema)\b`)
 
 func (e *encoder) schemaChangeStream() stream {
 	const prefix = "io.debezium.connector."
@@ -29,7 +25,7 @@ func (e *encoder) encodeSchemaChange(row *change.Row) {
 	switch {
 	case e.server.Kind == change.Postgres:
 		database, schemaName = jsonw.Name(nil, e.server.Database), names.schemaName
-	case row.Table.Name == "" && databaseStatement.MatchString(row.Schema.Statement):
+	case row.Table.Name == "" && connect.IsAboutDatabase(row.Schema.Statement): // in others without a table it is empty
 		names.tableName = []byte("null")
 	default:
 		names.tableName = jsonw.Name(nil, e.tablesOfStatement(row))

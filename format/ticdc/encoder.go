@@ -1,6 +1,8 @@
 package ticdc
 
 import (
+	"slices"
+
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/format/internal/tidb"
@@ -25,11 +27,12 @@ type plan struct {
 }
 
 func (e *encoder) Plan(row *change.Row) (*plan, error) {
-	fields, columns, err := tidb.Plan(&e.mapper, row.Table, row.View)
+	fields, columns, err := e.mapper.Plan(row.Table, row.View)
 	if err != nil {
 		return nil, err
 	}
 	p := &plan{Plan: fields, names: sourceNames(row.Table.TableName)}
+	slices.SortFunc(p.Key, func(x, y connect.Field) int { return x.Index - y.Index })
 	e.adjustDefaults(p.Row, columns)
 	e.adjustDefaults(p.Key, columns)
 	if !e.config.DisableSchema {

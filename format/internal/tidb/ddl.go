@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
 )
 
 // DDL is a schema change or a truncate. Its Statement is MySQL's, and never empty.
@@ -13,6 +14,7 @@ type DDL struct {
 	Truncate bool
 }
 
+// ddlOf returns nil for a statement that is about no table or database, such as FLUSH.
 func ddlOf(server string, row *change.Row) *DDL {
 	d, name := &DDL{Table: row.Table, Truncate: row.Op == change.Truncate}, quoteTable(row.Table.TableName)
 	if d.Truncate {
@@ -20,7 +22,16 @@ func ddlOf(server string, row *change.Row) *DDL {
 		return d
 	}
 	switch d.SchemaChange = *row.Schema; {
+	case d.About != nil:
+		if d.Table = d.About; len(d.Table.Columns) > 0 {
+			d.Kind = change.AlterTable
+		}
+	case d.Table.Name == "":
+		if !connect.IsAboutDatabase(d.Statement) {
+			return nil
+		}
 	case d.Statement != "":
+		d.Statement = strings.TrimSuffix(d.Statement, " START TRANSACTION") // which MySQL adds for CREATE TABLE … SELECT
 	case d.Previous.Name != "":
 		d.Statement = "RENAME TABLE " + quoteTable(d.Previous) + " TO " + name
 	case d.Kind == change.DropTable:
@@ -39,9 +50,6 @@ func definition(server string, table *change.Table) string {
 	var parts, key []string
 	for i := range table.Columns {
 		c := &table.Columns[i]
-		if c.Virtual {
-			continue
-		}
 		part := quote(c.Name) + " " + TypeOf(server, c).Full()
 		if !c.Nullable {
 			part += " NOT NULL"

@@ -119,13 +119,13 @@ func (s *Stream[P]) EncodeRow(row *change.Row, _ int) error {
 }
 
 func (s *Stream[P]) encodeDDL(row *change.Row) {
-	switch {
+	switch ddl := ddlOf(s.Server.Kind, row); {
+	case ddl == nil:
 	case !s.RowsOnly:
-		ddl := ddlOf(s.Server.Kind, row)
 		m := s.Protocol.DDL(ddl)
 		m.Topic, m.Partition = s.topicOf(ddl), s.DDLPartition
 		s.Out.List = append(s.Out.List, m)
-	case row.Op == change.Truncate:
+	case ddl.Truncate:
 		slog.Warn("architecture=classic has no message for a truncate, so copies of the table keep its rows", "table", row.Table.TableName)
 	}
 	if row.Op != change.DDL {

@@ -3,21 +3,12 @@ package tidb
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
-
-// Plan is the mapper's as TiCDC has it: without virtual columns, and with the key in the table's order.
-func Plan(mapper *connect.Mapper, table *change.Table, view *change.View) (connect.Plan, []connect.Schema, error) {
-	plan, columns, err := mapper.Plan(table, view)
-	plan.Row = slices.DeleteFunc(plan.Row, func(f connect.Field) bool { return f.Column.Virtual })
-	slices.SortFunc(plan.Key, func(x, y connect.Field) int { return x.Index - y.Index })
-	return plan, columns, err
-}
 
 // TextWriter returns the Writer of a column that is a string in both protocols, or nil for any other.
 func TextWriter(server string, c *change.Column) connect.Writer {
