@@ -82,11 +82,15 @@ type Row struct {
 	Op   Op
 	// LookedUp says that values of the new image may be.
 	LookedUp bool
-	Mark     CopyMark
+	// Paired marks the insert of an update that was split, whose delete is the row before. The two share a fate.
+	Paired bool
+	Mark   CopyMark
 	// Lag is a Counter's to set, for its format: how far the row's timestamp is behind its place in the transaction.
 	Lag           uint32
 	Before, After Image
-	Schema        *SchemaChange
+	// OtherKey is set on the halves of an update that changed the key: the image whose key this one became or came from.
+	OtherKey Image
+	Schema   *SchemaChange
 	// Offset is where the source logged the change: an LSN, or a binlog event's offset in its file.
 	// Index tells apart the rows that share it.
 	Offset uint64
@@ -96,6 +100,7 @@ type Row struct {
 	Txn uint32
 	// Ordinal counts, from 1, the changes to this table in this transaction; schema changes have a count of their own.
 	// The engine sets it. With the transaction's ID and the table's name it identifies the change across restarts.
+	// The halves of an update share it, and differ in their Op.
 	Ordinal uint64
 }
 

@@ -51,6 +51,8 @@ type Count struct {
 	Rows uint64
 	// Events counts the events before it, and TableEvents those of its table.
 	Events, TableEvents uint64
+	// FirstOffset is that of the transaction's first row, whether or not a filter has dropped it.
+	FirstOffset uint64
 }
 
 // Total is the number of one table's events in a transaction. Table is empty for logical messages.

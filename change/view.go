@@ -15,12 +15,15 @@ type Treatment struct {
 }
 
 // KeyChanged reports whether an update is known to have changed its row's key.
-func (b *Batch) KeyChanged(update *Row) bool {
+func (b *Batch) KeyChanged(update *Row) bool { return b.Changed(update, update.Table.Key) }
+
+// Changed reports whether an update is known to have changed any of the columns.
+func (b *Batch) Changed(update *Row, columns []int) bool {
 	before, after := b.Image(update.Before), b.Image(update.After)
 	if before == nil || after == nil {
 		return false
 	}
-	for _, i := range update.Table.Key {
+	for _, i := range columns {
 		if before[i].Kind != NotLogged && !after[i].LookedUp && !b.Equal(before[i], after[i]) {
 			return true
 		}

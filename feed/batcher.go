@@ -37,6 +37,10 @@ type batcher struct {
 	// counter is nil unless the format needs the open transaction's members and events counted.
 	counter         change.Counter
 	members, events uint64
+	firstOffset     uint64
+	// row is the one being appended. It is kept here since its address goes to interfaces, which would allocate it.
+	row       change.Row
+	spareRows []change.Row
 
 	txn change.Txn
 	// listed says that the open transaction is in the batch's Txns, and delivering that it is in an earlier batch's.
@@ -111,7 +115,7 @@ func (b *batcher) Begin(txn change.Txn, id []byte) error {
 		return b.arrive()
 	}
 	txn.Clock = max(b.progress.clock+1, txn.CommitTime)
-	b.txn, b.listed, b.delivering, b.members, b.events = txn, false, false, 0, 0
+	b.txn, b.listed, b.delivering, b.members, b.events, b.firstOffset = txn, false, false, 0, 0, 0
 	if b.tally != nil && b.tally.gone {
 		b.table = nil
 	}
@@ -124,39 +128,39 @@ func (b *batcher) Batch() *change.Batch {
 	return batch
 }
 
-func (b *batcher) Append(row change.Row) error {
+func (b *batcher) Append(appended change.Row) error {
+	b.row = appended
+	row := &b.row
 	if !b.progress.open {
 		return fmt.Errorf("a change to %s is outside any transaction: the log is damaged", row.Table.TableName)
 	}
 	if row.Table != b.table {
 		b.table, b.tally = row.Table, b.progress.tallyOf(row.Table.TableName)
 	}
-	batch, deliver := &b.unit.batch, b.progress.admit(b.tally, &row)
-	if bad := b.pipeline.feed.badRow; bad != nil && deliver && bad.is(&row, b.progress.txnID) {
-		return b.refuse(&row, bad)
+	batch, deliver := &b.unit.batch, b.progress.admit(b.tally, row)
+	if bad := b.pipeline.feed.badRow; bad != nil && deliver && bad.is(row, b.progress.txnID) {
+		return b.refuse(row, bad)
 	}
+	first := len(batch.Rows)
 	if deliver || b.counter != nil && b.tally.gate.open() {
-		held, err := b.prepare(&row, deliver)
-		if err != nil {
-			return b.refuse(&row, fmt.Errorf("a change to %s in transaction %s: %w", row.Table.TableName, b.progress.txnID, err))
-		}
-		if held {
-			b.dropRow()
-			return nil
-		}
-		if b.counter != nil {
-			if count := b.count(&row); deliver {
-				batch.Counts = append(batch.Counts, count)
-			}
+		if err := b.prepare(row, deliver); err != nil {
+			return b.refuse(row, fmt.Errorf("a change to %s in transaction %s: %w", row.Table.TableName, b.progress.txnID, err))
 		}
 	}
-	if !deliver {
+	for i := first; b.counter != nil && i < len(batch.Rows); i++ {
+		if count := b.count(&batch.Rows[i]); deliver {
+			batch.Counts = append(batch.Counts, count)
+		}
+	}
+	if !deliver || len(batch.Rows) == first {
+		batch.Rows = batch.Rows[:first]
 		b.dropRow()
 		return nil
 	}
 	b.listTxn()
-	row.Txn = uint32(len(batch.Txns) - 1)
-	batch.Rows = append(batch.Rows, row)
+	for i := first; i < len(batch.Rows); i++ {
+		batch.Rows[i].Txn = uint32(len(batch.Txns) - 1)
+	}
 	b.moved = true
 	if row.Op == change.DDL { // the events of one statement refer to each other, so no cut parts them
 		b.schemaChanges++

@@ -159,11 +159,8 @@ func (h *copyHost) Emit(batch *change.Batch, seal func()) error {
 		seal()
 		return nil
 	}
-	plan := &b.progress.tallyOf(batch.Rows[0].Table.TableName).plannedForCopy
-	for i := range batch.Rows {
-		if err := b.transform(batch, &batch.Rows[i], plan, true); err != nil {
-			return fmt.Errorf("copy table %s: %w", batch.Rows[i].Table.TableName, err)
-		}
+	if err := b.transformCopied(batch); err != nil {
+		return err
 	}
 	if b.counter != nil { // the rows are members of no transaction
 		batch.Counts = append(batch.Counts, make([]change.Count, len(batch.Rows))...)

@@ -7,26 +7,30 @@ import (
 	"github.com/tailrace-cdc/tailrace/transform"
 )
 
-// prepare makes a source's row what the format is to see, unless a copy takes it. One that is not for delivery is only
-// to be counted.
-func (b *batcher) prepare(row *change.Row, deliver bool) (held bool, err error) {
+// prepare appends to the batch's Rows what the format is to see of a source's row, unless a copy takes it. One that is
+// not for delivery is only to be counted.
+func (b *batcher) prepare(row *change.Row, deliver bool) error {
 	batch := &b.unit.batch
 	if row.Op == change.Update {
 		batch.Complete(row)
 	}
 	if b.copier != nil && b.copier.Watches() {
-		if held, err = b.copier.Observe(batch, &b.txn, b.progress.txnID, row); held || err != nil {
-			return held, err
+		if held, err := b.copier.Observe(batch, &b.txn, b.progress.txnID, row); held || err != nil {
+			return err
 		}
 	}
 	if row.Op == change.DDL {
 		b.transformer.Describe(row)
-		return false, nil
+		batch.Rows = append(batch.Rows, *row)
+		return nil
 	}
-	return false, b.transform(batch, row, &b.tally.planned, deliver)
+	if b.firstOffset == 0 {
+		b.firstOffset = row.Offset
+	}
+	return b.transform(batch, row, &b.tally.planned, deliver)
 }
 
-// planned is the plan, which may be nil, for one version of a table.
+// planned is the plan for one version of a table.
 type planned struct {
 	table *change.Table
 	plan  *transform.Plan
@@ -39,15 +43,27 @@ func (b *batcher) transform(batch *change.Batch, row *change.Row, p *planned, de
 		}
 		p.table = row.Table
 	}
-	if p.plan == nil {
-		return nil
-	}
-	if deliver {
-		if err := p.plan.Mend(b.reading, batch, row); err != nil {
-			return err
+	return p.plan.Apply(b.reading, batch, row, deliver)
+}
+
+// transformCopied transforms all of a batch's rows. The marks of those that are dropped pass to their neighbours.
+func (b *batcher) transformCopied(batch *change.Batch) error {
+	rows := batch.Rows
+	batch.Rows, b.spareRows = b.spareRows[:0], rows
+	plan := &b.progress.tallyOf(rows[0].Table.TableName).plannedForCopy
+	for i := range rows {
+		if err := b.transform(batch, &rows[i], plan, true); err != nil {
+			return fmt.Errorf("copy table %s: %w", rows[i].Table.TableName, err)
 		}
 	}
-	p.plan.Apply(batch, row)
+	if kept := batch.Rows; len(kept) > 0 {
+		if mark := rows[0].Mark; mark == change.FirstOfTable || mark == change.FirstOfCopy {
+			kept[0].Mark = mark
+		}
+		if mark := rows[len(rows)-1].Mark; mark == change.LastOfTable || mark == change.LastOfCopy {
+			kept[len(kept)-1].Mark = mark
+		}
+	}
 	return nil
 }
 
@@ -58,7 +74,7 @@ func (b *batcher) count(row *change.Row) change.Count {
 	if !member {
 		return change.Count{}
 	}
-	place := change.Count{Rows: b.members + 1, Events: b.events, TableEvents: b.tally.events}
+	place := change.Count{Rows: b.members + 1, Events: b.events, TableEvents: b.tally.events, FirstOffset: b.firstOffset}
 	b.members++
 	b.events += uint64(events)
 	b.tally.events += uint64(events)

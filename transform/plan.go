@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"context"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -18,6 +19,11 @@ type Plan struct {
 	steps []step
 	// needed lists the source's columns that reach a message.
 	needed []int
+
+	// plain says that rows stay as they are, but for an update of a splitting column.
+	plain     bool
+	splitting []int
+	skipped   operations
 }
 
 // step makes one column's values from those of a column of the source.
@@ -31,16 +37,17 @@ type step struct {
 
 type editor func(*change.Batch, change.Value) change.Value
 
-// Plan returns nil for a table whose rows need nothing done.
+// Plan plans a version of a table.
 func (t *Transformer) Plan(source *change.Table) (*Plan, error) {
 	if source == change.MessageTable {
-		return nil, nil
+		return &Plan{plain: true}, nil
 	}
 	keyed, fates := t.rekey(source), t.fatesOf(source)
-	if keyed == source && fates == nil && !t.config.Unlogged.checks() {
-		return nil, nil
+	p := &Plan{transformer: t, source: source, keyed: keyed, skipped: operationsOf(t.config.Skipped...)}
+	p.planSplit()
+	if p.plain = keyed == source && fates == nil && !t.config.Unlogged.checks() && p.skipped == 0; p.plain {
+		return p, nil
 	}
-	p := &Plan{transformer: t, source: source, keyed: keyed}
 	for i := range source.Columns {
 		if fates == nil || !fates[i].dropped() && !fates[i].nulled || slices.Contains(keyed.Key, i) {
 			p.needed = append(p.needed, i)
@@ -119,14 +126,34 @@ func (p *Plan) planKey(fates []fate) {
 	}
 }
 
-// Apply transforms a row of the plan's table.
-func (p *Plan) Apply(b *change.Batch, row *change.Row) {
+// Apply appends to b.Rows what becomes of a row of the plan's table: one row, none, or two for an update that is split.
+// After an error it has appended none. A row that is not for delivery is only to be counted, and may lack anything.
+func (p *Plan) Apply(ctx context.Context, b *change.Batch, row *change.Row, deliver bool) error {
+	if p.plain && (row.Op != change.Update || !b.Changed(row, p.splitting)) {
+		b.Rows = append(b.Rows, *row)
+		return nil
+	}
+	rows, err := p.sift(b, row, b.Rows)
+	for i := len(b.Rows); i < len(rows) && err == nil && deliver; i++ {
+		err = p.mend(ctx, b, &rows[i])
+	}
+	if err != nil {
+		return err
+	}
+	for i := len(b.Rows); i < len(rows); i++ {
+		p.reshape(b, &rows[i])
+	}
+	b.Rows = rows
+	return nil
+}
+
+func (p *Plan) reshape(b *change.Batch, row *change.Row) {
 	if p.table == nil {
 		row.Table = p.keyed
 		return
 	}
 	row.Table, row.View = p.table, p.view
-	row.Before, row.After = p.project(b, row.Before), p.project(b, row.After)
+	row.Before, row.After, row.OtherKey = p.project(b, row.Before), p.project(b, row.After), p.project(b, row.OtherKey)
 }
 
 func (p *Plan) project(b *change.Batch, image change.Image) change.Image {

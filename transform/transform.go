@@ -1,5 +1,5 @@
-// Package transform applies a feed's column options to its rows, once for every format and sink: it drops, masks and
-// truncates columns, chooses keys, and deals with columns that the log left out.
+// Package transform applies a feed's options to its rows, once for every format and sink: it filters and splits changes,
+// drops, masks and truncates columns, chooses keys, and deals with columns that the log left out.
 package transform
 
 import (
@@ -22,7 +22,9 @@ type Config struct {
 	Keys []change.Patterns
 
 	Unlogged Unlogged
-	// Skipped lists the operations that the format leaves out, so that it is no matter what their rows lack.
+
+	Split Split
+	// Skipped lists the operations that are left out.
 	Skipped []change.Op
 }
 

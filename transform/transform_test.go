@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"context"
 	"crypto/sha256"
 	"log/slog"
 	"slices"
@@ -47,12 +48,14 @@ func apply(p *Plan, b *change.Batch, v change.Value) []change.Value {
 		values[i] = v
 	}
 	row := change.Row{Table: notes, Op: change.Insert, After: image}
-	p.Apply(b, &row)
-	return b.Image(row.After)
+	if err := p.Apply(context.Background(), b, &row, true); err != nil {
+		panic(err)
+	}
+	return b.Image(b.Rows[len(b.Rows)-1].After)
 }
 
 func TestOptionsThatMatchNothingCostNothing(t *testing.T) {
-	if p := planOf(t, Config{Unlogged: Mark, Columns: change.Filter{Exclude: patterns(t, "s.other.*")}, Keys: []change.Patterns{patterns(t, "s.notes.x")}}); p != nil {
+	if p := planOf(t, Config{Unlogged: Mark, Columns: change.Filter{Exclude: patterns(t, "s.other.*")}, Keys: []change.Patterns{patterns(t, "s.notes.x")}}); !p.plain {
 		t.Errorf("got %+v", p)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -25,14 +24,11 @@ const (
 
 func (u Unlogged) checks() bool { return u == LookUp || u == Fail }
 
-// Mend deals with the columns that a row lacks. It comes before Apply, so that a value that it looks up is masked
+// mend deals with the columns that a row lacks. It comes before reshape, so that a value that it looks up is masked
 // like any other.
-func (p *Plan) Mend(ctx context.Context, b *change.Batch, row *change.Row) error {
+func (p *Plan) mend(ctx context.Context, b *change.Batch, row *change.Row) error {
 	config := &p.transformer.config
 	if !config.Unlogged.checks() {
-		return nil
-	}
-	if slices.Contains(config.Skipped, row.Op) && !b.KeyChanged(&change.Row{Table: p.keyed, Before: row.Before, After: row.After}) {
 		return nil
 	}
 	after := b.Image(row.After)

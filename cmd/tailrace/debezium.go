@@ -3,7 +3,6 @@ package main
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
@@ -22,10 +21,7 @@ func envelopeSetup(s *settings, f *debezium.Config) formatSetup {
 	return formatSetup{
 		routes:  f.Routes,
 		options: slices.Concat(envelopeOptions(s, f), valueOptions(&f.Modes)),
-		build: func() (change.Format, error) {
-			s.transform.Skipped = f.Skipped
-			return *f, checkEnvelope(f)
-		},
+		build:   func() (change.Format, error) { return *f, checkEnvelope(f) },
 	}
 }
 
@@ -34,7 +30,6 @@ func envelopeOptions(s *settings, f *debezium.Config) []option {
 	return []option{
 		{"schemas.enable", "", boolean(&f.Schemas)},
 		{"tombstones.on.delete", "", boolean(&f.Tombstones)},
-		{"skipped.operations", "", operations(&f.Skipped)},
 		{"include.schema.changes", "", boolean(&f.SchemaChanges)},
 		{"include.schema.comments", "mysql", switchOrBit(&f.Comments)},
 		{"message.prefix.include.list", "postgres", patterns(&f.MessagePrefixes.Include)},
@@ -62,21 +57,6 @@ func checkEnvelope(f *debezium.Config) error {
 		return change.Configf("--with topic.heartbeat.prefix=_tailrace names the topic of the feed's state: choose another")
 	}
 	return checkFilter(f.MessagePrefixes, "message.prefix")
-}
-
-func operations(target *[]change.Op) value {
-	letters := map[string]change.Op{"c": change.Insert, "u": change.Update, "d": change.Delete, "t": change.Truncate}
-	return value{"none|c,u,d,t", func(text string) error {
-		*target = nil
-		for letter := range strings.SplitSeq(text, ",") {
-			if op, known := letters[strings.TrimSpace(letter)]; known {
-				*target = append(*target, op)
-			} else if text != "none" {
-				return errBadValue
-			}
-		}
-		return nil
-	}}
 }
 
 var validTopicPart = regexp.MustCompile(`^[A-Za-z0-9._-]{1,190}$`)

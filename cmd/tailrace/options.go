@@ -59,7 +59,7 @@ type value struct {
 }
 
 func (s *settings) options() []option {
-	return slices.Concat(s.format.options, routeOptions(s.format.routes), s.columnOptions(), s.copyOptions(), []option{
+	return slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.columnOptions(), s.copyOptions(), []option{
 		{"lines", "- file", oneOf(&s.lines, lines.Values, lines.Records)},
 		{"timeout", "", duration(&s.timeout)},
 

@@ -55,7 +55,7 @@ type encoder struct {
 	totals         []change.Total
 }
 
-// event is one message's worth of a row: a key change gives two.
+// event is a row with its images.
 type event struct {
 	op            change.Op
 	before, after []change.Value
@@ -88,11 +88,11 @@ func (e *encoder) EncodeRow(row *change.Row, index int) (err error) {
 		e.count = e.batch.Counts[index]
 	}
 	if e.count.Rows == 1 {
-		e.encodeBegin(row)
+		e.encodeBegin()
 	}
-	first, second := e.selector.events(e.batch, row)
+	sends := e.selector.sends(e.batch, row)
 	if row.Op == change.DDL {
-		if first != 0 {
+		if sends {
 			e.encodeSchemaChange(row)
 		}
 		if gone, ok := row.Gone(); ok {
@@ -100,7 +100,7 @@ func (e *encoder) EncodeRow(row *change.Row, index int) (err error) {
 		}
 		return nil
 	}
-	if first == 0 && second == 0 {
+	if !sends {
 		return nil
 	}
 	if e.plan, err = e.plans.Of(row); err != nil {
@@ -109,17 +109,8 @@ func (e *encoder) EncodeRow(row *change.Row, index int) (err error) {
 	if e.source.of != &e.plan.names || e.source.mark != row.Mark {
 		e.prepareSource(&e.plan.names, row.Op, row.Mark)
 	}
-	before, after := e.batch.Image(row.Before), e.batch.Image(row.After)
-	if first == row.Op {
-		return e.encodeEvent(row, event{op: first, before: before, after: after})
-	}
-	if first != 0 {
-		err = e.encodeEvent(row, event{op: first, before: before, otherKey: after})
-	}
-	if second != 0 && err == nil {
-		err = e.encodeEvent(row, event{op: second, after: after, otherKey: before})
-	}
-	return err
+	b := e.batch
+	return e.encodeEvent(row, event{op: row.Op, before: b.Image(row.Before), after: b.Image(row.After), otherKey: b.Image(row.OtherKey)})
 }
 
 func (e *encoder) encodeEvent(row *change.Row, ev event) error {

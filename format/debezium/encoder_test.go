@@ -91,7 +91,6 @@ func TestMessages(t *testing.T) {
 		"no tombstone, and doubles": {with(func(c *Config) { c.Tombstones, c.Decimals = false, connect.DecimalDouble }), change.Delete, row("1", "", "1.50", null), nil,
 			`{"id":1} {"before":{"id":1,"note":"","total":1.5,"doc":null,` + at + `},"after":null,"op":"d"}`},
 		"a truncate has no key": {plain, change.Truncate, nil, nil, ` {"before":null,"after":null,"op":"t"}`},
-		"a skipped operation":   {with(func(c *Config) { c.Skipped = []change.Op{change.Truncate} }), change.Truncate, nil, nil, ""},
 		"NaN names the option": {plain, change.Insert, nil, row("1", "", "NaN", null),
 			"column total: a precise decimal cannot carry NaN or infinity: use --with decimal.handling.mode=string"},
 		"a key is never invented": {plain, change.Insert, nil, row(unlogged, "", "0.00", null),
@@ -100,6 +99,11 @@ func TestMessages(t *testing.T) {
 	} {
 		var b change.Batch
 		addRow(t, &b, orders, c.op, c.before, c.after)
+		if u := b.Rows[0]; b.KeyChanged(&u) {
+			b.Rows = []change.Row{
+				{Table: orders, Op: change.Delete, Before: u.Before, OtherKey: u.After}, {Table: orders, Op: change.Insert, After: u.After, OtherKey: u.Before},
+			}
+		}
 		if got := encode(t, c.config, &b); got != c.want {
 			t.Errorf("%s:\n got: %s\nwant: %s", name, got, c.want)
 		}
@@ -108,13 +112,14 @@ func TestMessages(t *testing.T) {
 
 func TestEachTransactionHasItsOwnSourceBlock(t *testing.T) {
 	var b change.Batch
-	for i, op := range []change.Op{change.Truncate, change.Insert, change.Truncate} {
+	for i, op := range []change.Op{change.Truncate, change.DDL, change.Truncate} {
 		addRow(t, &b, orders, op, nil, nil)
+		b.Rows[i].Schema = new(change.SchemaChange)
 		b.Rows[i].Txn = uint32(min(i, 1))
 	}
 	b.Txns = append(b.Txns, change.Txn{XID: 8})
 	c := JSON("p")
-	c.Skipped = []change.Op{change.Insert}
+	c.SchemaChanges = false
 	var out change.Messages
 	if err := c.NewEncoder(postgres, true).Encode(&b, &out); err != nil {
 		t.Fatal(err)

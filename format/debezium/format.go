@@ -17,8 +17,6 @@ type Config struct {
 	Schemas    bool
 	Tombstones bool
 	connect.Modes
-	// Skipped lists the operations that give no message.
-	Skipped []change.Op
 	// Readable gives ISO 8601 times, embedded JSON, no padding for unlogged columns, and an id on each event.
 	// It cannot go with Schemas.
 	Readable bool

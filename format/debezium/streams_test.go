@@ -2,37 +2,11 @@ package debezium
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
-
-func TestSkippedOperationsPartAKeyChangeOnlyForPostgreSQL(t *testing.T) {
-	var b change.Batch
-	addRow(t, &b, orders, change.Update, []string{"1", null, "1", null, "infinity"}, []string{"2", null, "1", null, "infinity"})
-	for _, c := range []struct {
-		server  string
-		skipped change.Op
-		want    string
-	}{
-		{change.Postgres, change.Update, "dc"}, {change.Postgres, change.Insert, "d"}, {change.Postgres, change.Delete, "c"},
-		{change.MySQL, change.Update, ""}, {change.MySQL, change.Insert, "dc"}, {change.MariaDB, change.Delete, "dc"},
-	} {
-		config, server, out, got := JSON("p"), change.Server{Kind: c.server}, change.Messages{}, ""
-		config.Skipped, config.Transactions = []change.Op{c.skipped}, true
-		if err := config.NewEncoder(server, true).Encode(&b, &out); err != nil {
-			t.Fatal(err)
-		}
-		for _, op := range regexp.MustCompile(`"op":"(.)"`).FindAllSubmatch(out.Values, -1) {
-			got += string(op[1])
-		}
-		if events, _ := config.NewCounter(server).Count(&b, &b.Txns[0], &b.Rows[0]); got != c.want || events != len(c.want) {
-			t.Errorf("%+v: got %q, counted as %d", c, got, events)
-		}
-	}
-}
 
 func TestAPostgreSQLSchemaChange(t *testing.T) {
 	var b change.Batch

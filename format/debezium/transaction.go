@@ -53,8 +53,8 @@ func (e *encoder) appendTransaction(dst []byte, row *change.Row) []byte {
 	return append(jsonw.Uint(append(dst, `,"data_collection_order":`...), e.count.TableEvents+1), '}')
 }
 
-func (e *encoder) encodeBegin(first *change.Row) {
-	dst := e.startBoundary("BEGIN", first.Offset)
+func (e *encoder) encodeBegin() {
+	dst := e.startBoundary("BEGIN", e.count.FirstOffset)
 	e.sendBoundary("BEGIN", append(dst, `,"event_count":null,"data_collections":null`...))
 }
 

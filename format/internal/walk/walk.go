@@ -13,13 +13,16 @@ type Visitor interface {
 	FinishTxn(txn *change.Txn)
 }
 
-// Batch visits a batch in order. If a row fails, it takes what that row has added out again, and returns a RowError.
+// Batch visits a batch in order. If a row fails, it takes what that row has added out again, with the other half of a
+// split update, and returns a RowError.
 func Batch(b *change.Batch, out *change.Messages, v Visitor) error {
-	next := 0
+	var next, messages, values, keys, headers int
 	for txn := range b.Txns {
 		v.StartTxn(&b.Txns[txn])
 		for ; next < len(b.Rows) && int(b.Rows[next].Txn) == txn; next++ {
-			messages, values, keys, headers := len(out.List), len(out.Values), len(out.Keys), len(out.Headers)
+			if !b.Rows[next].Paired {
+				messages, values, keys, headers = len(out.List), len(out.Values), len(out.Keys), len(out.Headers)
+			}
 			if err := v.EncodeRow(&b.Rows[next], next); err != nil {
 				out.List, out.Values, out.Keys, out.Headers = out.List[:messages], out.Values[:values], out.Keys[:keys], out.Headers[:headers]
 				return &change.RowError{Row: next, Err: err}

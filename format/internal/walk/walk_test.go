@@ -59,3 +59,11 @@ func TestAFailedRowLeavesNothing(t *testing.T) {
 		t.Errorf("got %+v and %+v", bad, out)
 	}
 }
+
+func TestTheHalvesOfAnUpdateFailTogether(t *testing.T) {
+	b := &change.Batch{Txns: make([]change.Txn, 1), Rows: []change.Row{{}, {}, {Op: change.Delete, Paired: true}}}
+	out := new(change.Messages)
+	if err := Batch(b, out, failing{out}); err == nil || len(out.List) != 1 || string(out.Values) != "v\n" {
+		t.Errorf("got %v and %+v", err, out)
+	}
+}
