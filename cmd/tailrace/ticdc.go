@@ -54,6 +54,7 @@ func setUpCanal(s *settings, feed string) formatSetup {
 // asTiCDC sets the defaults that TiCDC's consumers rely on. They know of no placeholder, and expect whole new rows.
 func (s *settings) asTiCDC() {
 	s.transform.Unlogged, s.transform.Virtual = transform.LookUp, new(false)
+	s.transform.Split = transform.SplitUnique
 }
 
 var validClusterID = regexp.MustCompile(`^[\w.-]{1,128}$`)
