@@ -47,7 +47,6 @@ func (f *changefeed) options() []option {
 		{"encode_json_value_null_as_object", "", boolean(&f.JSONNullAsObject)},
 		{"headers_json_column_name", "", text(&f.HeadersColumn, "COLUMN")},
 		{"extra_headers", "", parsed("JSON", &f.ExtraHeaders, cockroach.ParseHeaders)},
-		{"skipped.operations", "", operations(&f.Skipped)},
 	}
 }
 
@@ -103,7 +102,7 @@ func (f *changefeed) build(s *settings) (change.Format, error) {
 	}
 	f.Sink = cmp.Or(map[string]string{"-": "sinkless buffer", "file": "cloudstorage"}[s.sink], s.sink)
 	s.copy.mode = cmp.Or(scan, s.copy.mode)
-	t.Skipped, t.NullVirtual = f.Skipped, f.virtualColumns == "null"
+	t.NullVirtual = f.virtualColumns == "null"
 	t.Virtual = cmp.Or(t.Virtual, new(t.NullVirtual))
 	// Consumers replace the whole row, so a column that a message left out would become NULL.
 	f.PartialBefore, t.Unlogged = t.Unlogged == transform.Mark || t.Unlogged == transform.LookUp, cmp.Or(t.Unlogged, transform.LookUp)

@@ -1,11 +1,9 @@
 package cockroach
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -45,7 +43,7 @@ type encoder struct {
 	unused  connect.Notes
 }
 
-// event is one message's worth of a row: a key change gives two.
+// event is a row with its images.
 type event struct {
 	row           *change.Row
 	op            change.Op
@@ -80,25 +78,7 @@ func (e *encoder) EncodeRow(row *change.Row, _ int) (err error) {
 	if e.plan, err = e.plans.Of(row); err != nil {
 		return err
 	}
-	before, after, at := e.batch.Image(row.Before), e.batch.Image(row.After), timestampOf(e.txn, row)
-	if !e.movesKey(row) {
-		return e.encodeEvent(&event{row: row, op: row.Op, before: before, after: after, at: at})
-	}
-	if err := e.encodeEvent(&event{row: row, op: change.Delete, before: before, at: at}); err != nil {
-		return err
-	}
-	return e.encodeEvent(&event{row: row, op: change.Insert, after: after, at: at})
-}
-
-// movesKey goes by the keys' text: under one key, the insert would be dropped for having the delete's timestamp.
-func (e *encoder) movesKey(row *change.Row) bool {
-	if !e.batch.KeyChanged(row) {
-		return false
-	}
-	old, oldErr := e.plan.Key.AppendKey(e.scratch[:0], e.batch, e.batch.Image(row.Before))
-	both, newErr := e.plan.Key.AppendKey(old, e.batch, e.batch.Image(row.After))
-	e.scratch = both
-	return oldErr != nil || newErr != nil || !bytes.Equal(old, both[len(old):])
+	return e.encodeEvent(&event{row: row, op: row.Op, before: e.batch.Image(row.Before), after: e.batch.Image(row.After), at: timestampOf(e.txn, row)})
 }
 
 // passOver deals with what a changefeed has no message for.
@@ -116,8 +96,6 @@ func (e *encoder) passOver(row *change.Row) error {
 			slog.Warn("logical messages are passed over, since a changefeed has only rows")
 		}
 		e.warned = true
-	case slices.Contains(e.config.Skipped, change.Truncate):
-		slog.Warn("a truncate is skipped, so consumers keep the table's old rows", "table", row.Table.TableName)
 	case e.txn.Copied:
 		return errors.New("the copy replaces all the table's rows, which a changefeed cannot say: " + goOn)
 	default:
@@ -131,10 +109,7 @@ func (e *encoder) encodeEvent(ev *event) (err error) {
 	if ev.op == change.Delete {
 		keyed = ev.before
 	}
-	switch {
-	case slices.Contains(e.config.Skipped, ev.op):
-		return nil
-	case len(p.Key) == 0 && (ev.op == change.Update || ev.op == change.Delete):
+	if len(p.Key) == 0 && (ev.op == change.Update || ev.op == change.Delete) {
 		return errKeyless
 	}
 	e.notes.Start(&p.Plan, ev.row, ev.after)

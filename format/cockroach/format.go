@@ -35,8 +35,6 @@ type Config struct {
 	JSONNullAsObject bool
 	// PartialBefore lets Diff give an old row without the columns that the log lacks, where it would otherwise fail.
 	PartialBefore bool
-	// Skipped lists the operations that give no message. A truncate that is not among them is an error.
-	Skipped []change.Op
 
 	// HeadersColumn names a JSON column whose members become headers.
 	HeadersColumn string

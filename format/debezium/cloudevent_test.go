@@ -52,6 +52,7 @@ func TestEventsAtOnePositionHaveTheirOwnIDs(t *testing.T) {
 	one, two := []string{"1", "Kea", "NULL", "NULL"}, []string{"2", "Kea", "NULL", "NULL"}
 	b := new(change.Batch)
 	formattest.AddRow(t, b, formattest.Animal, change.Update, one, two)
+	formattest.SplitLast(b)
 	formattest.AddRow(t, b, formattest.Animal, change.Read, nil, one)
 	formattest.AddRow(t, b, formattest.Animal, change.Read, nil, two)
 	for _, table := range []*change.Table{named("a.b", "c"), named("a", "b.c"), named("a", "\n"), named("a", "%0A")} {

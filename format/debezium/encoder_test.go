@@ -99,10 +99,8 @@ func TestMessages(t *testing.T) {
 	} {
 		var b change.Batch
 		addRow(t, &b, orders, c.op, c.before, c.after)
-		if u := b.Rows[0]; b.KeyChanged(&u) {
-			b.Rows = []change.Row{
-				{Table: orders, Op: change.Delete, Before: u.Before, OtherKey: u.After}, {Table: orders, Op: change.Insert, After: u.After, OtherKey: u.Before},
-			}
+		if b.KeyChanged(&b.Rows[0]) {
+			formattest.SplitLast(&b)
 		}
 		if got := encode(t, c.config, &b); got != c.want {
 			t.Errorf("%s:\n got: %s\nwant: %s", name, got, c.want)

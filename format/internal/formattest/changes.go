@@ -36,6 +36,15 @@ const (
 	Unlogged = "UNLOGGED"
 )
 
+// SplitLast makes the batch's last row, an update of the key, the delete and the insert that an encoder gets.
+func SplitLast(b *change.Batch) {
+	from := &b.Rows[len(b.Rows)-1]
+	to := *from
+	from.Op, from.After, from.OtherKey = change.Delete, change.Image{}, to.After
+	to.Op, to.Before, to.OtherKey, to.Paired = change.Insert, change.Image{}, from.Before, true
+	b.Rows = append(b.Rows, to)
+}
+
 // AddRow adds a row to a batch's one transaction. Its images are the texts that Batch.Parse reads, or nil.
 func AddRow(t testing.TB, b *change.Batch, table *change.Table, op change.Op, before, after []string) {
 	t.Helper()
