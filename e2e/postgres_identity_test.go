@@ -41,7 +41,7 @@ func TestPostgresLetsGoOfATableThatLosesItsKey(t *testing.T) {
 	lenient.expect(`c {"id":1}`, "c null")
 
 	db.exec("alter table t add primary key (id)")
-	strict.attempt().exits(1, "public.t", "new.tables=now")
+	strict.catchUp().expect(`c {"id":1}`, "t null", `r {"id":3}`)
 	strict.attempt("--with", "keyless.tables=inserts").exits(2, "first run")
 }
 

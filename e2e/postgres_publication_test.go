@@ -14,46 +14,6 @@ func TestPostgresFollowsAPublicationsRowFilterAndColumnList(t *testing.T) {
 	pgExpectChanges(f.catchUp(), `t c {"id":11} - id=11,v=2`, `t c {"id":12} - id=12,v=1`, `t d {"id":11} id=11 -`)
 }
 
-func TestPostgresWarnsOnceOfRowsThatComeOrGoOutsideTheLog(t *testing.T) {
-	db := pgDatabase(t, "create table parent (id int primary key) partition by list (id)", "create table detached partition of parent for values in (1)",
-		"create table dropped partition of parent for values in (2)", "create table attached (like parent including all)", "insert into attached values (3)",
-		"create table removed (id int primary key)", "create table rejoined (id int primary key)", "create table added (id int primary key)", pgTable,
-		"create publication p for table parent, removed, rejoined, t")
-	stopped, running := fileFeed(db, "--with", "publication.name=p").catchUp(), fileFeed(db, "--with", "publication.name=p")
-	run := running.start().awaitStreaming()
-	db.exec(`alter table parent detach partition detached; drop table dropped; alter table parent attach partition attached for values in (3);
-		create table fresh partition of parent for values in (4); alter publication p drop table removed, rejoined; alter publication p add table rejoined, added`)
-	want := map[string]string{
-		"detached": "was detached", "dropped": "was dropped", "attached": "was attached", "removed": "has left", "rejoined": "has joined", "added": "has joined",
-	}
-	for _, run := range []*process{run, stopped.attempt().exits(0)} {
-		log := run.awaitLog("level=WARN", len(want)).stderr.String()
-		for line := range strings.Lines(log) {
-			if _, table, found := strings.Cut(strings.TrimSpace(line), "table=public."); found && (want[table] == "" || !strings.Contains(line, want[table])) {
-				t.Errorf("wrong warning: %s", line)
-			}
-		}
-	}
-	if log := stopped.attempt().exits(0).stderr.String(); strings.Contains(log, "WARN") {
-		t.Errorf("the next run warns again:\n%s", log)
-	}
-}
-
-func TestPostgresStopsAtATableThatIsSwappedOrTakenOutOfItsPublication(t *testing.T) {
-	for name, harm := range map[string]string{
-		"recreated": "drop table t; " + pgTable + "; insert into t values (1) -- %s",
-		"swapped":   "create table next (id int primary key); insert into next values (1); drop table t; alter table next rename to t -- %s",
-		"taken out": "alter publication %s drop table t; insert into t values (1)",
-	} {
-		t.Run(name, func(t *testing.T) {
-			db := pgDatabase(t, pgTable)
-			f := fileFeed(db).catchUp()
-			db.exec(fmt.Sprintf(harm, f.name))
-			f.attempt().exits(1, "public.t", "already has rows")
-		})
-	}
-}
-
 func TestPostgresPublishesMoreTablesThanOneTransactionCanLock(t *testing.T) {
 	const tables = 1500
 	t.Parallel()

@@ -25,15 +25,15 @@ func TestPostgresSelectionCanNarrowAndWiden(t *testing.T) {
 		t.Fatalf("the publication has %s", published)
 	}
 	db.exec("insert into u values (4)")
-	f.attempt().exits(1, "public.u", "already has rows", "new.tables=now", "--tables '!public.u'")
+	f.attempt("--with", "new.tables=stop").exits(1, "public.u", "has rows that the feed lacks", "new.tables=now")
 	f.catchUp("--with", "new.tables=now")
 	db.exec("insert into u values (5)")
 	pgExpectChanges(f.catchUp(), pgInsert("t", 1), pgInsert("u", 5))
 }
 
-func TestPostgresPicksUpANewTableUnlessItHasMissedRows(t *testing.T) {
+func TestPostgresPicksUpANewTableAndCanStopAtOneWithRows(t *testing.T) {
 	db := pgDatabase(t)
-	f := fileFeed(db)
+	f := fileFeed(db, "--with", "new.tables=stop")
 	run := f.start().awaitStreaming()
 	db.exec("create table later (id int)", pgTable)
 	run.awaitLog("table=public.t", 1)
@@ -42,7 +42,7 @@ func TestPostgresPicksUpANewTableUnlessItHasMissedRows(t *testing.T) {
 	db.exec("insert into later values (2)")
 	f.awaitRecords(2)
 	db.exec("create table filled (id int primary key); insert into filled values (3)")
-	run.exits(1, "public.filled", "already has rows", "new.tables=now")
+	run.exits(1, "public.filled", "already had rows", "new.tables=now")
 	db.exec("insert into t values (4)")
 	f.attempt().exits(1, "public.filled")
 	pgExpectChanges(f.catchUp("--tables", "!public.filled"), pgInsert("t", 1), pgInsert("later", 2), pgInsert("t", 4))

@@ -78,6 +78,6 @@ func TestPostgresForgetsDroppedTablesOnceItIsPastThem(t *testing.T) {
 			must(t, err)
 			stored = append(stored, entries...)
 		}
-		return !bytes.Contains(stored, []byte(oid)) || bytes.Contains(stored, []byte(oid+"\x00\x00\x00\x00"))
+		return !bytes.Contains(stored, []byte(`"dropped","columns"`)) || bytes.Contains(stored, []byte(oid+"\x00\x00\x00\x00"))
 	})
 }

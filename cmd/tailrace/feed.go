@@ -67,7 +67,6 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 		return config, err
 	}
 	s.postgres.LooksUpGenerated = s.transform.Unlogged == transform.LookUp && s.transform.Virtual != nil && *s.transform.Virtual && !s.transform.NullVirtual
-	s.postgres.AdoptNewTables = config.NewTables == feed.Warn
 	if config.Source, err = f.source(sourceKind, s); err == nil {
 		config.Sink, err = f.sink(sinkKind, s)
 	}

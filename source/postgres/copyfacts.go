@@ -34,8 +34,7 @@ type keyColumn struct {
 }
 
 // tableVersion is an expression on pg_class c.
-const tableVersion = `concat_ws(' ', c.relname, c.relnamespace, c.relreplident,
-	(select sum(xmin::text::int8) from pg_attribute where attrelid = c.oid and attnum > 0),
+const tableVersion = `concat_ws(' ', c.relname, c.relnamespace, c.relreplident, ` + columnsStamp + `,
 	(select sum(indexrelid::int8 + xmin::text::int8) from pg_index where indrelid = c.oid and indisunique),
 	(select sum(oid::int8) from pg_publication_rel where prrelid = c.oid))`
 

@@ -5,22 +5,35 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
-const dictionaryVersion = 2
+const dictionaryVersion = 3
 
-// headerKey is the key of the one entry that is not a table's. A table's is its OID.
-const headerKey = "postgres"
+// The entries' keys. That of a known table is its OID alone.
+const (
+	headerKey    = "postgres"
+	otherPrefix  = "other "
+	holderPrefix = "name "
+)
 
 // dictionary remembers what the log does not say about a table, and the catalogue may have lost by the time a change
 // is read.
 type dictionary struct {
 	header
 	tables map[uint32]knownTable
+	// others holds the tables that have been seen outside the feed, so that they never pass for new ones.
+	others map[uint32]bool
+	// holders has, for each name that events have borne, the table whose rows they gave.
+	holders map[change.TableName]uint32
 	// store is told of each entry that changes.
 	store func(key string, value []byte)
+}
+
+func newDictionary(store func(string, []byte)) *dictionary {
+	return &dictionary{tables: map[uint32]knownTable{}, others: map[uint32]bool{}, holders: map[change.TableName]uint32{}, store: store}
 }
 
 type header struct {
@@ -43,13 +56,18 @@ type knownTable struct {
 	Assumed lsn `json:"assumed,omitempty"`
 
 	Standing standing `json:"standing,omitzero"`
+	Storage  *storage `json:"storage,omitempty"`
+	// Truncated is the last transaction in which the log has truncated a table that is new or partitioned.
+	Truncated uint32 `json:"truncated,omitempty"`
+	// Horizon is above the transactions that were open on a standby's primary when the table was last published.
+	Horizon uint64 `json:"horizon,omitempty"`
 	// Dropped is a place in the log after which the table has no rows.
 	Dropped lsn `json:"dropped,omitempty"`
 }
 
-// openDictionary reads the stored entries. A header of version 1 says that they need upgrading.
+// openDictionary reads the stored entries. A header of an earlier version says that they need upgrading.
 func openDictionary(entries change.Dictionary, store func(string, []byte)) (*dictionary, error) {
-	d := &dictionary{tables: make(map[uint32]knownTable, len(entries)), store: store}
+	d := newDictionary(store)
 	unreadable := fmt.Errorf("the schema dictionary is not in a format version up to %d: run the Tailrace that wrote it, or a newer one", dictionaryVersion)
 	if whole, found := entries[change.WholeDictionary]; found {
 		first := struct {
@@ -61,21 +79,35 @@ func openDictionary(entries change.Dictionary, store func(string, []byte)) (*dic
 		}
 		return d, nil
 	}
-	if json.Unmarshal(entries[headerKey], &d.header) != nil || d.Version != dictionaryVersion {
+	if json.Unmarshal(entries[headerKey], &d.header) != nil || d.Version < 2 || d.Version > dictionaryVersion {
 		return nil, unreadable
 	}
 	for key, value := range entries {
-		if key == headerKey {
-			continue
-		}
-		var t knownTable
-		oid, err := strconv.ParseUint(key, 10, 32)
-		if err != nil || json.Unmarshal(value, &t) != nil {
+		if key != headerKey && !d.load(key, value) {
 			return nil, unreadable
 		}
-		d.tables[uint32(oid)] = t
 	}
 	return d, nil
+}
+
+func (d *dictionary) load(key string, value []byte) (ok bool) {
+	if text, found := strings.CutPrefix(key, holderPrefix); found {
+		var name change.TableName
+		oid, err := strconv.ParseUint(string(value), 10, 32)
+		ok = err == nil && json.Unmarshal([]byte(text), &name) == nil
+		d.holders[name] = uint32(oid)
+		return ok
+	}
+	key, isOther := strings.CutPrefix(key, otherPrefix)
+	oid, err := strconv.ParseUint(key, 10, 32)
+	if isOther {
+		d.others[uint32(oid)] = true
+		return err == nil
+	}
+	var t knownTable
+	ok = err == nil && json.Unmarshal(value, &t) == nil
+	d.tables[uint32(oid)] = t
+	return ok
 }
 
 func encodeEntry(entry any) []byte {
@@ -99,7 +131,32 @@ func (d *dictionary) forget(oid uint32) {
 	d.store(keyOf(oid), nil)
 }
 
-// storeAll writes every entry in the present format.
+func (d *dictionary) setOther(oid uint32, is bool) {
+	switch {
+	case d.others[oid] == is:
+	case is:
+		d.others[oid] = true
+		d.store(otherPrefix+keyOf(oid), []byte("1"))
+	default:
+		delete(d.others, oid)
+		d.store(otherPrefix+keyOf(oid), nil)
+	}
+}
+
+// setHolder with 0 forgets the name.
+func (d *dictionary) setHolder(name change.TableName, oid uint32) {
+	switch {
+	case d.holders[name] == oid:
+	case oid != 0:
+		d.holders[name] = oid
+		d.store(holderPrefix+string(encodeEntry(name)), []byte(keyOf(oid)))
+	default:
+		delete(d.holders, name)
+		d.store(holderPrefix+string(encodeEntry(name)), nil)
+	}
+}
+
+// storeAll writes the header and every table's entry in the present format.
 func (d *dictionary) storeAll() {
 	if d.Version == 1 {
 		d.store(change.WholeDictionary, nil)

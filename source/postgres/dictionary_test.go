@@ -40,7 +40,7 @@ func TestADictionaryOfVersion1IsStoredAgainAsAnEntryATable(t *testing.T) {
 }
 
 func TestADictionaryOfALaterVersionIsRefused(t *testing.T) {
-	if _, err := openDictionary(change.Dictionary{headerKey: []byte(`{"version":3}`)}, nil); err == nil || !strings.Contains(err.Error(), "a newer one") {
+	if _, err := openDictionary(change.Dictionary{headerKey: []byte(`{"version":4}`)}, nil); err == nil || !strings.Contains(err.Error(), "a newer one") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -21,14 +21,16 @@ type log struct {
 	slot string
 	settings
 	history history
+	// ended is the last place that End gave.
+	ended lsn
 	// checked is the listing that Check passed, if it has.
 	checked *selection
 	// decoder and planner are set once the log streams.
 	decoder *decoder
 	planner *planner
-	// looking is held for a look at the tables, and unfollowed is the last one's listing until the planner takes it.
+	// looking is held for a look at the tables, which leaves its listing in unfollowed.
 	looking    sync.Mutex
-	unfollowed atomic.Pointer[selection]
+	unfollowed listings
 	copies     copyPlans
 	visibility visibility
 	// lookedAt is the last moment that a lookup asked for, and awaited the order of its transaction.
@@ -128,6 +130,7 @@ func (l *log) End(ctx context.Context) (change.Position, error) {
 		time.Sleep(5 * time.Millisecond)
 		_, flushed, err = l.logEnd(ctx)
 	}
+	l.ended = end
 	return change.Position(fmt.Sprint(end, onTimeline, l.history.timeline)), err
 }
 

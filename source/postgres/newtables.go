@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -41,8 +42,34 @@ func (l *log) look(ctx context.Context) (*selection, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	l.unfollowed.Store(s)
+	l.unfollowed.add(s)
 	return s, nil
+}
+
+// listings holds those that the planner has yet to follow: the newest, and any that tell of edits.
+type listings struct {
+	mu      sync.Mutex
+	list    []*selection
+	waiting atomic.Bool
+}
+
+func (q *listings) add(s *selection) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if n := len(q.list); n > 0 && !slices.ContainsFunc(q.list[n-1].all, func(r relation) bool { return r.edited }) {
+		q.list = q.list[:n-1]
+	}
+	q.list = append(q.list, s)
+	q.waiting.Store(true)
+}
+
+func (q *listings) take() (list []*selection) {
+	if q.waiting.Swap(false) {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		list, q.list = q.list, nil
+	}
+	return list
 }
 
 // withListing does work on a listing of the tables, and then patiently on new ones while schema changes get in its way.
@@ -88,7 +115,7 @@ func (l *log) checkPublications(s *selection) error {
 }
 
 // syncOwn adds the selected tables that are new, and takes out those that are no longer selected or have lost their
-// replica identity. A table's changes are logged for us only once it is added, so one that already has rows is a gap.
+// replica identity.
 func (l *log) syncOwn(ctx context.Context, s *selection) error {
 	var refusal error
 	for _, r := range s.leaves {
@@ -97,7 +124,7 @@ func (l *log) syncOwn(ctx context.Context, s *selection) error {
 		}
 	}
 	if refusal == nil {
-		refusal = l.refuseWritten(ctx, s, s.unpublished())
+		refusal = l.refuseWritten(ctx, slices.DeleteFunc(s.unpublished(), func(r *relation) bool { return s.wanted[r.OID] != "" }))
 	}
 	leaves, parents := s.misplaced()
 	if refusal != nil {
@@ -112,7 +139,8 @@ func (l *log) syncOwn(ctx context.Context, s *selection) error {
 		if err := l.move(ctx, part, s.wanted); err != nil {
 			return err
 		}
-		if err := l.confirmAdded(ctx, s, fresh); err != nil {
+		// Only now, since a row may be written up to the edit.
+		if err := l.markEmpty(ctx, fresh); err != nil {
 			return err
 		}
 		l.reportMoves(part)
@@ -121,19 +149,19 @@ func (l *log) syncOwn(ctx context.Context, s *selection) error {
 	return l.move(ctx, parents, s.wanted)
 }
 
-// confirmAdded looks again, since a row may have been written between the first look and the edit. Undoing the edit
-// makes the next run refuse the table too, so not even a stop may cut this short.
-func (l *log) confirmAdded(ctx context.Context, s *selection, fresh []*relation) error {
-	ctx = context.WithoutCancel(ctx)
-	refusal := l.patiently(func() error { return l.refuseWritten(ctx, s, fresh) })
-	if refusal == nil {
-		return nil
+// markEmpty marks the tables that have no rows, not even uncommitted ones. A lock on one leaves them all unmarked.
+func (l *log) markEmpty(ctx context.Context, tables []*relation) error {
+	for part := range slices.Chunk(tables, tablesToAnEdit) {
+		empty, err := query[struct{ Place int }](ctx, l, "look at the new tables",
+			"select place - 1 from unnest($1::oid[]) with ordinality t(oid, place) where coalesce(pg_relation_size(oid), 0) = 0", oidsOf(part))
+		if err != nil && !errors.Is(err, errTableBusy) {
+			return err
+		}
+		for _, e := range empty {
+			part[e.Place].empty = true
+		}
 	}
-	if err := l.patiently(func() error { return l.move(ctx, fresh, nil) }); err != nil {
-		return fmt.Errorf("the first rows of a new table, such as %s, may be missing from the feed: check them before running it again (%s)",
-			fresh[0].name(), err.Error()) // not wrapped: a retry would pass over the gap
-	}
-	return refusal
+	return nil
 }
 
 func (l *log) reportMoves(tables []*relation) {
@@ -148,22 +176,16 @@ func (l *log) reportMoves(tables []*relation) {
 	}
 }
 
-// refuseWritten returns an error if one of these tables, which no publication covered, has ever been written to.
-func (l *log) refuseWritten(ctx context.Context, s *selection, tables []*relation) error {
+// refuseWritten returns an error if one of these tables, which cannot be published, has ever been written to.
+func (l *log) refuseWritten(ctx context.Context, tables []*relation) error {
 	if len(tables) == 0 {
 		return nil
 	}
 	written, err := query[struct{ Place int }](ctx, l, "look at the new tables",
-		`select place - 1 from unnest($1::oid[]) with ordinality t(oid, place) 
+		`select place - 1 from unnest($1::oid[]) with ordinality t(oid, place)
 		 where pg_relation_size(oid) > 0 or pg_stat_get_tuples_inserted(oid) > 0`, oidsOf(tables))
-	for _, w := range written {
-		switch r := tables[w.Place]; {
-		case s.wanted[r.OID] == "":
-			return l.noIdentityError(r)
-		case !l.config.AdoptNewTables:
-			return fmt.Errorf("table %s is new to the feed and already has rows, or has had some, that its log does not hold, and this version cannot copy them: "+
-				"run once with --with new.tables=now to capture it from here on without them, or leave it out with %s", r.name(), l.config.Tables.Without(r.name()))
-		}
+	if len(written) > 0 {
+		return l.noIdentityError(tables[written[0].Place])
 	}
 	return err
 }

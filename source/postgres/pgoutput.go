@@ -21,8 +21,6 @@ type decoder struct {
 	planner tablePlanner
 	// vouch, if set, is asked before the position moves.
 	vouch func(lsn) error
-	// pass, if set, hears of each transaction that has changes.
-	pass func(xid uint32)
 	// targetOf returns the LSN at which a position is reached.
 	targetOf func(change.Position) lsn
 
@@ -44,6 +42,10 @@ type tablePlanner interface {
 	plan(p *tablePlan, txn *change.Txn) (*change.SchemaChange, error)
 	// relabel starts a version of the table in which an enum column allows the labels in a value.
 	relabel(p *tablePlan, f *field, value []byte, txn *change.Txn) error
+	// begin and truncate hear what the log does, and advance that it is about to commit at a place.
+	begin(xid uint32)
+	truncate(table, xid uint32)
+	advance(at lsn) error
 }
 
 func (d *decoder) Position() change.Position { return d.encode() }
@@ -71,6 +73,13 @@ func (d *decoder) keepalive(end lsn) error {
 		return err
 	}
 	d.at = end
+	return d.commit()
+}
+
+func (d *decoder) commit() error {
+	if err := d.planner.advance(d.at); err != nil {
+		return err
+	}
 	return d.out.Commit()
 }
 
@@ -103,7 +112,7 @@ func (d *decoder) dispatch(kind byte, at lsn, r *wire.Reader) error {
 			return errMalformed
 		}
 		d.at, d.lastTime, d.open = max(d.at, end), d.txn.CommitTime, false
-		return d.out.Commit()
+		return d.commit()
 	case 'R':
 		return d.relation(r)
 	case 'Y': // a type's name; types are looked up by OID
@@ -134,9 +143,7 @@ func (d *decoder) begin() error {
 	if d.begun {
 		return nil
 	}
-	if d.pass != nil {
-		d.pass(d.txn.XID)
-	}
+	d.planner.begin(d.txn.XID)
 	return d.beginAt(lsn(d.txn.Order))
 }
 
@@ -182,7 +189,7 @@ func (d *decoder) logicalMessage(r *wire.Reader) error {
 		return err
 	}
 	d.at = end
-	return d.out.Commit()
+	return d.commit()
 }
 
 // relation only notes the message. The server also describes tables for which no row follows.

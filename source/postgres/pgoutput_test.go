@@ -84,6 +84,10 @@ func emitted(transactional byte, end uint64) string {
 // noCatalog plans every table from its message alone, and takes each for a new one.
 type noCatalog struct{}
 
+func (noCatalog) begin(uint32)         {}
+func (noCatalog) truncate(_, _ uint32) {}
+func (noCatalog) advance(lsn) error    { return nil }
+
 func (noCatalog) plan(p *tablePlan, _ *change.Txn) (*change.SchemaChange, error) {
 	return p.message.shapeAfter(nil).since(nil), p.build(new(description), nil, func(c loggedColumn) (catalogColumn, error) {
 		return catalogColumn{Name: c.name, TypeOID: c.oid, Modifier: c.modifier}, nil

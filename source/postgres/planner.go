@@ -21,15 +21,25 @@ type planner struct {
 	plans map[uint32]*tablePlan
 	// writers holds, by table, the transactions that its copy must wait for.
 	writers map[uint32][]uint32
+
+	diverged func(change.Divergence) error
+	// renamed has, for a table whose rename has been reported, a place in the log after it.
+	renamed map[uint32]lsn
+	// passedOver is the last transaction in which the log has shown a table to be outside the feed.
+	passedOver *change.Txn
+	// refiled holds the tables whose new files the log has until due to explain.
+	refiled map[uint32]*storage
+	due     lsn
 }
 
 func newPlanner(ctx context.Context, l *log, known *dictionary) *planner {
 	p := &planner{ctx: ctx, log: l, known: known, catalog: newDescriptions(l), plans: map[uint32]*tablePlan{}}
+	p.renamed, p.refiled = map[uint32]lsn{}, map[uint32]*storage{}
 	p.catalog.all = func() []uint32 { return slices.Collect(maps.Keys(known.tables)) }
 	return p
 }
 
-// assume takes the tables that the feed has at its start from the catalogue, and stores the whole dictionary.
+// assume takes the tables that the feed has at its start from the catalogue.
 func (p *planner) assume(s *selection) error {
 	captured := s.captured()
 	oids := append(p.catalog.all(), oidsOf(captured)...)
@@ -49,11 +59,44 @@ func (p *planner) assume(s *selection) error {
 	}
 	for _, r := range captured {
 		t := p.known.tables[r.OID]
-		t.Standing = s.standingOf(r)
+		t.Standing.Published, t.Left = true, t.Left || !s.selected[r.OID]
 		p.known.tables[r.OID] = t
 	}
-	p.known.storeAll()
 	return nil
+}
+
+// adopt fills in a dictionary that is new or of an earlier version, taking the tables as they stand, and stores it.
+// Earlier versions let no table into the feed's own publication with rows that the user had not waived.
+func (p *planner) adopt(s *selection) error {
+	if p.known.Version < 2 {
+		if err := p.assume(s); err != nil {
+			return err
+		}
+	}
+	if err := p.learn(s); err != nil {
+		return err
+	}
+	for oid, t := range p.known.tables {
+		if t.Shape != nil && p.known.Version > 0 && (s.byOID[oid] != nil || p.known.holders[t.Shape.TableName] == 0) {
+			p.known.setHolder(t.Shape.TableName, oid)
+		}
+		if r := s.byOID[oid]; r != nil && s.captures(r) && (t.Standing.Published || !s.administered || !s.selected[oid]) {
+			t.Standing = s.standingOf(r)
+		} else {
+			t.Standing = standing{Published: t.Standing.Published, Left: t.Left, Seen: t.Shape != nil}
+		}
+		p.known.tables[oid] = t
+	}
+	stores, err := p.log.readStorage(p.ctx, oidsOf(s.captured()))
+	for oid, now := range stores {
+		if t := p.known.tables[oid]; t.Standing.Published {
+			t.Storage = now
+			p.known.tables[oid] = t
+		}
+	}
+	p.noteOthers(s)
+	p.known.storeAll()
+	return err
 }
 
 // describe returns the table as the catalogue had it after a transaction, or nil if it is not captured. It brings the
@@ -93,12 +136,21 @@ func (p *planner) captures(m *relationMessage, t *knownTable, ancestors []change
 
 func (p *planner) plan(plan *tablePlan, txn *change.Txn) (*change.SchemaChange, error) {
 	m := &plan.message
+	if err := p.anticipate(m, txn); err != nil {
+		return nil, err
+	}
 	t := p.known.tables[m.oid]
 	now, err := p.describe(m, &t, txn)
+	if err == nil {
+		err = p.reviewName(m, now != nil, txn)
+	}
+	if err != nil {
+		return nil, err
+	}
 	switch now {
 	case nil:
 		plan.table = nil
-		return nil, err
+		return nil, nil
 	case plan.description:
 		plan.table = plan.built
 		return nil, nil
@@ -125,8 +177,21 @@ func (p *planner) relabel(plan *tablePlan, f *field, value []byte, txn *change.T
 	return err
 }
 
+func (p *planner) begin(xid uint32) { p.log.visibility.pass(xid) }
+
+func (p *planner) truncate(table, xid uint32) {
+	if t := p.known.tables[table]; t.Storage == nil || t.Storage.Born {
+		t.Truncated = xid
+		p.known.set(table, t)
+	}
+}
+
 // beginCopy completes a plan that is about to be used.
 func (p *planner) beginCopy(s *selection, plan *copyPlan) {
+	if name := plan.table.TableName; p.known.holders[name] == 0 {
+		p.known.setHolder(name, plan.facts.OID)
+	}
+	plan.horizon = p.known.tables[plan.facts.OID].Horizon
 	for oid, xids := range p.writers {
 		if r := s.byOID[oid]; r != nil && (oid == plan.facts.OID || slices.Contains(r.Ancestors, plan.facts.OID)) {
 			plan.writers = append(plan.writers, xids...)

@@ -48,9 +48,10 @@ func (l *log) mainPublication() string { return cmp.Or(l.config.Publication, l.s
 // publication is the feed's main one, as the catalogue has it now.
 type publication struct {
 	// Names lists the publications to stream from: the administrator's, or those that are marked as the feed's own.
-	Names   []string
-	Exists  bool
-	ViaRoot bool
+	Names  []string
+	Exists bool
+	// AllTables says that it covers each table from its first row.
+	AllTables, ViaRoot bool
 	// Omitted lists the operations that it leaves out.
 	Omitted []string
 	// Enums changes with any label in the database.
@@ -60,7 +61,7 @@ type publication struct {
 // readPublication reads an administrator's publication or, without a name, the feed's own.
 func (l *log) readPublication(ctx context.Context, administered string) (publication, error) {
 	rows, err := query[publication](ctx, l, "read the publication", `
-		select names, $1 = any(names), coalesce(p.pubviaroot, false),
+		select names, $1 = any(names), coalesce(p.puballtables, false), coalesce(p.pubviaroot, false),
 		       array(select name from (values ('insert', pubinsert), ('update', pubupdate), ('delete', pubdelete), ('truncate', pubtruncate)) o(name, published)
 		             where not published),
 		       (select concat(count(*), ' ', sum(xmin::text::int8)) from pg_enum)
@@ -136,7 +137,7 @@ func (l *log) move(ctx context.Context, tables []*relation, to map[uint32]string
 			return err
 		}
 		for _, r := range part {
-			r.Listed = to[r.OID]
+			r.Listed, r.edited = to[r.OID], true
 		}
 	}
 	return nil

@@ -1,31 +1,12 @@
 package postgres
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
-
-// standing is how a table belonged to the feed at the last look. A change of it can gain or lose rows that the log
-// never mentions.
-type standing struct {
-	Published bool `json:"published,omitempty"`
-	// Parent is the partitioned table right above it.
-	Parent uint32 `json:"parent,omitempty"`
-	// Membership identifies its entry in an administrator's publication, which is made anew when its filter changes.
-	Membership uint32 `json:"membership,omitempty"`
-}
-
-func (s *selection) standingOf(r *relation) standing {
-	now := standing{Published: s.selected[r.OID] && s.logged(r)}
-	if len(r.Ancestors) > 0 {
-		now.Parent = r.Ancestors[0]
-	}
-	if s.administered {
-		now.Membership = r.Membership
-	}
-	return now
-}
 
 // reviewGlobs compares this run's choice of tables with the last one's.
 func (l *log) reviewGlobs(s *selection, known *dictionary) change.Problems {
@@ -53,40 +34,105 @@ func (p *planner) reviewSelection(s *selection) error {
 	return nil
 }
 
-// follow brings the dictionary up to a new listing of the tables, with the log read as far as at, and warns of what
-// has happened to them outside the log.
-func (p *planner) follow(s *selection, at lsn) error {
+// advance takes in what has been learnt of the tables, with the log read as far as at.
+func (p *planner) advance(at lsn) error {
+	for _, s := range p.log.unfollowed.take() {
+		if err := p.follow(s, at, 0); err != nil {
+			return err
+		}
+	}
+	return p.judgeRefiled(at)
+}
+
+// follow brings the dictionary up to a new listing, and reports what has happened to the tables outside the log.
+// The run may stop at end, if that is known.
+func (p *planner) follow(s *selection, at, end lsn) error {
 	if p.listing != nil && p.listing.publication.Enums != s.publication.Enums {
 		p.forgetLabels()
 	}
 	p.listing = s
 	p.log.copies.forget()
-	for oid, xids := range p.writers {
-		if p.writers[oid] = slices.DeleteFunc(xids, s.readAt.hasEnded); len(p.writers[oid]) == 0 {
-			delete(p.writers, oid)
-		}
-	}
-	if err := p.learn(s.captured()); err != nil {
+	p.forgetEnded(s.readAt)
+	if err := p.learn(s); err != nil {
 		return err
 	}
-	var missing []uint32
-	for oid, t := range p.known.tables {
-		switch r := s.byOID[oid]; {
-		case r != nil:
-			if now := s.standingOf(r); now != t.Standing || t.Dropped != 0 {
-				p.reportStanding(r, t, now)
-				t.Standing, t.Dropped = now, 0
-				p.known.set(oid, t)
-			}
-		case t.Dropped == 0:
-			missing = append(missing, oid)
-		case t.Dropped <= at:
-			p.known.forget(oid)
-			delete(p.catalog.tables, oid)
-			delete(p.plans, oid)
+	r := p.newReview()
+	r.compareStandings()
+	err := r.judgeArrivals()
+	if err == nil {
+		err = r.findDropped(at)
+	}
+	if err == nil {
+		err = r.compareStorage(end)
+	}
+	if err == nil {
+		err = r.conclude()
+	}
+	if err != nil {
+		return err
+	}
+	p.noteOthers(s)
+	p.forgetOldNames()
+	return p.judgeRefiled(at)
+}
+
+// review gathers what a listing shows. Nothing is remembered until all of it has been reported.
+type review struct {
+	*planner
+	// found has the divergences by the OID of the table that has their name.
+	found    map[uint32]*change.Divergence
+	entries  map[uint32]knownTable
+	arrivals []*relation
+}
+
+func (p *planner) newReview() *review {
+	return &review{planner: p, found: map[uint32]*change.Divergence{}, entries: map[uint32]knownTable{}}
+}
+
+// report notes that a table's rows have diverged, if the feed has its name. The gravest of several kinds stands.
+func (v *review) report(table *relation, kind change.DivergenceKind, replace bool, cause string) {
+	if table == nil || !v.listing.isNamed(table) {
+		return
+	}
+	d := cmp.Or(v.found[table.OID], &change.Divergence{Table: table.name()})
+	if v.found[table.OID], d.Replace = d, d.Replace || replace; d.Kind == 0 || kind < d.Kind {
+		d.Kind, d.Cause = kind, cause
+	}
+}
+
+func (v *review) entry(oid uint32) knownTable {
+	if t, found := v.entries[oid]; found {
+		return t
+	}
+	return v.known.tables[oid]
+}
+
+func (v *review) edit(oid uint32, edit func(*knownTable)) {
+	t := v.entry(oid)
+	edit(&t)
+	v.entries[oid] = t
+}
+
+func (v *review) conclude() error {
+	var found []*relation
+	for oid := range v.found {
+		found = append(found, v.listing.byOID[oid])
+	}
+	slices.SortFunc(found, func(a, b *relation) int { return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name)) })
+	for _, r := range found {
+		if err := v.diverged(*v.found[r.OID]); err != nil {
+			return err
 		}
 	}
-	return p.noteDropped(missing)
+	for _, r := range found {
+		if v.found[r.OID].Replace {
+			v.known.setHolder(r.name(), r.OID)
+		}
+	}
+	for oid, t := range v.entries {
+		v.known.set(oid, t)
+	}
+	return nil
 }
 
 func (p *planner) forgetLabels() {
@@ -97,9 +143,9 @@ func (p *planner) forgetLabels() {
 	}
 }
 
-// learn adds those of the tables that the dictionary lacks, in case they are gone by the time their rows are read.
-func (p *planner) learn(tables []*relation) error {
-	oids := slices.DeleteFunc(oidsOf(tables), func(oid uint32) bool {
+// learn adds the captured tables that the dictionary lacks, in case they are gone by the time their rows are read.
+func (p *planner) learn(s *selection) error {
+	oids := slices.DeleteFunc(oidsOf(s.captured()), func(oid uint32) bool {
 		_, known := p.known.tables[oid]
 		return known
 	})
@@ -111,51 +157,25 @@ func (p *planner) learn(tables []*relation) error {
 	}
 	for _, oid := range oids {
 		if now := p.catalog.tables[oid]; now.oid != 0 {
-			p.known.set(oid, knownTable{Key: now.key(), Ancestors: now.ancestors})
+			p.known.set(oid, knownTable{Key: now.key(), Ancestors: now.ancestors, Left: !s.selected[oid]})
 		}
 	}
 	return nil
 }
 
-func (p *planner) reportStanding(r *relation, t knownTable, now standing) {
-	var news string
-	switch was := t.Standing; {
-	case was.Published && was.Parent != 0 && now.Parent != was.Parent:
-		news = "a partition was detached; its rows leave the partitioned table without events"
-	case t.Left:
-	case now.Published && now.Parent != was.Parent && r.Attached:
-		news = "a partition was attached; the rows that it brings give no events"
-	case was.Published && !now.Published:
-		news = "a table has left the publication; its changes are no longer captured"
-	case now.Published && now.Membership != was.Membership:
-		news = "a table has joined the publication, or has a new filter or column list; what was not published before is not in the feed"
-	}
-	if news != "" {
-		p.log.config.Logger.Warn(news, "table", r.name())
-	}
-}
-
-// noteDropped asks about tables that a listing lacks, since they may only be newer than it.
-func (p *planner) noteDropped(missing []uint32) error {
-	if len(missing) == 0 {
-		return nil
-	}
-	dropped, err := query[struct{ OID uint32 }](p.ctx, p.log, "look for dropped tables",
-		"select t.oid from unnest($1::oid[]) t(oid) where not exists (select from pg_class c where c.oid = t.oid and relpersistence = 'p')", missing)
-	if len(dropped) == 0 {
-		return err
-	}
-	end, _, err := p.log.logEnd(p.ctx)
-	if err != nil {
-		return err
-	}
-	for _, d := range dropped {
-		t := p.known.tables[d.OID]
-		if t.Standing.Published && t.Shape != nil {
-			p.log.config.Logger.Warn("a table was dropped, or made unlogged; its rows go without events", "table", t.Shape.TableName)
+// noteOthers remembers which tables exist outside the feed.
+func (p *planner) noteOthers(s *selection) {
+	outside := make(map[uint32]bool, len(p.known.others))
+	for _, oid := range slices.AppendSeq(slices.Clone(s.unlogged), maps.Keys(s.byOID)) {
+		if r := s.byOID[oid]; r == nil || !s.captures(r) {
+			outside[oid] = true
+			p.known.setOther(oid, true)
 		}
-		t.Dropped = end
-		p.known.set(d.OID, t)
 	}
-	return nil
+	for oid := range p.known.others {
+		// One that only the log has shown may be newer than the listing.
+		if !outside[oid] && (s.byOID[oid] != nil || p.passedOver == nil || s.readAt.sees(p.passedOver)) {
+			p.known.setOther(oid, false)
+		}
+	}
 }

@@ -99,6 +99,7 @@ func (d *decoder) truncate(at lsn, r *wire.Reader) error {
 	for range tables {
 		plan, err := d.planOf(at, r)
 		if err == nil && plan.table != nil {
+			d.planner.truncate(plan.message.oid, d.txn.XID)
 			d.out.Batch()
 			err = d.out.Append(change.Row{Table: plan.table, Op: change.Truncate, Offset: uint64(at), Index: d.indexAt(at)})
 		}

@@ -15,8 +15,12 @@ type relation struct {
 	Partitioned  bool
 	// Ancestors lists the partitioned tables above it, the nearest first.
 	Ancestors []uint32
-	// Attached marks a partition that was a table of its own before.
-	Attached bool
+	// Link changes when a partition is attached anew.
+	Link     uint32
+	Unlogged bool
+	// File is the number of the one that holds its rows, and Stamp changes with any of its columns.
+	File  uint32
+	Stamp int64
 	// HasIdentity says that its updates and deletes can be published, and name their row.
 	HasIdentity bool
 	// Owned says that the user may add it to a publication.
@@ -26,6 +30,11 @@ type relation struct {
 	// Membership is the OID of the entry that names it, and Narrowed says that this has a row filter or a column list.
 	Membership uint32
 	Narrowed   bool
+	// Covers has the OIDs of that entry, of the one for its schema, and of a publication for all tables.
+	Covers []uint32
+
+	// edited says that its entry has been made or dropped since it was listed, and empty that it then had no rows.
+	edited, empty bool
 }
 
 func (r *relation) name() change.TableName { return change.TableName{Schema: r.Schema, Name: r.Name} }
@@ -34,7 +43,8 @@ func (r *relation) sql() string { return identifier(r.Schema, r.Name) }
 
 // Conditions on pg_class c, pg_namespace n and pg_index i.
 const (
-	isUserTable     = `c.relkind in ('r', 'p') and c.relpersistence = 'p' and c.oid >= 16384 and n.nspname <> 'information_schema'`
+	isUserTable     = `c.relkind in ('r', 'p') and c.relpersistence <> 't' and c.oid >= 16384 and n.nspname <> 'information_schema'`
+	columnsStamp    = `(select coalesce(sum(xmin::text::int8), 0)::int8 from pg_attribute where attrelid = c.oid and attnum > 0)`
 	isIdentityIndex = `i.indisvalid and i.indimmediate and case c.relreplident when 'i' then i.indisreplident when 'n' then false else i.indisprimary end`
 )
 
@@ -42,16 +52,17 @@ const (
 // a key would pass for the whole, and from 18 the server refuses the table's updates. It does without the view
 // pg_publication_tables, which waits for locks on the tables.
 func (l *log) relations(ctx context.Context, publications []string) ([]relation, error) {
-	narrowed, hasSchema := "false", "false"
+	narrowed, schemaEntry := "false", "null::oid"
 	if l.Version >= 150000 {
 		narrowed = "r.prqual is not null or r.prattrs is not null"
-		hasSchema = "exists (select from pg_publication_namespace where pnpubid = p.oid and pnnspid = n.oid)"
+		schemaEntry = "(select oid from pg_publication_namespace where pnpubid = p.oid and pnnspid = n.oid)"
 	}
 	return query[relation](ctx, l, "list the tables", `
 		select c.oid, n.nspname, c.relname, c.relkind = 'p',
 		       case when c.relispartition then array(select relid::oid from pg_partition_ancestors(c.oid) where relid <> c.oid) end,
-		       case when c.relispartition then exists (
-		         select from pg_inherits h, pg_type t where h.inhrelid = c.oid and t.oid = c.reltype and h.xmin <> t.xmin) else false end,
+		       case when c.relispartition then (select max(xmin::text::oid) from pg_inherits where inhrelid = c.oid) else 0 end,
+		       c.relpersistence = 'u', c.relfilenode,
+		       case when c.relispartition or coalesce(m.pubname, n.pubname) is not null then `+columnsStamp+` else 0 end,
 		       case when c.relreplident = 'f' and c.relkind = 'r'
 		         then not exists (select from pg_attribute where attrelid = c.oid and not attisdropped and attgenerated = 'v')
 		         else exists (
@@ -59,10 +70,11 @@ func (l *log) relations(ctx context.Context, publications []string) ([]relation,
 		           and not exists (select from pg_attribute where attrelid = c.oid and attnum = any(i.indkey[:i.indnkeyatts - 1]) and `+l.neverLogged()+` offset 0) offset 0)
 		       end,
 		       pg_has_role(c.relowner, 'usage'),
-		       coalesce(m.pubname, n.pubname, ''), coalesce(m.oid, 0), coalesce(m.narrowed, false)
+		       coalesce(m.pubname, n.pubname, ''), coalesce(m.oid, 0), coalesce(m.narrowed, false), array_remove(array[m.oid, n.cover], null)
 		from pg_class c
-		join (select n.oid, n.nspname, (select min(pubname::text) from pg_publication p where pubname = any($1) and (puballtables or `+hasSchema+`)) pubname
-		      from pg_namespace n offset 0) n on n.oid = c.relnamespace
+		join (select n.oid, n.nspname, p.* from pg_namespace n left join lateral (
+		        select pubname::text, cover from pg_publication p, coalesce(case when puballtables then p.oid end, `+schemaEntry+`) cover
+		        where pubname = any($1) and cover is not null order by 1 limit 1) p on true offset 0) n on n.oid = c.relnamespace
 		left join lateral (select p.pubname::text, r.oid, `+narrowed+` narrowed from pg_publication_rel r join pg_publication p on p.oid = r.prpubid
 		                   where r.prrelid = c.oid and p.pubname = any($1) order by 1 limit 1) m on true
 		where `+isUserTable+` order by 2, 3`, publications)
@@ -79,8 +91,11 @@ type selection struct {
 	// wanted maps each table that a publication of the feed's own should name to that publication.
 	wanted map[uint32]string
 
-	// bearers keeps what named returns.
+	// unlogged has the tables that all leaves out, since no feed can capture them.
+	unlogged []uint32
+	// bearers keeps what named returns, and names what byName does.
 	bearers []*relation
+	names   map[change.TableName]*relation
 
 	publication  publication
 	administered bool
@@ -101,6 +116,12 @@ func (l *log) selectTables(ctx context.Context) (s *selection, err error) {
 		return nil, err
 	}
 	s.took = time.Since(began)
+	s.all = slices.DeleteFunc(s.all, func(r relation) bool {
+		if r.Unlogged {
+			s.unlogged = append(s.unlogged, r.OID)
+		}
+		return r.Unlogged
+	})
 	s.byOID = make(map[uint32]*relation, len(s.all))
 	for i := range s.all {
 		s.byOID[s.all[i].OID] = &s.all[i]
@@ -167,12 +188,14 @@ func (s *selection) logged(r *relation) bool {
 // captured returns the leaves whose changes reach the feed, and the roots whose names some of them bear.
 func (s *selection) captured() (tables []*relation) {
 	for i := range s.all {
-		if r := &s.all[i]; s.selected[r.OID] && s.logged(r) && (!r.Partitioned || s.publication.ViaRoot && s.loggedAs(r) == r) {
+		if r := &s.all[i]; s.captures(r) {
 			tables = append(tables, r)
 		}
 	}
 	return tables
 }
+
+func (s *selection) captures(r *relation) bool { return s.isNamed(r) || !r.Partitioned && s.logged(r) }
 
 // isNamed reports whether the feed has changes that bear a table's name.
 func (s *selection) isNamed(r *relation) bool {
@@ -187,10 +210,13 @@ func (s *selection) named() []*relation {
 }
 
 func (s *selection) byName(name change.TableName) *relation {
-	if i := slices.IndexFunc(s.all, func(r relation) bool { return r.name() == name }); i >= 0 {
-		return &s.all[i]
+	if s.names == nil {
+		s.names = make(map[change.TableName]*relation, len(s.all))
+		for _, r := range s.byOID {
+			s.names[r.name()] = r
+		}
 	}
-	return nil
+	return s.names[name]
 }
 
 // selects reports whether a table is captured, given its name and those of the partitioned tables above it.

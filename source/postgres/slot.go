@@ -77,8 +77,8 @@ func (l *log) Create(ctx context.Context) (start change.Start, err error) {
 		}
 	}
 	start = change.Start{Position: position{at: parseLSN(slot.Confirmed), lastTime: time.Now().UnixMicro()}.encode(), Dictionary: change.Dictionary{}}
-	known := &dictionary{tables: map[uint32]knownTable{}, store: func(key string, value []byte) { start.Dictionary[key] = value }}
-	return start, newPlanner(ctx, l, known).assume(s)
+	known := newDictionary(func(key string, value []byte) { start.Dictionary[key] = value })
+	return start, newPlanner(ctx, l, known).adopt(s)
 }
 
 // setUp makes the publication first: decoding looks it up as of each change, so it must be older than the slot.

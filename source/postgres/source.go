@@ -29,8 +29,6 @@ type Config struct {
 	Publication string
 	// KeylessInserts captures the inserts and truncates of a table without a replica identity, instead of refusing it.
 	KeylessInserts bool
-	// AdoptNewTables captures a table that has rows which never passed through the feed, instead of stopping.
-	AdoptNewTables bool
 	// LooksUpGenerated makes a copy read the generated columns that the log lacks.
 	LooksUpGenerated bool
 	// Timeout is the silence after which a connection counts as lost.

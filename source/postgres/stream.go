@@ -29,7 +29,7 @@ func (l *log) prepare(ctx context.Context, p *planner, at lsn) (*selection, erro
 		return nil, err
 	}
 	if p.known.Version < dictionaryVersion {
-		if err := p.assume(s); err != nil {
+		if err := p.adopt(s); err != nil {
 			return nil, err
 		}
 	}
@@ -45,11 +45,15 @@ func (l *log) prepare(ctx context.Context, p *planner, at lsn) (*selection, erro
 	if p.writers, err = l.readWriters(ctx); err != nil {
 		return nil, err
 	}
-	return s, p.follow(s, at)
+	return s, p.follow(s, at, l.ended)
 }
 
 func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver) error {
-	known, err := openDictionary(from.Dictionary, out.Remember)
+	uncommitted := false
+	known, err := openDictionary(from.Dictionary, func(key string, value []byte) {
+		out.Remember(key, value)
+		uncommitted = true
+	})
 	if err != nil {
 		return err
 	}
@@ -68,7 +72,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 		}
 		return at
 	}
-	l.decoder, l.planner, l.checked, d.pass = d, planner, nil, l.visibility.pass
+	l.decoder, l.planner, l.checked, planner.diverged = d, planner, nil, out.Diverged
 	s, err := l.prepare(ctx, planner, d.at)
 	if err != nil {
 		return err
@@ -91,10 +95,14 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	}
 	l.socket.Pace()
 	defer l.socket.Stream(ctx, func() error {
-		if s := l.unfollowed.Swap(nil); s != nil {
-			if err := planner.follow(s, d.at); err != nil {
-				stop(err)
-			}
+		err := planner.advance(d.at)
+		// What is remembered is stored with a commit, and an idle server sends none.
+		if err == nil && uncommitted && l.sender != nil && !d.open {
+			uncommitted, err = false, out.Commit()
+		}
+		if err != nil {
+			stop(err)
+			return err
 		}
 		return out.Flush()
 	})()

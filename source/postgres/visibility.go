@@ -97,3 +97,12 @@ func (l *log) readHorizon(ctx context.Context) (uint64, error) {
 	}
 	return uint64(rows[0].XID), nil
 }
+
+// forgetEnded drops the writers that no copy need wait for any more.
+func (p *planner) forgetEnded(m *moment) {
+	for oid, xids := range p.writers {
+		if p.writers[oid] = slices.DeleteFunc(xids, m.hasEnded); len(p.writers[oid]) == 0 {
+			delete(p.writers, oid)
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package postgres
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// anticipate looks at the tables at once when the log shows one that the last look has not, so that what the feed
+// lacks of it is reported ahead of its rows. A table that is new under a publication of all tables lacks nothing.
+func (p *planner) anticipate(m *relationMessage, txn *change.Txn) error {
+	t, known := p.known.tables[m.oid]
+	switch {
+	case t.Standing.Name == m.name, p.listing.readAt.sees(txn):
+		return nil
+	case p.listing.publication.AllTables && !known && !p.known.others[m.oid] && p.known.holders[m.name] == 0:
+		return nil
+	case p.listing.administered && !p.log.selects(m.name, nil) && p.known.others[m.oid]:
+		return nil
+	}
+	_, err := p.log.now(p.ctx, txn)
+	if err == nil {
+		_, err = p.log.look(p.ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return p.advance(p.log.decoder.at)
+}
+
+// reviewName notes whose rows the log is giving under a name. Where the listing is later than the log, it also finds
+// the renames and replacements that came and went between two looks.
+func (p *planner) reviewName(m *relationMessage, captured bool, txn *change.Txn) error {
+	s, v := p.listing, p.newReview()
+	r, later := s.byOID[m.oid], s.readAt.sees(txn)
+	if later && r != nil && s.captures(r) && lsn(txn.Order) >= p.renamed[m.oid] {
+		if bearer := s.loggedAs(r); bearer.name() != m.name {
+			kind := change.Restated
+			if !p.log.selects(m.name, s.ancestorsOf(r)) {
+				kind = change.Joined
+			}
+			v.report(bearer, kind, p.known.holders[bearer.name()] != 0, "it had changes under the name "+m.name.String())
+			p.renamed[m.oid] = s.readAt.end
+		}
+	}
+	if !captured && !p.known.tables[m.oid].Standing.Published && (!later || r != nil) {
+		p.known.setOther(m.oid, true)
+		p.passedOver = new(*txn)
+	}
+	if !captured || p.known.holders[m.name] != 0 {
+		return v.conclude()
+	}
+	if heir := s.byName(m.name); later && heir != nil && heir != r {
+		v.reportHeir(heir)
+	}
+	if err := v.conclude(); err != nil {
+		return err
+	}
+	p.known.setHolder(m.name, cmp.Or(p.known.holders[m.name], m.oid))
+	return nil
+}
+
+func (v *review) reportRename(r *relation, from change.TableName) {
+	v.report(r, change.Restated, v.known.holders[r.name()] != 0, "it was renamed from "+from.String())
+	if v.renamed[r.OID] = v.listing.readAt.end; v.found[r.OID] != nil {
+		v.found[r.OID].Previous = from
+	}
+}
+
+func (v *review) reportHeir(r *relation) {
+	v.report(r, change.Missed, true, "it has replaced another table of its name")
+}
+
+// mostOldNames bounds what a feed remembers of a database that makes and drops tables without end.
+const mostOldNames = 10_000
+
+// forgetOldNames forgets the older half of the names of dropped tables, once there are too many.
+func (p *planner) forgetOldNames() {
+	holders := p.known.holders
+	if len(holders) <= len(p.known.tables)+mostOldNames {
+		return
+	}
+	old := slices.DeleteFunc(slices.Collect(maps.Keys(holders)), func(name change.TableName) bool { return p.listing.byName(name) != nil })
+	slices.SortFunc(old, func(a, b change.TableName) int { return cmp.Compare(holders[a], holders[b]) })
+	for _, name := range old[:len(old)/2] {
+		p.known.setHolder(name, 0)
+	}
+}
