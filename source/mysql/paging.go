@@ -1,8 +1,10 @@
 package mysql
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,23 +25,41 @@ type keyPart struct {
 	charset *charset.Charset
 }
 
-// mostListed is the most values of an enum or a set that a condition lists.
-const mostListed = 1 << 12
-
 func newPaging(t *capturedTable, layout schema.Layout) (p paging) {
 	for i, part := range layout.Parts {
 		place := t.table.Key[i]
-		c := &t.table.Columns[place]
-		// The server has no order for these, or cannot seek in it.
-		if c.Type == change.Geometry || c.Type == change.Vector || isShortYear(c) || c.Type == change.Set && uint64(1)<<len(c.Labels)-1 >= mostListed && i == 0 {
+		k := keyPart{part, &t.table.Columns[place], t.charsetOf(place)}
+		if !k.isText() {
+			k.Collation = ""
+		}
+		if p = append(p, k); !k.canSeek() {
 			return nil
 		}
-		if c.Type != change.Text && c.Type != change.JSON {
-			part.Collation = ""
-		}
-		p = append(p, keyPart{part, c, t.charsetOf(place)})
 	}
 	return p
+}
+
+// mostSetLabels bounds the values of a set that a condition lists.
+const mostSetLabels = 12
+
+// plainCollations give each character one weight. A character set stands for its default.
+var plainCollations = strings.Fields(`utf8mb4_bin utf8mb4_0900_bin utf8mb4_general_ci utf8mb3 utf8mb3_bin utf8mb3_general_ci utf8_bin utf8_general_ci
+	latin1 latin1_bin latin1_swedish_ci latin1_general_ci latin1_general_cs ascii ascii_bin ascii_general_ci`)
+
+// canSeek reports whether the index finds exactly the values in a range. One on a prefix does not where a collation has
+// expansions: it has ßa after ss, and so a seek past ßa misses ssz.
+func (k *keyPart) canSeek() bool {
+	switch {
+	case k.Type == change.Set:
+		return len(k.Labels) <= mostSetLabels
+	case k.Prefixed && k.isText():
+		return slices.Contains(plainCollations, cmp.Or(k.Collation, k.charset.Name))
+	}
+	return k.Type != change.Geometry && k.Type != change.Vector && !isShortYear(k.Column)
+}
+
+func (k *keyPart) isText() bool {
+	return (k.Type == change.Text || k.Type == change.JSON) && !typeOf(k.SQLType).isFixedBinary()
 }
 
 func (t *capturedTable) charsetOf(column int) *charset.Charset {
@@ -60,12 +80,7 @@ func (p paging) String() string {
 
 // needsSort reports whether the index holds only the start of some column, so that the server will not take its order.
 func (p paging) needsSort() bool {
-	for _, part := range p {
-		if part.Prefixed {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p, func(k keyPart) bool { return k.Prefixed })
 }
 
 // isNumbered reports whether the part is in the order of a number that its value does not show.
@@ -134,16 +149,12 @@ func (p paging) beyond(key *wire.Reader, after bool) string {
 // compare lists an enum's or a set's values, since the server seeks only to one that is equal.
 func (k *keyPart) compare(name, value string, number uint64, greater bool) string {
 	last := uint64(len(k.Labels))
-	if k.Type == change.Set {
+	switch {
+	case k.Type == change.Set:
 		last = 1<<last - 1
-	}
-	if k.Labels == nil || k.Type == change.Set && last >= mostListed {
-		if k.Labels != nil {
-			name = k.expression()
-		}
-		if greater {
-			return name + " > " + value
-		}
+	case k.Labels == nil && greater:
+		return name + " > " + value
+	case k.Labels == nil:
 		return name + " < " + value
 	}
 	var list []string
@@ -162,7 +173,7 @@ func (k *keyPart) literal(cell []byte) string {
 	switch {
 	case k.isNumbered():
 		return strconv.FormatUint(littleEndian(cell), 10)
-	case (k.Type == change.Text || k.Type == change.JSON) && !typeOf(k.SQLType).isFixedBinary():
+	case k.isText():
 		// The stored bytes may stand for no character, or for the same one as others do.
 		return string(appendHexLiteral([]byte("_"+k.charset.Name+" "), cell))
 	}

@@ -66,7 +66,7 @@ func selectStored(c *change.Column, set *charset.Charset, mariaDB bool) selected
 }
 
 func isShortYear(c *change.Column) bool {
-	return c.Type == change.Year && typeOf(c.SQLType).length == 2
+	return c.Type == change.Year && c.Declared.Length != nil && *c.Declared.Length == 2
 }
 
 // packedClock takes a byte each for the minute and the second, and then the microseconds.
