@@ -53,8 +53,12 @@ func (s Selection) Has(table TableName) bool {
 // Excludes reports whether a glob that starts with ! matches the table.
 func (s Selection) Excludes(table TableName) bool { return matchesAny(s.exclude, table) }
 
-// Without returns the flag that selects the same tables but these, for messages that offer it as a fix.
+// Without returns the flag that selects the same tables but these, for messages that offer it as a fix. It does not spell out
+// a list too long to read.
 func (s Selection) Without(tables ...TableName) string {
+	if len(tables) > 20 {
+		return "--tables"
+	}
 	globs := s.text
 	for _, table := range tables {
 		globs += ",!" + strings.ReplaceAll(table.String(), ",", "?")

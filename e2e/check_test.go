@@ -237,3 +237,31 @@ func TestCheckExaminesKafka(t *testing.T) {
 		return strings.Contains(p.stdout.String(), "WRITE on topic "+f.topic()) && strings.Contains(p.stdout.String(), "transactional id")
 	})
 }
+
+func TestCheckTakesARunWithoutAName(t *testing.T) {
+	forEachSource(t, func(t *testing.T, db *database) {
+		db.exec(pgTable)
+		if report := tailrace(t, nil, "check", "--from", db.url()).exits(0).stdout.String(); report != "The feed is ready for its first run.\n" {
+			t.Errorf("the report is %q", report)
+		}
+	})
+}
+
+func TestEachVerbWorksOnTheOtherVersions(t *testing.T) {
+	for name, server := range map[string]func(*testing.T) *testserver.Database{"postgres14": sharedPostgres14, "mysql80": sharedMySQL80, "mysql9": sharedMySQL9} {
+		t.Run(name, func(t *testing.T) {
+			db := newDatabase(t, server(t))
+			db.exec(pgTable)
+			f := fileFeed(db)
+			f.expectProblems()
+			f.catchUp()
+			db.exec("insert into t values (1), (2)")
+			f.expectProblems()
+			if lag := f.status(0).Lag; lag.Bytes == 0 || lag.AtMost {
+				t.Errorf("the lag is %+v", lag)
+			}
+			f.do("recopy", "t", "--where", "id = 2").exits(0)
+			f.catchUp().expect(append(inserted(1, 2), copied(2, 2)...)...)
+		})
+	}
+}

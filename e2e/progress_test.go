@@ -80,4 +80,5 @@ func TestProgressIsLoggedWithoutATerminalAndShownByStatus(t *testing.T) {
 	if s := f.status(0); s.State != "stopped" || s.Copying.Left != 1 || s.Copying.Active[0].Rows < 100 {
 		t.Errorf("the status is %+v, copying %+v", s, s.Copying)
 	}
+	f.do("recopy", "t", "--where", "id = 1").exits(2, "is being copied whole")
 }

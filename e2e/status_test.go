@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -113,4 +114,21 @@ func TestStatusBoundsTheLagWhenPostgresHasNoSlotToSpare(t *testing.T) {
 	if lag := f.status(0).Lag; lag.Bytes == 0 || lag.Seconds == 0 || !lag.AtMost {
 		t.Errorf("the lag is %+v", lag)
 	}
+}
+
+func TestStatusAndCheckReadAStandby(t *testing.T) {
+	t.Parallel()
+	db := pgOwnServer(t)
+	db.exec("create publication p for table t")
+	standby := pgStandby(db)
+	f := fileFeed(standby, "--with", "publication.name=p")
+	run := pgStartOnStandby(f, db)
+	run.signal(os.Interrupt)
+	run.exits(0)
+	db.exec("insert into t values (1)")
+	must(t, standby.server.CatchUp())
+	if lag := f.status(0).Lag; lag.Bytes == 0 || lag.AtMost {
+		t.Errorf("the lag is %+v", lag)
+	}
+	f.do("check").exits(0)
 }

@@ -2,9 +2,11 @@ package feed
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
 // Receipt describes a request that has been stored.
@@ -34,6 +36,11 @@ func (f *Feed) Recopy(ctx context.Context, table, where string) (r Receipt, err 
 	tables, err := log.CheckCopy(ctx, seen.sourceDictionary(), table, where)
 	if err != nil {
 		return r, err
+	}
+	// The two would become one copy of every row, from the first again.
+	state := seen.layers.dictionary()
+	if i := slices.IndexFunc(tables, func(t change.TableName) bool { return snapshot.CopiesWhole(state, t) }); i >= 0 && where != "" {
+		return r, change.Configf("table %s is being copied whole, and --where would make that start again: ask once `tailrace status` no longer shows it", tables[i])
 	}
 	r = Receipt{Request{requestVersion, tables, where, time.Now().UTC()}, seen.Running}
 	if r.Running == nil {

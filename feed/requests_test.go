@@ -77,3 +77,21 @@ func TestARequestIsDoneExactlyOnceWhateverCrashes(t *testing.T) {
 		}
 	}
 }
+
+func (inboxSink) Check(context.Context) change.Problems    { return nil }
+func (inboxSink) Post(context.Context, change.Entry) error { return errors.ErrUnsupported }
+
+func (s inboxSink) Look(context.Context) (change.Look, error) {
+	requests, err := s.Requests()
+	return change.Look{State: s.state, Requests: requests}, err
+}
+
+func TestStatusShowsAStoppedTableAndNoRequestThatIsTaken(t *testing.T) {
+	taken, waiting := Request{Version: requestVersion}.entry(), Request{Version: requestVersion, Where: "waiting"}.entry()
+	c := &checkpoint{place: place{Position: "9"}, Stopped: map[string]place{"s.a": {Position: "4"}}, copyState: copyState{Taken: []string{taken.Key}}}
+	sink := inboxSink{fakeSink: &fakeSink{state: change.State{change.CheckpointKey: c.entry().Value, taken.Key: taken.Value, waiting.Key: waiting.Value}}}
+	s := New(testConfig(new(fakeLog), sink)).Status(t.Context())
+	if s.Position != "9" || s.Stopped["s.a"] != "4" || len(s.Requests) != 1 || s.Requests[0].Where != "waiting" {
+		t.Errorf("the status is %+v", s)
+	}
+}

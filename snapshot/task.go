@@ -26,6 +26,12 @@ func WithoutTasks(state change.Dictionary) change.Dictionary {
 	return state
 }
 
+// CopiesWhole reports whether a feed's state has a copy of all of a table under way.
+func CopiesWhole(state change.Dictionary, table change.TableName) bool {
+	var t saved
+	return json.Unmarshal(state[entryKey(table)], &t) == nil && t.Where == ""
+}
+
 // saved is what a later run needs in order to go on with a table.
 type saved struct {
 	Version int              `json:"version"`

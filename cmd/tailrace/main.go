@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -40,7 +41,9 @@ func main() {
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(&console, nil)))
 	if err := execute(os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, "tailrace:", printable(err.Error()))
+		for line := range strings.SplitSeq("tailrace: "+err.Error(), "\n") {
+			fmt.Fprintln(os.Stderr, printable(line))
+		}
 		if errors.Is(err, change.ErrConfig) {
 			os.Exit(exitUsage)
 		}

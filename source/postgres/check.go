@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -30,7 +31,7 @@ func (l *log) Check(ctx context.Context) error {
 
 // Inspect implements change.Inspector.
 func (s *Source) Inspect(ctx context.Context, plan change.Plan) (found change.Problems) {
-	l := &log{Source: s, slot: s.slotName()}
+	l := &log{Source: s, slot: cmp.Or(s.slotName(), temporaryPrefix+"check")}
 	defer l.Close()
 	if found.Add(l.connectCatalog(ctx)); found != nil {
 		return found
