@@ -154,6 +154,9 @@ func (r chunkRow) overlay(from *change.Batch, image []change.Value) {
 	for i, v := range image {
 		switch {
 		case v.Kind == change.NotLogged:
+			if r.row.Table.Columns[i].Virtual { // what the read made of it may be out of date
+				values[i] = v
+			}
 		case v.Kind != change.Span:
 			values[i] = v
 		case values[i].Kind != change.Span || string(r.batch.Bytes(values[i])) != string(from.Bytes(v)):
