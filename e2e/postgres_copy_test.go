@@ -3,9 +3,12 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
 // pgCopying is a feed that begins with a copy.
@@ -143,4 +146,161 @@ func TestPostgresCopiesEachRowOnceUnderEveryKindOfKey(t *testing.T) {
 	if want := rows * len(pgKeys); len(seen) != want || len(records) != want {
 		t.Errorf("got %d events for %d rows, want %d", len(records), len(seen), want)
 	}
+}
+
+func TestPostgresCopiesWhatEachVersionWouldLog(t *testing.T) {
+	for version, server := range map[string]func(*testing.T) *testserver.Database{"14": sharedPostgres14, "18": sharedPostgres} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			db := newDatabase(t, server(t))
+			db.exec("create domain sure as timestamp not null", `create table "odd ""t"" '\" ("k ey" int, b int, g int generated always as (b * 2) stored, primary key (b, "k ey"))`,
+				"create table limits (id int primary key, d date, s sure, z timestamptz, f float4, g float8)",
+				"create table parent (id int primary key, v text) partition by list (id)", "create table p1 (v text, id int not null)",
+				"alter table parent attach partition p1 default", pgTable, "create table child (n int, primary key (id)) inherits (t)",
+				"create publication p for all tables with (publish_via_partition_root)")
+			if version == "18" {
+				db.exec("alter table t add v int generated always as (id + 1) virtual")
+			}
+			const virtual = "--with=enable_output_virtual_generated_column=true"
+			feeds := []*feed{fileFeed(db, virtual), fileFeed(db, virtual, "--with", "publication.name=p", "--with", "unlogged=lookup"),
+				fileFeed(db, virtual, "--with", "publication.name=p", "--format", "debezium", "--tables", "!public.limits")}
+			for _, f := range feeds {
+				f.catchUp()
+			}
+			db.exec(`insert into "odd ""t"" '\" values (1, 2)`, "insert into parent values (1, 'a')", "insert into t values (1)", "insert into child (id) values (1)",
+				`insert into limits select row_number() over (), d, s::timestamp, s::timestamptz, f::float4, f::float8 from (values
+				(date 'infinity', 'infinity', 'NaN'), ('-infinity', '-infinity', '-0'), ('4714-11-24 BC', '4714-11-24 00:00:00+00 BC', 'Infinity'),
+				('5874897-12-31', '294276-12-31 23:59:59.999999+00', '1e-45'), ('0001-12-31 BC', '294247-01-09 00:00:00.5+00', '-Infinity'),
+				('1999-12-31', '200000-01-01 00:00:00+00', '0.1')) v(d, s, f)`)
+			for _, f := range feeds {
+				pgExpectCopyLikeLog(f.catchUp())
+			}
+		})
+	}
+}
+
+func TestPostgresCopiesNullsThatAConstraintSeemsToRuleOut(t *testing.T) {
+	db := pgDatabase(t, "create domain sure as int not null", "create table t (id int primary key, s sure, v int)",
+		"insert into t values (1, (select 1::sure where false), null)", "alter table t add not null v not valid")
+	f := pgCopying(db, "--format", "debezium").catchUp()
+	pgExpectRows(f, "t", "select * from t")
+	if value := string(f.records()[0].Value); strings.Contains(value, `"optional":false,"field":"s"`) || strings.Contains(value, `"optional":false,"field":"v"`) {
+		t.Errorf("the schema rules out the row: %s", value)
+	}
+}
+
+func TestPostgresCopiesThroughAFilterAndAColumnListWithTheLeastPrivileges(t *testing.T) {
+	db := pgDatabase(t, "create table t (id int primary key, hidden text, v int)", "insert into t select i, 'secret', i from generate_series(1, 3000) i",
+		"create schema whole", "create table whole.u (id int primary key)", "insert into whole.u values (1), (2)",
+		"create publication p for table t (id, v) where (id % 2 = 0)", "create publication q for table whole.u where (id > 1), tables in schema whole")
+	role := pgRole(db, "replication")
+	db.exec("grant select (id, v) on t to "+role, "alter role "+role+" set default_transaction_read_only = on")
+	f := pgCopying(db, "--with", "publication.name=p")
+	f.from = pgURLAs(db, role+":s3cret%2Fpw")
+	pgExpectRows(f.catchUp(), "t", "select id, v from t where id % 2 = 0")
+	// The server ignores a filter on a table whose schema is published too.
+	pgExpectRows(pgCopying(db, "--with", "publication.name=q").catchUp(), "u", "select * from whole.u")
+}
+
+// pgSlowly makes a copy of some thousand rows last for seconds.
+const pgSlowly = "--with=snapshot.rows.per.second=500"
+
+func TestPostgresNamesWhatKeepsItFromReadingAndGoesOnAfterwards(t *testing.T) {
+	db := pgDatabase(t, pgTable, "insert into t select generate_series(1, 3000)", "create publication p for table t")
+	role := pgRole(db, "replication")
+	db.exec("grant select on t to " + role)
+	f := pgCopying(db, "--with", "publication.name=p")
+	f.from = pgURLAs(db, role+":s3cret%2Fpw")
+	run := f.attempt(pgSlowly).awaitStreaming()
+	f.awaitRecords(1)
+	db.exec("revoke select on t from " + role)
+	run.exits(2, "public.t", "permission denied", `GRANT SELECT ON "public"."t"`)
+	db.exec("grant select on t to "+role, "alter table t enable row level security", "create policy few on t using (id < 2000)")
+	f.attempt().exits(2, "public.t", "row security", "BYPASSRLS")
+	db.exec("alter role " + role + " bypassrls")
+	f.catchUp().expect(copied(1, 3000)...)
+}
+
+func TestPostgresCopyOutlastsSchemaChangesAndNamesADroppedTable(t *testing.T) {
+	for name, change := range map[string]string{
+		"dropped": "drop table t", "rewritten": "alter table t alter v type int using -v", "clustered": "cluster t using t_pkey",
+		"rekeyed": "alter table t drop constraint t_pkey, add primary key (v)", "relabelled": "alter type mood rename value 'sad' to 'blue'",
+		"replaced": "create table u (like t including all); insert into u values ('sad', 1, 1); drop table t; alter table u rename to t",
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := pgDatabase(t, "create type mood as enum ('sad')", "create table t (m mood, id int, v int not null, primary key (m, id))",
+				"insert into t select 'sad', i, 2000 - i from generate_series(1, 1000) i")
+			f := pgCopying(db, "--with", "snapshot.max.threads=1")
+			run := f.attempt(pgSlowly).awaitStreaming()
+			f.awaitRecords(1)
+			if db.exec(change); name == "dropped" {
+				run.exits(1, "public.t", "dropped")
+				return
+			}
+			run.exits(0)
+			pgExpectRows(f, "t", "select * from t")
+		})
+	}
+}
+
+func TestPostgresCopyWaitsForALockWithoutHoldingUpTheLogOrAStop(t *testing.T) {
+	db := pgDatabase(t, pgTable, "create table locked (id int primary key, v int)", "insert into locked values (1, 1)", "create publication p for all tables")
+	role, locker := pgRole(db, "replication"), db.connect()
+	db.exec("grant select on t to "+role, "grant select (id, v) on locked to "+role)
+	owner, partial := fileFeed(db, "--with", "publication.name=p"), fileFeed(db, "--with", "publication.name=p")
+	partial.from = pgURLAs(db, role+":s3cret%2Fpw")
+	for _, f := range []*feed{owner, partial} {
+		f.catchUp().do("recopy", "locked").exits(0)
+	}
+	// To a snapshot from before its commit, this makes the table look empty.
+	must(t, locker.Exec("begin", "alter table locked alter v type int8"))
+	db.exec("insert into t values (1)")
+	stopped := owner.start().awaitLog("another connection's lock", 1)
+	owner.awaitRecords(2)
+	stopped.signal(os.Interrupt)
+	stopped.exits(0)
+	eventually(t, "the stopped reader to go", func() bool {
+		return db.value("select count(*) from pg_locks where not granted and relation = 'locked'::regclass") == "0"
+	})
+	runs := []*process{owner.attempt(), partial.attempt()}
+	eventually(t, "both readers", func() bool {
+		return db.value("select count(*) from pg_locks where not granted and relation = 'locked'::regclass") == "2"
+	})
+	must(t, locker.Exec("commit"))
+	for i, f := range []*feed{owner, partial} {
+		if runs[i].exits(0); !slices.Contains(f.summary(), `r {"id":1}`) {
+			t.Errorf("the copy lacks the row: %q", f.summary())
+		}
+	}
+}
+
+func TestPostgresConditionCannotLeaveItsBrackets(t *testing.T) {
+	db := pgDatabase(t, pgTable, "insert into t values (1), (2)", "create sequence s")
+	f := fileFeed(db).catchUp()
+	for _, where := range []string{"true; commit; drop table public.t", "false) or (true", "false) union select 7 where (true", "id = $1", "nextval('public.s') > 0"} {
+		// The verb may refuse it, or else the feed does.
+		if request := f.do("recopy", "t", "--where", where); <-request.done == struct{}{} && request.command.ProcessState.Success() {
+			f.attempt().exits(1, "public.t", "was given up")
+		}
+	}
+	f.catchUp().expect()
+	if got := db.value("select count(*) || ' ' || (select is_called from s) from t"); got != "2 false" {
+		t.Errorf("a condition has written: %s", got)
+	}
+}
+
+func TestPostgresCopiesRowsThatSuddenlyGrow(t *testing.T) {
+	db := pgDatabase(t, "create table t (id int primary key, v text)", "insert into t select i, repeat('x', case when i > 5 then 1000000 else 1 end) from generate_series(1, 40) i")
+	pgCopying(db, "--with", "snapshot.max.threads=1").catchUp().expect(copied(1, 40)...)
+}
+
+func TestPostgresCopyAloneLeavesNothingBehind(t *testing.T) {
+	db := pgDatabase(t, pgTable, "insert into t values (1)")
+	if out := tailrace(t, nil, "run", "--from", db.url(), "--until", "caught-up").exits(0).stdout.String(); !strings.Contains(out, `"op":"r"`) {
+		t.Errorf("a run without a name printed %s", out)
+	}
+	f := pgCopying(db, "--with", "snapshot.mode=initial_only")
+	f.start().exits(0)
+	f.catchUp().expect(copied(1, 1)...)
+	eventually(t, "the slots and publications to go", func() bool { return pgObjects(db) == "" })
 }

@@ -82,6 +82,7 @@ func TestPostgresWritesEveryTypeExactlyWhateverTheDatabasesSettings(t *testing.T
 				t.Errorf("%v: %s %q is %s, want %s; its NULL is %s", f.flags, c[0], c[1], filled[name], want, empty[name])
 			}
 		}
+		pgExpectCopyLikeLog(f)
 		f.drop().exits(0)
 	}
 }
