@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
 )
 
 // Type is the type that a column would have in TiDB.
@@ -42,6 +43,10 @@ func TypeOf(server string, c *change.Column) Type {
 	}
 	t.Name, t.Unsigned, t.Zerofill = name, strings.Contains(rest, " unsigned"), strings.Contains(rest, " zerofill")
 	switch {
+	case connect.IsDeclaredBoolean(c):
+		t.Arguments = "1"
+	case (c.Type == change.Int || c.Type == change.Uint) && c.Declared.Length != nil: // a width, by which consumers tell a boolean
+		t.Arguments = strconv.Itoa(*c.Declared.Length)
 	case c.Type == change.Text && !strings.HasSuffix(name, "char") && !strings.HasSuffix(name, "text"):
 		return Type{Name: longText}
 	case c.Type == change.Bytes && !strings.HasSuffix(name, "binary") && !strings.HasSuffix(name, "blob"):
