@@ -78,6 +78,12 @@ type RowReader interface {
 	LookUp(ctx context.Context, b *Batch, table *Table, image []Value) error
 }
 
+// Lister is a Log that can describe its tables. The Receiver calls it during Attach.
+type Lister interface {
+	// List returns the captured tables, as far as it knows them, in versions that are only for checking options.
+	List(ctx context.Context) ([]*Table, error)
+}
+
 // Cursor is a source's place in its log: after the last transaction that ended, and before any that is open.
 // The engine asks for it only now and then, so that no transaction pays for rendering a position.
 type Cursor interface {

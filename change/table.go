@@ -2,7 +2,10 @@
 // positions, and the interfaces between the parts. It imports only the standard library.
 package change
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Type says how a column's values are held. A value of any type may also be Null or NotLogged.
 type Type uint8
@@ -151,4 +154,12 @@ func (t *Table) Indexes(names []string) (indexes []int) {
 		indexes = append(indexes, i)
 	}
 	return indexes
+}
+
+// Find returns the place of a column that a user has named, in any letter case unless one has that very name; or -1.
+func (t *Table) Find(name string) int {
+	if i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
 }

@@ -88,6 +88,11 @@ func newBatcher(reading context.Context, p *pipeline) *batcher {
 
 func (b *batcher) Attach(cursor change.Cursor) error {
 	f := b.pipeline.feed
+	if !f.streamed {
+		if b.failure = b.transformer.Review(b.reading); b.failure != nil {
+			return b.failure
+		}
+	}
 	if !f.streamed && f.config.OnStreaming != nil {
 		f.config.OnStreaming()
 	}

@@ -20,8 +20,10 @@ func (b *batcher) prepare(row *change.Row, deliver bool) error {
 		}
 	}
 	if row.Op == change.DDL {
-		b.transformer.Describe(row)
-		batch.Rows = append(batch.Rows, *row)
+		if !b.transformer.Ignores(row) {
+			b.transformer.Describe(row)
+			batch.Rows = append(batch.Rows, *row)
+		}
 		return nil
 	}
 	if b.firstOffset == 0 {

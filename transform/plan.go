@@ -1,10 +1,12 @@
 package transform
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/transform/condition"
 )
 
 // Plan transforms the rows of one version of a table.
@@ -23,7 +25,11 @@ type Plan struct {
 	// plain says that rows stay as they are, but for an update of a splitting column.
 	plain     bool
 	splitting []int
-	skipped   operations
+	// skipped is Debezium's list, and ignored TiCDC's.
+	skipped, ignored operations
+	// loud has an entry for each filter that ignores updates of some columns: the other columns.
+	loud  [][]int
+	tests []*condition.Test
 }
 
 // step makes one column's values from those of a column of the source.
@@ -43,9 +49,15 @@ func (t *Transformer) Plan(source *change.Table) (*Plan, error) {
 		return &Plan{plain: true}, nil
 	}
 	keyed, fates := t.rekey(source), t.fatesOf(source)
-	p := &Plan{transformer: t, source: source, keyed: keyed, skipped: operationsOf(t.config.Skipped...)}
+	tests, err := t.testsOf(source)
+	if err = cmp.Or(err, t.checkSelector(keyed)); err != nil {
+		return nil, err
+	}
+	p := &Plan{transformer: t, source: source, keyed: keyed, skipped: operationsOf(t.config.Skipped...), tests: tests}
 	p.planSplit()
-	if p.plain = keyed == source && fates == nil && !t.config.Unlogged.checks() && p.skipped == 0; p.plain {
+	p.planEventFilters()
+	filters := p.skipped|p.ignored != 0 || p.loud != nil || tests != nil
+	if p.plain = keyed == source && fates == nil && !t.config.Unlogged.checks() && !filters; p.plain {
 		return p, nil
 	}
 	for i := range source.Columns {
@@ -134,6 +146,9 @@ func (p *Plan) Apply(ctx context.Context, b *change.Batch, row *change.Row, deli
 		return nil
 	}
 	rows, err := p.sift(b, row, b.Rows)
+	if err != nil && !deliver { // the run that delivered it had other filters
+		return nil
+	}
 	for i := len(b.Rows); i < len(rows) && err == nil && deliver; i++ {
 		err = p.mend(ctx, b, &rows[i])
 	}

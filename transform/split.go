@@ -48,24 +48,45 @@ func (p *Plan) keyColumns() []int {
 }
 
 // sift appends what is left of a row to rows: itself, nothing, or the halves of an update.
-func (p *Plan) sift(b *change.Batch, row *change.Row, rows []change.Row) ([]change.Row, error) {
-	if row.Op != change.Update {
-		if p.skipped.has(row.Op) {
-			return rows, nil
-		}
-		return append(rows, *row), nil
-	}
-	// Debezium skips the halves by their own letters for PostgreSQL, and as the update that they came from for MySQL.
-	split, skipped := b.Changed(row, p.splitting), p.skipped
+func (p *Plan) sift(b *change.Batch, row *change.Row, rows []change.Row) (_ []change.Row, err error) {
+	passes := true
 	switch {
-	case skipped.has(change.Update) && (!split || !p.transformer.postgres):
+	case p.ignored.has(row.Op):
 		return rows, nil
-	case !split:
-		return append(rows, *row), nil
-	case !p.transformer.postgres:
-		skipped = 0
+	case row.Op == change.Update:
+		return p.siftUpdate(b, row, rows)
+	case p.skipped.has(row.Op):
+		return rows, nil
+	case row.Op == change.Delete:
+		passes, err = p.passes(b, b.Image(row.Before), "old")
+	case row.Op != change.Truncate:
+		passes, err = p.passes(b, b.Image(row.After), "new")
 	}
-	return appendHalves(rows, row, !skipped.has(change.Delete), !skipped.has(change.Insert), b.Changed(row, p.keyed.Key)), nil
+	if passes {
+		rows = append(rows, *row)
+	}
+	return rows, err
+}
+
+func (p *Plan) siftUpdate(b *change.Batch, row *change.Row, rows []change.Row) ([]change.Row, error) {
+	// Debezium skips the halves by their own letters for PostgreSQL, and as the update that they came from for MySQL.
+	split, postgres := b.Changed(row, p.splitting), p.transformer.postgres
+	if p.skipped.has(change.Update) && (!split || !postgres) {
+		return rows, nil
+	}
+	was, is, err := p.passesBoth(b, row)
+	stays, dropped := was && is, p.ignored|p.skipped
+	switch {
+	case err != nil, stays && !split && p.isQuiet(b, row):
+		return rows, err
+	case stays && !split:
+		return append(rows, *row), nil
+	case stays && !postgres:
+		dropped = p.ignored
+	}
+	// A half never shows the key of a row that the filter keeps out.
+	moved := stays && b.Changed(row, p.keyed.Key)
+	return appendHalves(rows, row, was && !dropped.has(change.Delete), is && !dropped.has(change.Insert), moved), nil
 }
 
 // appendHalves appends the delete of an update's old row and the insert of its new one, or one of them.

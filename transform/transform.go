@@ -11,6 +11,8 @@ import (
 // Config holds the options. Its patterns match schema.table.column. The zero Config is Debezium's defaults.
 type Config struct {
 	Columns change.Filter
+	// The first selector that matches a table applies, beside Columns.
+	Selectors []Selector
 	// Virtual keeps or drops virtual generated columns. If it is nil they are kept, except for PostgreSQL.
 	Virtual *bool
 	// NullVirtual makes NULL of those that are kept, except in a key.
@@ -26,6 +28,11 @@ type Config struct {
 	Split Split
 	// Skipped lists the operations that are left out.
 	Skipped []change.Op
+	// Every filter that matches a table applies.
+	EventFilters []EventFilter
+	RowFilters   []RowFilter
+	// CaseSensitive applies to the tables of selectors and filters.
+	CaseSensitive bool
 }
 
 // Transformer plans for the tables of one connection.
@@ -59,8 +66,9 @@ func (f fate) dropped() bool { return f.excluded || f.virtual }
 // concealed says that the user wants the column's values kept out of the messages.
 func (f fate) concealed() bool { return f.excluded || f.mask != nil }
 
-func (t *Transformer) fateOf(table *change.Table, c *change.Column) (f fate) {
-	f.excluded, f.virtual = !t.config.Columns.Has(table.Schema, table.Name, c.Name), c.Virtual && !t.keepsVirtual
+func (t *Transformer) fateOf(table *change.Table, c *change.Column, selector *Selector) (f fate) {
+	f.excluded = !t.config.Columns.Has(table.Schema, table.Name, c.Name) || !selector.selects(c.Name)
+	f.virtual = c.Virtual && !t.keepsVirtual
 	if f.nulled = c.Virtual && t.config.NullVirtual; f.nulled {
 		return f
 	}
@@ -83,8 +91,9 @@ func (t *Transformer) fateOf(table *change.Table, c *change.Column) (f fate) {
 
 // fatesOf returns nil for a table whose columns all stay as they are.
 func (t *Transformer) fatesOf(table *change.Table) (fates []fate) {
+	selector := t.selectorOf(table)
 	for i := range table.Columns {
-		if f := t.fateOf(table, &table.Columns[i]); f != (fate{}) {
+		if f := t.fateOf(table, &table.Columns[i], selector); f != (fate{}) {
 			if fates == nil {
 				fates = make([]fate, len(table.Columns))
 			}

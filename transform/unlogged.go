@@ -65,14 +65,18 @@ func (p *Plan) firstHole(image []change.Value) *change.Column {
 }
 
 func (p *Plan) holeError(c *change.Column, image string) error {
-	quote := func(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-	fix := "set binlog_row_image=FULL on the server and in every session"
-	switch {
-	case p.transformer.postgres && c.Virtual:
+	if p.transformer.postgres && c.Virtual {
 		return fmt.Errorf("column %s is generated and never logged, and unlogged=fail: use --with enable_output_virtual_generated_column=false", c.Name)
-	case p.transformer.postgres:
-		fix = "run ALTER TABLE " + quote(p.source.Schema) + "." + quote(p.source.Name) + " REPLICA IDENTITY FULL"
 	}
 	return fmt.Errorf("column %s is not logged in the %s row, and unlogged=fail: %s, and use --with unlogged=mark or unlogged=lookup "+
-		"until the feed is past the changes logged before that", c.Name, image, fix)
+		"until the feed is past the changes logged before that", c.Name, image, p.logAllFix())
+}
+
+// logAllFix says how to make the server log whole rows.
+func (p *Plan) logAllFix() string {
+	if !p.transformer.postgres {
+		return "set binlog_row_image=FULL on the server and in every session"
+	}
+	quote := func(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+	return "run ALTER TABLE " + quote(p.source.Schema) + "." + quote(p.source.Name) + " REPLICA IDENTITY FULL"
 }

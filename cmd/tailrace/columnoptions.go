@@ -15,6 +15,7 @@ func (s *settings) columnOptions() []option {
 	return []option{
 		{"column.include.list", "", patterns(&t.Columns.Include)},
 		{"column.exclude.list", "", patterns(&t.Columns.Exclude)},
+		{"column-selectors", "", ruleList(&t.Selectors, transform.ParseSelectors)},
 		{"column.truncate.to.N.chars", "", s.truncation()},
 		{"column.mask.with.N.chars", "", s.asterisks()},
 		{"column.mask.hash.v2.ALGORITHM.with.salt.SALT", "", s.digest(false)},

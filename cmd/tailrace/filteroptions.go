@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -12,8 +13,19 @@ func (s *settings) filterOptions() []option {
 	t := &s.transform
 	return []option{
 		{"skipped.operations", "", operations(&t.Skipped)},
+		{"event-filters", "", ruleList(&t.EventFilters, transform.ParseEventFilters)},
+		{"row-filters", "", ruleList(&t.RowFilters, transform.ParseRowFilters)},
 		{"output-raw-change-event", "", rawEvents(&t.Split)},
 	}
+}
+
+// finishFilters comes after all options.
+func (s *settings) finishFilters(source string) error {
+	s.transform.CaseSensitive = s.format.routes.CaseSensitive
+	if source == "postgres" && slices.ContainsFunc(s.transform.EventFilters, transform.EventFilter.ReadsStatements) {
+		return change.Configf("--with event-filters has ignore-sql, and PostgreSQL logs no statements: use ignore-event")
+	}
+	return checkFilter(s.transform.Columns, "column")
 }
 
 func rawEvents(target *transform.Split) value {

@@ -37,6 +37,14 @@ func parsed[T any](form string, target *T, parse func(string) (T, error)) value 
 	}}
 }
 
+// ruleList adds to a list, so that the option may be repeated.
+func ruleList[T any](target *[]T, parse func(string) ([]T, error)) value {
+	return parsed("TOML", target, func(text string) ([]T, error) {
+		more, err := parse(text)
+		return append(*target, more...), err
+	})
+}
+
 func oneOf[T ~string](target *T, choices ...T) value {
 	names := make([]string, len(choices))
 	for i, choice := range choices {

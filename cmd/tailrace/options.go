@@ -113,7 +113,7 @@ func (s *settings) apply(with []string, source, sink string) error {
 		}
 	}
 	s.valuesOnly = (sink == "-" || sink == "file") && s.lines == lines.Values
-	return checkFilter(s.transform.Columns, "column")
+	return s.finishFilters(source)
 }
 
 // cutOption allows for a salt, which is part of its key and may hold an equals sign.

@@ -21,10 +21,7 @@ func routeOptions(r *route.Config) []option {
 			return route.ParsePartitioning(text)
 		})},
 		{"partition_alg", "", oneOf(&r.KeyHash, route.Murmur2, route.FNV1a)},
-		{"dispatchers", "", parsed("TOML", &r.Dispatchers, func(text string) ([]route.Dispatcher, error) {
-			more, err := route.ParseDispatchers(text)
-			return append(r.Dispatchers, more...), err
-		})},
+		{"dispatchers", "", ruleList(&r.Dispatchers, route.ParseDispatchers)},
 		{"case-sensitive", "", boolean(&r.CaseSensitive)},
 	}
 }

@@ -77,10 +77,7 @@ func (r *Router) planPartitions(topic string, rule Rule, table *change.Table) (R
 		indexes = table.Key
 	}
 	for _, name := range rule.Columns {
-		i := slices.IndexFunc(table.Columns, func(c change.Column) bool { return c.Name == name })
-		if i < 0 {
-			i = slices.IndexFunc(table.Columns, func(c change.Column) bool { return strings.EqualFold(c.Name, name) })
-		}
+		i := table.Find(name)
 		if i < 0 {
 			return route, fmt.Errorf("its dispatcher partitions by the column %s, which it lacks or which the column options drop: "+
 				"change the dispatcher's columns", name)

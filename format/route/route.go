@@ -54,7 +54,7 @@ func (c *Config) Topics() string {
 
 func (c *Config) ruleOf(table change.TableName) Rule {
 	for _, d := range c.Dispatchers {
-		if !d.matches(table, c.CaseSensitive) {
+		if !d.tables.Has(table, c.CaseSensitive) {
 			continue
 		}
 		if d.Partition == "" {

@@ -43,6 +43,15 @@ func (l *log) Tables(ctx context.Context) (names []change.TableName, err error) 
 	return names, l.checkSeesAll(ctx, l.live.known)
 }
 
+func (l *log) List(context.Context) (tables []*change.Table, _ error) {
+	for _, t := range l.capturedIn(l.live.known) {
+		if table, err := l.tableOf(t); err == nil && t.Role == "" && t.IsKnown() {
+			tables = append(tables, table)
+		}
+	}
+	return tables, nil
+}
+
 // checkSeesAll refuses an account from which the catalogue may hide a selected table. Asked for a table that does not
 // exist, the server says so only to one that could have read it, through whatever role or pattern.
 func (l *log) checkSeesAll(ctx context.Context, known *dictionary) error {

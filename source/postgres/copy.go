@@ -61,6 +61,20 @@ func (l *log) Tables(context.Context) (names []change.TableName, _ error) {
 	return names, nil
 }
 
+func (l *log) List(ctx context.Context) (tables []*change.Table, _ error) {
+	named := l.planner.listing.named()
+	if len(named) == 0 {
+		return nil, nil
+	}
+	plans, err := l.planCopies(ctx, l.planner.listing, named[0].name(), len(named))
+	for _, r := range named {
+		if plan := plans[r.name()]; plan != nil {
+			tables = append(tables, plan.table)
+		}
+	}
+	return tables, err
+}
+
 func (l *log) Here() (change.Txn, uint64) {
 	return change.Txn{Order: uint64(l.decoder.at)}, uint64(l.decoder.at)
 }
