@@ -1,9 +1,12 @@
 package change
 
-// Range is a run of a slice. An empty key or value is null.
+// Range is a run of a slice. A key or value without bytes is null, unless it is Empty.
 type Range struct {
 	Start, End int
 }
+
+// Empty is a key or value that has no bytes and is not null.
+var Empty = Range{-1, -1}
 
 // Header is a message header. Its Value is in Messages.Keys.
 type Header struct {
@@ -74,7 +77,9 @@ func (m *Messages) Key(r Range) []byte { return r.of(m.Keys) }
 func (m *Messages) Value(r Range) []byte { return r.of(m.Values) }
 
 func (r Range) of(data []byte) []byte {
-	if r.Start == r.End {
+	if r == Empty {
+		return []byte{}
+	} else if r.Start == r.End {
 		return nil
 	}
 	return data[r.Start:r.End]
@@ -97,6 +102,19 @@ func (m *Messages) ExtendValues(values []byte) Range {
 // AddHeader takes m.Keys with the header's value appended to it.
 func (m *Messages) AddHeader(name string, keys []byte) {
 	m.Headers = append(m.Headers, Header{name, m.ExtendKeys(keys)})
+}
+
+// Extent is how much a Messages holds.
+type Extent struct{ messages, values, keys, headers int }
+
+// Extent returns the place to which CutBack can return.
+func (m *Messages) Extent() Extent {
+	return Extent{len(m.List), len(m.Values), len(m.Keys), len(m.Headers)}
+}
+
+// CutBack takes out what has been added since.
+func (m *Messages) CutBack(to Extent) {
+	m.List, m.Values, m.Keys, m.Headers = m.List[:to.messages], m.Values[:to.values], m.Keys[:to.keys], m.Headers[:to.headers]
 }
 
 // Size is the number of encoded bytes.

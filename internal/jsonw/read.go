@@ -51,10 +51,11 @@ func Unquote(buffer *[]byte, value []byte) []byte {
 			text, value = append(text, unescapes[value[1]]), value[2:]
 			continue
 		}
-		var r, low rune
+		var r rune
 		if r, value = cutUnit(value); utf16.IsSurrogate(r) && bytes.HasPrefix(value, []byte(`\u`)) {
-			low, value = cutUnit(value)
-			r = utf16.DecodeRune(r, low)
+			if low, rest := cutUnit(value); utf16.DecodeRune(r, low) != utf8.RuneError {
+				r, value = utf16.DecodeRune(r, low), rest
+			}
 		}
 		text = utf8.AppendRune(text, r)
 	}

@@ -21,10 +21,10 @@ func Batch(b *change.Batch, out *change.Messages, v Visitor) error {
 		v.StartTxn(&b.Txns[txn])
 		for ; next < len(b.Rows) && int(b.Rows[next].Txn) == txn; next++ {
 			if !b.Rows[next].Paired {
-				messages, values, keys, headers = len(out.List), len(out.Values), len(out.Keys), len(out.Headers)
+				before = out.Extent()
 			}
 			if err := v.EncodeRow(&b.Rows[next], next); err != nil {
-				out.List, out.Values, out.Keys, out.Headers = out.List[:messages], out.Values[:values], out.Keys[:keys], out.Headers[:headers]
+				out.CutBack(before)
 				return &change.RowError{Row: next, Err: err}
 			}
 		}
