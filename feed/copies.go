@@ -53,6 +53,7 @@ func (b *batcher) abandoned() error {
 // noteCopies returns their state for the checkpoint of the batch that is being cut.
 func (b *batcher) noteCopies() copyState {
 	if b.copier != nil {
+		b.copier.Seal()
 		b.copies.Copying = b.copier.Progress()
 	}
 	if report := b.pipeline.feed.config.OnProgress; report != nil {
@@ -124,8 +125,11 @@ func (b *batcher) Diverged(d change.Divergence) error {
 	case policy == Warn:
 		logger.Warn("the table's events do not give its rows; `tailrace recopy` mends that", "table", d.Table, "because", d.Cause)
 	case policy == Copy && b.copier != nil:
-		logger.Info("copying", "table", d.Table, "because", d.Cause)
-		b.copier.Add(snapshot.Request{Table: d.Table, Replace: d.Replace, Fresh: d.Kind == change.Joined && !d.Replace, Repair: true})
+		if b.copier.Add(snapshot.Request{Table: d.Table, Replace: d.Replace, Fresh: d.Kind == change.Joined && !d.Replace, Repair: true}) {
+			logger.Info("copying", "table", d.Table, "because", d.Cause)
+		} else {
+			logger.Warn("the outbox may hold rows that have given no event", "table", d.Table, "because", d.Cause)
+		}
 	case d.Kind == change.Joined:
 		b.failure = fmt.Errorf("table %s has rows that the feed lacks, because %s: run with --with new.tables=copy to copy them, "+
 			"or new.tables=now to go on without them, or leave it out with --tables", d.Table, d.Cause)

@@ -62,6 +62,7 @@ func (c *Copier) emitKeyed(t *task, k *chunk) error {
 	if err := k.merge(); err != nil {
 		return err
 	}
+	t.given.dropFrom(k)
 	s := k.job.span
 	t.endJob(k.job)
 	t.setbacks = 0

@@ -18,6 +18,8 @@ func (c *Copier) Observe(b *change.Batch, txn *change.Txn, id []byte, row *chang
 	switch {
 	case t == nil:
 		return false, nil
+	case t.outbox:
+		t.given.note(b, row)
 	case t.holding != nil:
 		return true, t.holding.journal.add(b, txn, id, row)
 	case len(row.Table.Key) == 0: // its read is yet to come, and would give the row a second time

@@ -57,6 +57,11 @@ func (c *Copier) freeRange() (*task, *span) {
 
 // activate gives a waiting task its turn.
 func (c *Copier) activate(t *task) error {
+	if t.outbox && c.config.Outbox.Copy == Never {
+		c.logger.Warn("the outbox's copy is given up", "table", t.Table, "rows", t.Rows)
+		c.remove(t)
+		return nil
+	}
 	described, err := c.source.Describe(c.ctx, t.Table)
 	switch {
 	case errors.Is(err, change.ErrGone):
@@ -74,6 +79,10 @@ func (c *Copier) activate(t *task) error {
 		return c.setBack(t, err)
 	case err != nil:
 		return c.fail(t, err)
+	case t.outbox && described.Order == "":
+		return keylessOutboxError(t)
+	case t.outbox && described.Order != t.Order && t.Rows > 0 && c.config.Outbox.Copy != Always:
+		return rekeyedOutboxError(t)
 	case described.Order == "" && t.Where != "":
 		c.logger.Warn("copying all of a table that has no key, since some of its rows could not replace others", "table", t.Table)
 		t.Where, t.Replace = "", true

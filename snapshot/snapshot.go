@@ -29,6 +29,7 @@ type Config struct {
 	RowsPerSecond int
 	// ChunkBytes is about how much one read holds in memory.
 	ChunkBytes int
+	Outbox     Outbox
 }
 
 // Host is the engine, as a Copier sees it.
@@ -132,7 +133,11 @@ type Request struct {
 }
 
 // Add starts a table's copy. One that is under way starts again, and covers both requests.
-func (c *Copier) Add(r Request) {
+// It reports false for an outbox that is not to be copied.
+func (c *Copier) Add(r Request) bool {
+	if c.declines(r) {
+		return false
+	}
 	t := &task{saved: saved{Table: r.Table, Where: r.Where, Replace: r.Replace, Touched: !r.Fresh, Repair: r.Repair, Ranges: []*span{{}}}}
 	if old := c.tasks[r.Table]; old != nil {
 		if t.Replace = t.Replace || old.Replace; old.Where == "" || r.Where == "" {
@@ -144,9 +149,13 @@ func (c *Copier) Add(r Request) {
 		c.remove(old)
 	}
 	c.tasks[r.Table], c.waiting, c.caughtUp = t, append(c.waiting, t), ""
+	if t.outbox = c.config.Outbox.has(r.Table); t.outbox { // its events wait for no other table
+		c.waiting = slices.Insert(c.waiting[:len(c.waiting)-1], 0, t)
+	}
 	c.abandoned = slices.DeleteFunc(c.abandoned, func(name change.TableName) bool { return name == r.Table })
 	c.failed = slices.DeleteFunc(c.failed, func(f Failure) bool { return f.Table == r.Table.String() })
 	c.save(t)
+	return true
 }
 
 func (c *Copier) remove(t *task) {
@@ -159,6 +168,7 @@ func (c *Copier) remove(t *task) {
 	}
 	delete(c.tasks, t.Table)
 	c.host.Save(entryKey(t.Table), nil)
+	c.forgetGiven(t)
 }
 
 // Step does what can be done at this place in the log, which is between two transactions.

@@ -46,6 +46,8 @@ type saved struct {
 	Ranges []*span `json:"ranges"`
 	Order  string  `json:"order,omitempty"`
 	Rows   int64   `json:"rows,omitempty"`
+	// Given counts the entries that hold an outbox's given.
+	Given int `json:"given,omitempty"`
 }
 
 // span is a range of keys that one reader at a time works through.
@@ -81,6 +83,8 @@ type task struct {
 	until change.Position
 	// setbacks counts the reads in a row that came to nothing.
 	setbacks int
+	outbox   bool
+	given    given
 }
 
 // forgetReads goes back to what has been emitted.
@@ -103,7 +107,7 @@ func (c *Copier) save(t *task) {
 
 func (c *Copier) load(state change.Dictionary) error {
 	for _, key := range slices.Sorted(maps.Keys(state)) {
-		if !strings.HasPrefix(key, entryPrefix) {
+		if !strings.HasPrefix(key, entryPrefix) || strings.HasPrefix(key, givenPrefix) {
 			continue
 		}
 		t := new(task)
@@ -112,6 +116,7 @@ func (c *Copier) load(state change.Dictionary) error {
 		}
 		delete(state, key)
 		c.tasks[t.Table], c.waiting = t, append(c.waiting, t)
+		c.loadGiven(t, state)
 	}
 	slices.SortStableFunc(c.waiting, func(a, b *task) int { return cmp.Compare(b.Rows, a.Rows) })
 	return nil

@@ -16,7 +16,7 @@ type Visitor interface {
 // Batch visits a batch in order. If a row fails, it takes what that row has added out again, with the other half of a
 // split update, and returns a RowError.
 func Batch(b *change.Batch, out *change.Messages, v Visitor) error {
-	var next, messages, values, keys, headers int
+	next, before := 0, out.Extent()
 	for txn := range b.Txns {
 		v.StartTxn(&b.Txns[txn])
 		for ; next < len(b.Rows) && int(b.Rows[next].Txn) == txn; next++ {
