@@ -175,6 +175,14 @@ func (db *database) insertRange(table string, first, last int, others ...string)
 // readTopics reads the topics that have a prefix, and the one named as it is without its last dot, as a read-committed consumer does.
 func readTopics(t *testing.T, broker, prefix string) (records []record) {
 	t.Helper()
+	for _, r := range readKafka(t, broker, prefix) {
+		records = append(records, recordOf(r))
+	}
+	return records
+}
+
+func readKafka(t *testing.T, broker, prefix string) (records []*kgo.Record) {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	client, err := kgo.NewClient(kgo.SeedBrokers(broker), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.DisableFetchSessions())
@@ -198,11 +206,11 @@ func readTopics(t *testing.T, broker, prefix string) (records []record) {
 				unread--
 			}
 			if r.Offset < end && !r.Attrs.IsControl() {
-				records = append(records, recordOf(r))
+				records = append(records, r)
 			}
 		}
 	}
-	slices.SortStableFunc(records, func(a, b record) int {
+	slices.SortStableFunc(records, func(a, b *kgo.Record) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
 	return records

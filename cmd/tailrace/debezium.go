@@ -18,6 +18,7 @@ func setUpDebezium(s *settings, feed string) formatSetup {
 }
 
 func envelopeSetup(s *settings, f *debezium.Config) formatSetup {
+	s.outbox.envelope = f
 	return formatSetup{
 		routes:  f.Routes,
 		options: slices.Concat(envelopeOptions(s, f), valueOptions(&f.Modes)),

@@ -61,6 +61,9 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 	if err != nil {
 		return config, err
 	}
+	if format, err = s.wrapInOutbox(format, f.From, f.Tables); err != nil {
+		return config, err
+	}
 	s.kafka.Scope = scope(format, f.Tables, s.format.routes)
 	config = feed.Config{Format: format, Transform: s.transform, Heartbeat: s.heartbeat, Start: f.Start, Throwaway: f.Name == ""}
 	if err := s.copy.configure(&config); err != nil {
@@ -74,7 +77,7 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 }
 
 func (f *feedFlags) source(kind string, s *settings) (change.Source, error) {
-	tables, err := change.ParseSelection(strings.Join(f.Tables, ","))
+	tables, err := change.ParseSelection(strings.Join(s.tables, ","))
 	if err != nil {
 		return nil, change.Configf("--tables: %w", err)
 	}

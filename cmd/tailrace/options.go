@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/outbox"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
 	"github.com/tailrace-cdc/tailrace/internal/suggest"
 	"github.com/tailrace-cdc/tailrace/sink/kafka"
@@ -29,6 +30,9 @@ type settings struct {
 	mysql     mysql.Config
 	timeout   time.Duration
 	copy      copySettings
+	outbox    outboxSettings
+	// tables holds the globs of --tables and of any outbox.
+	tables []string
 	// valuesOnly says, once the options are applied, that the sink takes no keys or headers.
 	valuesOnly bool
 
@@ -40,6 +44,7 @@ type settings struct {
 
 func newSettings(f format, feed string) *settings {
 	s := &settings{lines: lines.Values, kafka: kafka.Config{Compression: "lz4"}, timeout: 30 * time.Second}
+	s.outbox.Config = outbox.Defaults(feed)
 	s.format = f.setUp(s, feed)
 	return s
 }
@@ -59,7 +64,7 @@ type value struct {
 }
 
 func (s *settings) options() []option {
-	return slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.columnOptions(), s.copyOptions(), []option{
+	return slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), []option{
 		{"lines", "- file", oneOf(&s.lines, lines.Values, lines.Records)},
 		{"timeout", "", duration(&s.timeout)},
 

@@ -33,6 +33,12 @@ type Event struct {
 	DataForm change.Form
 }
 
+// Describer is an encoder that lends its attributes to events that are made elsewhere, as an outbox's are.
+type Describer interface {
+	// Describe returns an event with the time and extensions of an inserted row. It is good until the encoder's next call.
+	Describe(b *change.Batch, row *change.Row) (*Writer, *Event)
+}
+
 var contentTypes = [...][]byte{
 	change.FormJSON: []byte("application/json"), change.FormText: []byte("text/plain"), change.FormBinary: []byte("application/octet-stream"),
 }

@@ -32,6 +32,12 @@ type eventWriter struct {
 	next                    cloudevents.Event
 	changeType, messageType []byte
 	data, scratch           []byte
+	// described is what Describe last prepared the source block for.
+	described struct {
+		names
+		table *change.Table
+		txn   change.Txn
+	}
 }
 
 func (e *encoder) newEventWriter() *eventWriter {
@@ -112,6 +118,23 @@ func (e *encoder) startCloudEvent(row *change.Row, op change.Op) *cloudevents.Ev
 		}
 	}
 	return next
+}
+
+// Describe implements cloudevents.Describer.
+func (e *encoder) Describe(b *change.Batch, row *change.Row) (*cloudevents.Writer, *cloudevents.Event) {
+	last, op := &e.events.described, row.Op
+	if e.batch, e.txn, e.count = b, &b.Txns[row.Txn], (change.Count{}); op == change.Emit {
+		op = change.Insert
+	}
+	if last.table != row.Table {
+		last.table, last.names, e.source.of = row.Table, namesOf(row.Table.TableName), nil
+	}
+	if e.source.of != &last.names || e.source.mark != row.Mark || last.txn != *e.txn {
+		last.txn = *e.txn
+		e.prepareSource(&last.names, row.Op, row.Mark)
+	}
+	e.notes.Start(nil, row, nil)
+	return e.events.Writer, e.startCloudEvent(row, op)
 }
 
 func (w *eventWriter) start(millis int64) *cloudevents.Event {

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/connect"
+	"github.com/tailrace-cdc/tailrace/format/debezium"
+	"github.com/tailrace-cdc/tailrace/format/outbox"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+)
+
+// outboxSettings is what --with outbox and the event router's options set.
+type outboxSettings struct {
+	outbox.Config
+	tables string
+	expand *bool
+	// envelope is the feed's format, if it is one whose options say how to write an outbox's values too.
+	envelope *debezium.Config
+	// given is one of the router's options that has been set.
+	given string
+}
+
+func (s *settings) outboxOptions() []option {
+	o := &s.outbox
+	c := &o.Columns
+	options := []option{
+		{"outbox.copy", "", oneOf(&s.copy.limits.Outbox.Copy, snapshot.Once, snapshot.Never, snapshot.Always)},
+		{"outbox.dead.letter.topic", "", text(&o.DeadLetters, "TOPIC")},
+		{"outbox.max.topics", "", upTo(&o.MaxTopics, 1_000_000)},
+		{"table.field.event.id", "", text(&c.ID, "COLUMN")},
+		{"table.field.event.key", "", text(&c.Key, "COLUMN")},
+		{"table.field.event.type", "", text(&c.Type, "COLUMN")},
+		{"table.field.event.payload", "", text(&c.Payload, "COLUMN")},
+		{"table.field.event.timestamp", "", text(&c.Timestamp, "COLUMN")},
+		{"table.field.event.schema.version", "", text(&c.Version, "COLUMN")},
+		{"table.fields.additional.placement", "", parsed("COLUMN:header|envelope|partition[:ALIAS],…", &o.Additional, func(text string) ([]outbox.Placement, error) {
+			more, err := outbox.ParsePlacements(text)
+			return append(o.Additional, more...), err
+		})},
+		{"table.field.additional.missing", "", either(&o.IgnoreMissing, "error", "ignore")},
+		{"table.expand.json.payload", "", switchOrBit(&o.expand)},
+		{"table.json.payload.null.behavior", "", either(&o.DropNulls, "optional_bytes", "ignore")},
+		{"table.json.payload.empty.array.behavior", "", either(&o.DropEmptyArrays, "optional_string", "ignore")},
+		{"table.op.invalid.behavior", "", oneOf(&o.OnUpdate, outbox.Warn, outbox.Error, outbox.Fatal)},
+		{"route.by.field", "", text(&c.Route, "COLUMN")},
+		{"route.topic.regex", "", text(&o.TopicRegex, "REGEX")},
+		{"route.topic.replacement", "", text(&o.TopicReplacement, "TOPIC")},
+		{"route.tombstone.on.empty.payload", "", boolean(&o.Tombstones)},
+		{"tracing.span.context.field", "", text(&c.Trace, "COLUMN")},
+		// These two describe spans, of which Tailrace makes none.
+		{"tracing.operation.name", "", text(new(string), "NAME")},
+		{"tracing.with.context.field.only", "", boolean(new(bool))},
+		{"key.converter", "", converter(&o.Key, "json|string|binary")},
+		{"value.converter", "", converter(&o.Value, "json|string|binary")},
+		{"header.converter", "", converter(&o.Header, "simple|json|string|binary")},
+	}
+	for i, each := range options {
+		options[i].value.set = func(text string) error {
+			o.given = each.key
+			return each.value.set(text)
+		}
+	}
+	return slices.Concat([]option{{"outbox", "", text(&o.tables, "TABLE")}, {"outbox.prefix", "postgres", patterns(&o.Prefixes)}}, options)
+}
+
+var (
+	converters       = map[string]outbox.Converter{"json": outbox.JSON, "string": outbox.Raw, "binary": outbox.Raw, "simple": outbox.Simple}
+	converterClasses = map[string]string{
+		"org.apache.kafka.connect.json.JsonConverter": "json", "org.apache.kafka.connect.storage.StringConverter": "string",
+		"org.apache.kafka.connect.converters.ByteArrayConverter": "binary", "io.debezium.converters.BinaryDataConverter": "binary",
+		"org.apache.kafka.connect.storage.SimpleHeaderConverter": "simple",
+	}
+)
+
+func converter(target *outbox.Converter, form string) value {
+	var name string
+	choice := oneOf(&name, strings.Split(form, "|")...)
+	return value{form, func(text string) error {
+		err := choice.set(cmp.Or(converterClasses[text], text))
+		*target = converters[name]
+		return err
+	}}
+}
+
+// wrapInOutbox returns the feed's format, and sets its tables, each with any outbox added.
+func (s *settings) wrapInOutbox(format change.Format, from string, tables []string) (_ change.Format, err error) {
+	o := &s.outbox
+	if s.tables = tables; o.tables == "" && o.Prefixes == nil {
+		if o.given != "" {
+			return nil, change.Configf("--with %s applies only to an outbox: add --with outbox=TABLE, or leave it out", o.given)
+		}
+		return format, nil
+	}
+	if s.tables, err = o.selectTables(from, tables); err != nil {
+		return nil, err
+	}
+	s.copy.limits.Outbox.Has = o.Tables
+	o.followFormat()
+	return outbox.New(o.Config, format)
+}
+
+// selectTables sets which tables are outboxes, and returns the globs of all that the feed captures.
+func (o *outboxSettings) selectTables(from string, others []string) ([]string, error) {
+	selected, err := change.ParseSelection(strings.Join(others, ","))
+	switch {
+	case err != nil:
+		return nil, change.Configf("--tables: %w", err)
+	case o.tables == "" && len(others) == 0:
+		return []string{"!*"}, nil
+	case o.tables == "":
+		return others, nil
+	}
+	schema, isMySQL := "*", strings.HasPrefix(from, "mysql:")
+	if u, err := url.Parse(from); err == nil && isMySQL {
+		schema = cmp.Or(strings.TrimPrefix(u.Path, "/"), schema)
+	}
+	globs := strings.Split(o.tables, ",")
+	for i, glob := range globs {
+		if globs[i] = strings.TrimSpace(glob); globs[i] == "" || globs[i][0] == '!' {
+			return nil, change.Configf("--with outbox takes tables' names or globs, without !: leave tables out with --tables")
+		} else if !strings.Contains(glob, ".") {
+			globs[i] = schema + "." + globs[i]
+		}
+	}
+	names := strings.Join(globs, ",")
+	if isMySQL { // a server may report its tables in lower case
+		names += "," + strings.ToLower(names)
+	}
+	outboxes, err := change.ParseSelection(names)
+	if err != nil {
+		return nil, change.Configf("--with outbox: %w", err)
+	}
+	switch o.Tables = outboxes.Has; {
+	case len(others) == 0: // whatever else the source gives is a partition of the outbox, or the outbox renamed
+		o.Tables = func(change.TableName) bool { return true }
+	case !selected.NamesTables():
+		globs = []string{schema + ".*", strings.Join(globs, ",")}
+	}
+	return append(globs, others...), nil
+}
+
+// followFormat writes an outbox's values as the feed's format writes others, or failing that as json does.
+func (o *outboxSettings) followFormat() {
+	f := o.envelope
+	if f == nil {
+		f = &debezium.Config{Readable: true, Modes: connect.Modes{Decimals: connect.DecimalString}}
+	}
+	o.Readable, o.Modes, o.SchemaNames, o.CloudEvents = f.Readable, f.Modes, f.SchemaNames, f.CloudEvents != nil
+	o.Expand = *cmp.Or(o.expand, new(o.Readable || o.CloudEvents))
+	valueSchemas := f.Schemas
+	if o.CloudEvents {
+		valueSchemas = *cmp.Or(f.CloudEvents.DataSchemas, &f.Schemas)
+	}
+	for converter, schemas := range map[*outbox.Converter]bool{&o.Key: f.Schemas, &o.Header: f.Schemas, &o.Value: valueSchemas} {
+		if *converter == outbox.JSON && schemas {
+			*converter = outbox.WithSchema
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package outbox
+
+import (
+	"errors"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// rest gathers the rows between two events as a batch for the other format, so that messages keep the log's order
+// and that format need know nothing of an outbox.
+type rest struct {
+	encoder change.Encoder
+	// batch shares its values with the whole one, in which places has the index of each of its rows.
+	batch  change.Batch
+	places []int
+	// listed is the last of the whole batch's transactions that has been in this one, and open says that it still is.
+	listed *change.Txn
+	open   bool
+}
+
+func (r *rest) start(whole *change.Batch) {
+	own := r.batch
+	r.batch, r.listed = *whole, nil
+	r.batch.Rows, r.batch.Txns, r.batch.Counts = own.Rows, own.Txns, own.Counts
+	r.empty()
+}
+
+func (r *rest) empty() {
+	b := &r.batch
+	b.Rows, b.Txns, b.Counts, r.places, r.open = b.Rows[:0], b.Txns[:0], b.Counts[:0], r.places[:0], false
+}
+
+// list returns the batch's part of a transaction, which does not end until finish says so.
+func (r *rest) list(txn *change.Txn) *change.Txn {
+	if !r.open || r.listed != txn {
+		part := *txn
+		part.Begins, part.Ends, part.Totals = txn.Begins && r.listed != txn, false, change.Range{}
+		r.batch.Txns, r.listed, r.open = append(r.batch.Txns, part), txn, true
+	}
+	return &r.batch.Txns[len(r.batch.Txns)-1]
+}
+
+func (r *rest) add(whole *change.Batch, index int) {
+	row := whole.Rows[index]
+	r.list(&whole.Txns[row.Txn])
+	row.Txn = uint32(len(r.batch.Txns) - 1)
+	r.batch.Rows, r.places = append(r.batch.Rows, row), append(r.places, index)
+	if len(whole.Counts) > 0 {
+		r.batch.Counts = append(r.batch.Counts, whole.Counts[index])
+	}
+}
+
+// finish passes over a transaction that is the outbox's alone.
+func (r *rest) finish(txn *change.Txn) {
+	if r.listed == txn || !txn.Begins || txn.Totals != (change.Range{}) {
+		part := r.list(txn)
+		part.Ends, part.Totals = txn.Ends, txn.Totals
+	}
+}
+
+func (r *rest) flush(out *change.Messages) error {
+	if len(r.batch.Txns) == 0 && !r.batch.Heartbeat {
+		return nil
+	}
+	err := r.encoder.Encode(&r.batch, out)
+	if bad, ok := errors.AsType[*change.RowError](err); ok {
+		bad.Row = r.places[bad.Row]
+	}
+	r.empty()
+	return err
+}
