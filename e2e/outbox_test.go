@@ -174,6 +174,8 @@ func TestOutboxIsCopiedAgainOnlyOnRequest(t *testing.T) {
 	db.exec("create table next like outbox", "insert into next select * from outbox", "drop table outbox", "rename table next to outbox")
 	once.attempt().exits(0).awaitLog("the outbox is not copied again", 1)
 	once.expectEvents("outbox.event.order 1")
+	tailrace(t, nil, once.arguments("recopy", db.name+".outbox")...).exits(0)
+	once.catchUp().expectEvents("outbox.event.order 1", "outbox.event.order 1")
 	always.catchUp().expectEvents("outbox.event.order 1", "outbox.event.order 1")
 }
 

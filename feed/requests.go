@@ -115,7 +115,7 @@ func (b *batcher) takeRequests() {
 		}
 		for _, table := range r.Tables {
 			logger.Info("copying", "table", table, "because", "it was asked for", "where", r.Where)
-			b.copier.Add(snapshot.Request{Table: table, Where: r.Where, Replace: r.Where == ""})
+			b.copier.Add(snapshot.Request{Table: table, Where: r.Where, Replace: r.Where == "", Asked: true})
 			b.copies.Failed = slices.DeleteFunc(slices.Clone(b.copies.Failed), func(f snapshot.Failure) bool { return f.Table == table.String() })
 		}
 	}

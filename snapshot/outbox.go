@@ -21,7 +21,7 @@ type OutboxCopy string
 
 // The choices.
 const (
-	// Once copies it only when it is new to the feed.
+	// Once copies it only when it is new to the feed, or a user asks.
 	Once   OutboxCopy = "once"
 	Never  OutboxCopy = "never"
 	Always OutboxCopy = "always"
@@ -31,10 +31,10 @@ func (o Outbox) has(table change.TableName) bool { return o.Has != nil && o.Has(
 
 func (c *Copier) declines(r Request) bool {
 	switch o := c.config.Outbox; {
-	case !o.has(r.Table) || o.Copy == Always:
+	case !o.has(r.Table) || o.Copy == Always || r.Asked:
 		return false
 	case !r.Fresh:
-		c.logger.Warn("the outbox is not copied again, which would publish its events twice; --with outbox.copy=always allows that", "table", r.Table)
+		c.logger.Warn("the outbox is not copied again, which would publish its events twice; `tailrace recopy` does that", "table", r.Table)
 		return true
 	default:
 		return o.Copy == Never

@@ -130,6 +130,8 @@ type Request struct {
 	Fresh bool
 	// Repair says that nobody has asked for it, so that nothing has failed if the table is gone before it begins.
 	Repair bool
+	// Asked says that a user has, and so wants an outbox's events again.
+	Asked bool
 }
 
 // Add starts a table's copy. One that is under way starts again, and covers both requests.

@@ -24,6 +24,7 @@ type Plan struct {
 
 	// plain says that rows stay as they are, but for an update of a splitting column.
 	plain     bool
+	outbox    bool
 	splitting []int
 	// skipped is Debezium's list, and ignored TiCDC's.
 	skipped, ignored operations
@@ -54,6 +55,7 @@ func (t *Transformer) Plan(source *change.Table) (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{transformer: t, source: source, keyed: keyed, skipped: operationsOf(t.config.Skipped...), tests: tests}
+	p.outbox = t.config.Outbox != nil && t.config.Outbox(source.TableName)
 	p.planSplit()
 	p.planEventFilters()
 	filters := p.skipped|p.ignored != 0 || p.loud != nil || tests != nil
@@ -141,7 +143,7 @@ func (p *Plan) planKey(fates []fate) {
 // Apply appends to b.Rows what becomes of a row of the plan's table: one row, none, or two for an update that is split.
 // After an error it has appended none. A row that is not for delivery is only to be counted, and may lack anything.
 func (p *Plan) Apply(ctx context.Context, b *change.Batch, row *change.Row, deliver bool) error {
-	if p.plain && (row.Op != change.Update || !b.Changed(row, p.splitting)) {
+	if p.plain && (row.Op != change.Update || !b.Changed(row, p.splitting)) || p.outbox && (row.Op == change.Update || row.Op == change.Delete) {
 		b.Rows = append(b.Rows, *row)
 		return nil
 	}

@@ -33,6 +33,8 @@ type Config struct {
 	RowFilters   []RowFilter
 	// CaseSensitive applies to the tables of selectors and filters.
 	CaseSensitive bool
+	// Outbox, if it is set, matches the tables whose updates and deletes give no message, and must not become inserts.
+	Outbox func(change.TableName) bool
 }
 
 // Transformer plans for the tables of one connection.

@@ -98,7 +98,7 @@ func (s *settings) wrapInOutbox(format change.Format, from string, tables []stri
 	if s.tables, err = o.selectTables(from, tables); err != nil {
 		return nil, err
 	}
-	s.copy.limits.Outbox.Has = o.Tables
+	s.copy.limits.Outbox.Has, s.transform.Outbox = o.Tables, o.Tables
 	o.followFormat()
 	return outbox.New(o.Config, format)
 }

@@ -81,10 +81,10 @@ func (d *datum) appendJSON(dst []byte) ([]byte, error) {
 }
 
 func (e *encoder) appendText(dst []byte, d *datum) []byte {
-	switch {
-	case d.kind == binary:
+	switch d.kind {
+	case binary:
 		return base64.StdEncoding.AppendEncode(dst, d.data)
-	case d.kind == literal:
+	case literal:
 		return append(dst, jsonw.Unquote(&e.unquoted, d.data)...)
 	}
 	return append(dst, d.data...)
