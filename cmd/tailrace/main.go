@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -41,9 +40,7 @@ func main() {
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(&console, nil)))
 	if err := execute(os.Args[1:]); err != nil {
-		for line := range strings.SplitSeq("tailrace: "+err.Error(), "\n") {
-			fmt.Fprintln(os.Stderr, printable(line))
-		}
+		fmt.Fprintln(os.Stderr, "tailrace:", printable(err.Error()))
 		if errors.Is(err, change.ErrConfig) {
 			os.Exit(exitUsage)
 		}
