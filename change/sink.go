@@ -42,6 +42,7 @@ type CountingFormat interface {
 // Counter tells the engine what a format makes of a row.
 type Counter interface {
 	// Count returns the number of the row's events, and whether the format takes it for a member of its transaction.
+	// It sees rows in order, and may set their Lag.
 	Count(b *Batch, txn *Txn, row *Row) (events int, member bool)
 }
 

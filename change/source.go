@@ -108,7 +108,7 @@ type Receiver interface {
 	// Flush says that the source is about to wait for its server.
 	Flush() error
 	// Remember sets an entry of the dictionary, or with nil removes it, as of the next Attach or Commit.
-	// Keys that begin with "copy " are the engine's.
+	// Keys that begin with "copy " or "shape " are the engine's.
 	Remember(key string, value []byte)
 	// Diverged may come at any time, before Attach too. What the source remembers after it is stored no earlier than
 	// the engine's answer to it, so a crash makes the source notice again. An error must end the stream.

@@ -77,7 +77,9 @@ type Column struct {
 	// Unchecked marks a JSON column that can hold any text: MariaDB's check lets some through, and can be turned off.
 	Unchecked bool
 	// Virtual marks a generated column that is not stored, or that the log never holds.
-	Virtual  bool
+	Virtual bool
+	// Computed marks a column that is generated, or whose default is an expression that its Declaration lacks.
+	Computed bool
 	Declared Declaration
 }
 

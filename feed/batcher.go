@@ -58,6 +58,7 @@ type batcher struct {
 	copies     copyState
 	inbox      inbox
 	watermarks watermarks
+	shapes     change.Dictionary
 	// unstepped counts the transactions since the last step.
 	unstepped int
 	// failure is why a step has ended the stream. A source may take it for a failure of its own connection.
@@ -145,6 +146,11 @@ func (b *batcher) Append(appended change.Row) error {
 	batch, deliver := &b.unit.batch, b.progress.admit(b.tally, row)
 	if bad := b.pipeline.feed.badRow; bad != nil && deliver && bad.is(row, b.progress.txnID) {
 		return b.refuse(row, bad)
+	}
+	if deliver && row.Table != b.tally.shaped {
+		if err := b.noteShape(row); err != nil {
+			return err
+		}
 	}
 	first := len(batch.Rows)
 	if deliver || b.counter != nil && b.tally.gate.open() {

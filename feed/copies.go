@@ -110,6 +110,10 @@ func (b *batcher) policyFor(d change.Divergence) Policy {
 	switch {
 	case cmp.Or(policy, Auto) != Auto:
 		return policy
+	case d.Kind == change.Restated && config.Reshaping.Policy != "" && !d.Replace && d.Previous.Name == "":
+		if config.Reshaping.Policy != Copy || b.copier == nil {
+			return Warn
+		}
 	case d.Kind == change.Restated && !b.copies.Whole && (b.copier == nil || !b.copier.Lacks(d.Previous)):
 		return Warn
 	case d.Kind == change.Suspected || b.copier == nil:
@@ -163,6 +167,7 @@ func (h *copyHost) Emit(batch *change.Batch, seal func()) error {
 		seal()
 		return nil
 	}
+	b.noteCopiedShape(batch.Rows[0].Table)
 	if err := b.transformCopied(batch); err != nil {
 		return err
 	}

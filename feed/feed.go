@@ -39,6 +39,7 @@ type Config struct {
 	Copy  snapshot.Config
 	// NewTables and Drift say what to do about a table that has joined the feed with rows, and one that has diverged.
 	NewTables, Drift Policy
+	Reshaping        Reshaping
 	// OnlyCopy ends the feed for good once its copy is whole, and removes what it keeps at the source.
 	OnlyCopy bool
 	// OnProgress, if set, hears how far the copies are after each batch, and nil when there are none. It must not block.

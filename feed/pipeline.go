@@ -78,6 +78,7 @@ func (p *pipeline) run(stop context.Context) error {
 	})()
 
 	b := newBatcher(reading, p)
+	b.resumeShapes(from.Dictionary)
 	if err := b.resumeCopies(from.Dictionary); err != nil {
 		return err
 	}

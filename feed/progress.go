@@ -50,6 +50,8 @@ type tally struct {
 	events uint64
 	// The log and a copy may each have a version of the table.
 	planned, plannedForCopy planned
+	// shaped is the version whose columns were last compared with those before.
+	shaped *change.Table
 	// gone says that the table is dropped or renamed.
 	gone bool
 }

@@ -35,6 +35,9 @@ func (b *batcher) stepWatermarks() (err error) {
 	w, now := &b.watermarks, time.Now()
 	due := !now.Before(w.due)
 	if due {
+		if err := b.listForWatermarks(); err != nil { // a stop at a schema change may need it before any is published
+			return err
+		}
 		w.due = now.Add(w.interval)
 		if w.alarm != nil {
 			w.alarm.Reset(w.interval)
@@ -58,16 +61,13 @@ func (b *batcher) stepWatermarks() (err error) {
 }
 
 // publishWatermark first moves the clock up to a time, in a batch of its own, which is saved before the watermark is seen.
-func (b *batcher) publishWatermark(atLeast int64) (err error) {
+func (b *batcher) publishWatermark(atLeast int64) error {
 	w, p := &b.watermarks, b.progress
 	if max(p.clock, atLeast) <= w.published {
 		return nil
 	}
-	if source, can := b.pipeline.log.(change.Copier); can && time.Since(w.listed) > listingAge {
-		if w.tables, err = source.Tables(b.reading); err != nil {
-			return err
-		}
-		w.listed = time.Now()
+	if err := b.listForWatermarks(); err != nil {
+		return err
 	}
 	if err := b.cut(); err != nil {
 		return err
@@ -78,6 +78,14 @@ func (b *batcher) publishWatermark(atLeast int64) (err error) {
 	}
 	w.published, b.unit.batch.PublishWatermark, b.unit.batch.Tables, b.moved = p.clock, true, w.tables, true
 	return b.cut()
+}
+
+func (b *batcher) listForWatermarks() (err error) {
+	if source, can := b.pipeline.log.(change.Copier); can && time.Since(b.watermarks.listed) > listingAge {
+		b.watermarks.tables, err = source.Tables(b.reading)
+		b.watermarks.listed = time.Now()
+	}
+	return err
 }
 
 // awaitTick is for a sink that shows messages before they are committed. A replay gives a change the same clock

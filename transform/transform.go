@@ -105,6 +105,17 @@ func (t *Transformer) fatesOf(table *change.Table) (fates []fate) {
 	return fates
 }
 
+// Shown returns the columns that a table's messages have.
+func (t *Transformer) Shown(table *change.Table) (columns []*change.Column) {
+	fates := t.fatesOf(table)
+	for i := range table.Columns {
+		if fates == nil || !fates[i].dropped() {
+			columns = append(columns, &table.Columns[i])
+		}
+	}
+	return columns
+}
+
 // withoutDefault returns the column without its default, which is the value of many rows.
 func withoutDefault(c change.Column) change.Column {
 	c.Default, c.Declared.Default = nil, nil

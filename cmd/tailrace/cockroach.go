@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/format/cockroach"
 	"github.com/tailrace-cdc/tailrace/transform"
 )
@@ -17,15 +18,16 @@ type changefeed struct {
 	checkpoints            time.Duration
 	virtualColumns         string
 	initialScan            string
+	policy                 string
 }
 
-func setUpCockroach(s *settings, feed string) formatSetup {
-	f := &changefeed{Config: cockroach.New(feed)}
+func setUpCockroach(s *settings, name string) formatSetup {
+	f := &changefeed{Config: cockroach.New(name)}
 	f.Routes.Topic = "" // until it is known whether the user gives one
-	return formatSetup{routes: f.Routes, options: f.options(), build: func() (change.Format, error) { return f.build(s) }}
+	return formatSetup{routes: f.Routes, options: f.options(&s.copy.reshaping), build: func() (change.Format, error) { return f.build(s) }}
 }
 
-func (f *changefeed) options() []option {
+func (f *changefeed) options(reshaping *feed.Reshaping) []option {
 	return []option{
 		{"envelope", "", oneOf(&f.Envelope, cockroach.Wrapped, cockroach.Bare, cockroach.Row, cockroach.KeyOnly, cockroach.Enriched)},
 		{"enriched_properties", "", value{"source,schema", f.setProperties}},
@@ -43,6 +45,9 @@ func (f *changefeed) options() []option {
 			return err
 		}}},
 		{"initial_scan", "", oneOf(&f.initialScan, "yes", "no", "only")},
+		{"schema_change_policy", "", oneOf(&f.policy, "backfill", "nobackfill", "stop")},
+		{"schema_change_events", "", either(&reshaping.AnyColumn, "default", "column_changes")},
+		{"schema_change_accepted", "", parsed("TIMESTAMP", &reshaping.Accepted, cockroach.ParseClock)},
 		{"virtual_columns", "", oneOf(&f.virtualColumns, "omitted", "null")},
 		{"encode_json_value_null_as_object", "", boolean(&f.JSONNullAsObject)},
 		{"headers_json_column_name", "", text(&f.HeadersColumn, "COLUMN")},
@@ -91,6 +96,10 @@ func (f *changefeed) build(s *settings) (change.Format, error) {
 		return nil, change.Configf("--with topic cannot go with topic_name or topic_prefix: write the whole name in topic")
 	case f.virtualColumns != "" && t.Virtual != nil:
 		return nil, change.Configf("--with virtual_columns cannot go with enable_output_virtual_generated_column: give only one")
+	case s.copy.reshaping.Accepted != 0 && f.policy != "stop":
+		return nil, change.Configf("--with schema_change_accepted goes only with schema_change_policy=stop: leave it out")
+	case t.Split == transform.SplitNone:
+		return nil, change.Configf("--with output-raw-change-event cannot go with --format cockroach, whose consumers would keep a row under its old key: leave it out")
 	case scan != "" && s.copy.mode != "":
 		return nil, change.Configf("--with initial_scan cannot go with snapshot.mode: give only one")
 	}
@@ -101,7 +110,8 @@ func (f *changefeed) build(s *settings) (change.Format, error) {
 		f.Resolved = max(f.Resolved, f.checkpoints)
 	}
 	f.Sink = cmp.Or(map[string]string{"-": "sinkless buffer", "file": "cloudstorage"}[s.sink], s.sink)
-	s.copy.mode = cmp.Or(scan, s.copy.mode)
+	s.copy.mode, s.copy.reshaping.Refusal = cmp.Or(scan, s.copy.mode), cockroach.SchemaChangeError
+	s.copy.reshaping.Policy = cmp.Or(map[string]feed.Policy{"nobackfill": feed.Warn, "stop": feed.Stop}[f.policy], feed.Copy)
 	t.NullVirtual = f.virtualColumns == "null"
 	t.Virtual = cmp.Or(t.Virtual, new(t.NullVirtual))
 	// Consumers replace the whole row, so a column that a message left out would become NULL.

@@ -13,6 +13,7 @@ type copySettings struct {
 	limits           snapshot.Config
 	mode             string
 	newTables, drift feed.Policy
+	reshaping        feed.Reshaping
 }
 
 func (s *settings) copyOptions() []option {
@@ -36,7 +37,7 @@ func (c *copySettings) configure(config *feed.Config) error {
 	case c.mode != "" && c.mode != "no_data" && config.Start != feed.StartSnapshot:
 		return change.Configf("--with snapshot.mode=%s cannot go with another --start than snapshot: give only one", c.mode)
 	}
-	config.OnlyCopy = c.mode == "initial_only"
+	config.OnlyCopy, config.Reshaping = c.mode == "initial_only", c.reshaping
 	return nil
 }
 

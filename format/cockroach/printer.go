@@ -211,8 +211,9 @@ func appendNumber(dst, literal []byte) []byte {
 	if at < 0 {
 		return jsonw.AsBigDecimal(append(dst, literal...), start)
 	}
-	exponent, err := strconv.ParseInt(string(literal[at+1:]), 10, 32)
-	if err != nil {
+	const maxExponentLength = 18
+	exponent, err := strconv.ParseInt(string(literal[at+1:min(len(literal), at+1+maxExponentLength)]), 10, 64)
+	if err != nil || len(literal) > at+1+maxExponentLength {
 		return append(dst, literal...)
 	}
 	mantissa, negative := bytes.CutPrefix(literal[:at], []byte("-"))

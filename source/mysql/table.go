@@ -89,7 +89,7 @@ func (l *log) tableOf(t *schema.Table) (*change.Table, error) {
 			return nil, change.Configf("column %s of table %s has type %s in the character set %s, which Tailrace cannot read: upgrade it, or leave the table out with %s",
 				c.Name, table.TableName, c.Type, cmp.Or(c.Charset, "binary"), l.config.Tables.Without(table.TableName))
 		}
-		column.Declared, column.Virtual = c.Declared, c.IsVirtual()
+		column.Declared, column.Virtual, column.Computed = c.Declared, c.IsVirtual(), c.Extra != "" || c.DefaultIsExpression
 		column.Unchecked = column.Type == change.JSON && l.isMariaDB()
 		table.Columns[i] = column
 	}

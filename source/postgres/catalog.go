@@ -24,6 +24,7 @@ type catalogColumn struct {
 	NotNull     bool
 	NeverLogged bool
 	Identity    bool
+	Generated   bool
 	Default     *string
 	// Type is nil for a type that needs no looking up.
 	Type *catalogType
@@ -38,15 +39,15 @@ func (t *catalogTable) key() []string {
 
 // tableRow has a table's columns as one array for each of their facts, which is the cheapest for both sides.
 type tableRow struct {
-	OID                            uint32
-	Schema, Name                   string
-	Ancestors                      []change.TableName
-	Names, TypeNames               []string
-	TypeOIDs                       []uint32
-	Modifiers                      []int32
-	NotNull, NeverLogged, Identity []bool
-	Defaults                       []*string
-	UniqueKeys                     [][]string
+	OID                                       uint32
+	Schema, Name                              string
+	Ancestors                                 []change.TableName
+	Names, TypeNames                          []string
+	TypeOIDs                                  []uint32
+	Modifiers                                 []int32
+	NotNull, NeverLogged, Identity, Generated []bool
+	Defaults                                  []*string
+	UniqueKeys                                [][]string
 }
 
 // readTables returns those of the tables that still exist. It waits for no lock on them, which is why pg_get_expr
@@ -68,7 +69,7 @@ func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, er
 		cross join lateral (select nspname from pg_namespace where oid = c.relnamespace offset 0) n
 		cross join lateral (
 		  select array_agg(attname::text), array_agg(format_type(atttypid, atttypmod)), array_agg(atttypid), array_agg(atttypmod),
-		    array_agg(attnotnull), array_agg(`+l.neverLogged()+`), array_agg(attidentity <> ''),
+		    array_agg(attnotnull), array_agg(`+l.neverLogged()+`), array_agg(attidentity <> ''), array_agg(attgenerated <> ''),
 		    array_agg(case when atthasdef and attgenerated = '' then
 		      (select pg_get_expr(adbin, 0) from pg_attrdef where adrelid = attrelid and adnum = attnum) end)
 		  from (select * from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped order by attnum) a) columns`, oids)
@@ -94,7 +95,7 @@ func (r *tableRow) table() catalogTable {
 	for i, name := range r.Names {
 		t.columns[i] = catalogColumn{
 			Name: name, TypeOID: r.TypeOIDs[i], Modifier: r.Modifiers[i], TypeName: r.TypeNames[i],
-			NotNull: r.NotNull[i], NeverLogged: r.NeverLogged[i], Identity: r.Identity[i], Default: r.Defaults[i],
+			NotNull: r.NotNull[i], NeverLogged: r.NeverLogged[i], Identity: r.Identity[i], Generated: r.Generated[i], Default: r.Defaults[i],
 		}
 	}
 	return t

@@ -15,6 +15,7 @@ func (p *parser) setDefault(c *Column, l *literal) {
 	if l != nil && l.varies {
 		c.Extra = computedDefault
 	}
+	c.DefaultIsExpression = l != nil && l.kind == expression && !l.null
 	if l == nil || l.kind == expression {
 		return
 	}

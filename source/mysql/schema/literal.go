@@ -29,6 +29,7 @@ type literal struct {
 	written string
 	// varies marks an expression that names a function or a column.
 	varies bool
+	null   bool
 }
 
 // constantWord matches the words that a literal can have: a number's, a character set's, or a keyword.
@@ -72,6 +73,8 @@ func (p *parser) literal() literal {
 		return literal{kind: numberLiteral, text: "1", written: strings.Clone(t.text)}
 	case p.take("FALSE"):
 		return literal{kind: numberLiteral, text: "0", written: strings.Clone(t.text)}
+	case p.take("NULL"):
+		return literal{null: true}
 	default:
 		return p.expression()
 	}

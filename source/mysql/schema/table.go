@@ -47,6 +47,8 @@ type Column struct {
 	Nullable bool    `json:"nullable,omitempty"`
 	Default  *string `json:"default,omitempty"`
 	Extra    string  `json:"extra,omitempty"`
+	// DefaultIsExpression is known only to the run that has read the column's definition.
+	DefaultIsExpression bool `json:"-"`
 	// Labels holds, by their numbers, the labels that are known to be exact although they have a question mark,
 	// which is how the catalogue shows a character past U+FFFF.
 	Labels   map[int]string     `json:"labels,omitempty"`
