@@ -228,3 +228,32 @@ func TestMySQLCopysConditionIsOneExpression(t *testing.T) {
 		})
 	})
 }
+
+func TestMySQLSplitOfIntegerKeysCrossesGaps(t *testing.T) {
+	t.Parallel()
+	db := myDatabase(t, "create table t (id bigint primary key)")
+	db.exec(db.insertRange("t", -50, 49), "insert into t select id + 4000000000000000000 from t", "insert into t values (-9223372036854775808)")
+	withMyReader(db, func(r *myReader) {
+		ctx, out := t.Context(), new(myRows)
+		_, err := r.Begin(ctx, r.describe("t"))
+		must(t, err)
+		var keys change.KeyRange
+		keys.UpTo, err = r.Last(ctx)
+		must(t, err)
+		splits := 0
+		for ; keys.UpTo != nil && splits < 100; splits++ {
+			part := keys
+			part.UpTo, err = r.Split(ctx, keys, 10)
+			must(t, err)
+			if part.UpTo == nil {
+				part.UpTo, keys.UpTo = keys.UpTo, nil
+			}
+			_, err = r.Read(ctx, part, 1000, out)
+			must(t, err)
+			keys.After = part.UpTo
+		}
+		if !slices.Equal(out.ids, myIDs(db, "t")) || splits < 15 || splits > 25 {
+			t.Errorf("%d ranges give %v", splits, out.ids)
+		}
+	})
+}

@@ -24,6 +24,8 @@ type copyPlan struct {
 	storage
 	// typedJSON is set once a document's text has not been enough, and unlocked once no writer has been seen to hold the table.
 	typedJSON, unlocked atomic.Bool
+	// stride is how far apart the integer keys of the last chunk were, or 0.
+	stride atomic.Uint64
 }
 
 // storage is what a read depends on beyond the table's columns.

@@ -111,26 +111,48 @@ func (p paging) orderBy(backwards bool) string {
 	return " order by " + strings.Join(list, ", ")
 }
 
+const keyLengthSize = 4
+
 func appendKeyCell(key, cell []byte) []byte {
 	return append(binary.LittleEndian.AppendUint32(key, uint32(len(cell))), cell...)
+}
+
+// number returns a key that is one rising integer, with its order kept, and reports false for any other.
+func (p paging) number(key change.Key) (uint64, bool) {
+	if len(p) != 1 || p[0].Descending || p[0].Type != change.Int && p[0].Type != change.Uint || len(key) <= keyLengthSize {
+		return 0, false
+	}
+	return littleEndian(key[keyLengthSize:]) ^ p.signBit(key), true
+}
+
+// withNumber undoes number, for a key of the same size as another.
+func (p paging) withNumber(like change.Key, n uint64) change.Key {
+	return binary.LittleEndian.AppendUint64(slices.Clone(like[:keyLengthSize]), n^p.signBit(like))[:len(like)]
+}
+
+func (p paging) signBit(key change.Key) uint64 {
+	if p[0].Type == change.Uint {
+		return 0
+	}
+	return 1 << (8*(len(key)-keyLengthSize) - 1)
 }
 
 // within returns the condition for a range. It spells a comparison of several columns out, since MariaDB, and at times
 // MySQL, would not seek to (a, b) > (1, 2).
 func (p paging) within(r change.KeyRange) string {
-	sql := "true"
-	if r.After != nil {
-		sql += " and " + p.beyond(&wire.Reader{Rest: r.After}, true)
+	var bounds []string
+	if len(r.After) > 0 {
+		bounds = append(bounds, p.beyond(&wire.Reader{Rest: r.After}, true))
 	}
-	if r.UpTo != nil {
-		sql += " and " + p.beyond(&wire.Reader{Rest: r.UpTo}, false)
+	if len(r.UpTo) > 0 {
+		bounds = append(bounds, p.beyond(&wire.Reader{Rest: r.UpTo}, false))
 	}
-	return sql
+	return cmp.Or(strings.Join(bounds, " and "), "true")
 }
 
 // beyond selects the keys after one, or else those up to it.
 func (p paging) beyond(key *wire.Reader, after bool) string {
-	k, cell := &p[0], key.Take(int(key.Little(4)))
+	k, cell := &p[0], key.Take(int(key.Little(keyLengthSize)))
 	name, value := schema.Quote(k.Name), k.literal(cell)
 	differs := k.compare(name, value, littleEndian(cell), after != k.Descending)
 	switch {

@@ -90,6 +90,12 @@ func (r *tableReader) from(keys change.KeyRange) string {
 func (r *tableReader) Read(ctx context.Context, keys change.KeyRange, rows int, out change.RowWriter) (more bool, err error) {
 	defer context.AfterFunc(ctx, r.link.close)()
 	r.rows.left, r.rows.key = rows, r.rows.key[:0]
+	defer func() {
+		first, isNumber := r.plan.paging.number(keys.After)
+		if last, read := r.plan.paging.number(r.rows.key); isNumber && read {
+			r.plan.stride.Store((last - first) / uint64(rows-r.rows.left))
+		}
+	}()
 	for rest := keys; ; {
 		// A sort would go through all of the range for each chunk, so it gets only a chunk's worth.
 		var bound change.Key
@@ -170,10 +176,16 @@ func (r *tableReader) Last(ctx context.Context) (change.Key, error) {
 	return r.readKey(ctx, r.from(change.KeyRange{})+r.plan.paging.orderBy(true)+" limit 1")
 }
 
+// Split works out where integer keys would be, since counting rows costs the server a fifth of reading them.
 func (r *tableReader) Split(ctx context.Context, keys change.KeyRange, rows int) (change.Key, error) {
+	p, stride := r.plan.paging, r.plan.stride.Load()
+	first, hasFirst := p.number(keys.After)
+	if last, hasLast := p.number(keys.UpTo); hasFirst && hasLast && stride > 0 && last > first && (last-first)/stride > uint64(rows) {
+		keys.After, rows = p.withNumber(keys.After, first+stride*uint64(rows)), 0
+	}
 	sql := r.from(keys)
-	if !r.plan.paging.needsSort() { // any key of the range will do, and the index gives them in about their order
-		sql += r.plan.paging.orderBy(false)
+	if !p.needsSort() { // any key of the range will do, and the index gives them in about their order
+		sql += p.orderBy(false)
 	}
 	return r.readKey(ctx, fmt.Sprint(sql, " limit 1 offset ", rows))
 }

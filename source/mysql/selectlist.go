@@ -3,11 +3,11 @@ package mysql
 import (
 	"bytes"
 	"slices"
-	"strconv"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 	"github.com/tailrace-cdc/tailrace/source/mysql/charset"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
@@ -59,7 +59,7 @@ func selectColumn(c *change.Column, mariaDB bool) selectedColumn {
 			return v, ok
 		}
 	case change.Bytes, change.Geometry, change.Vector:
-		s.parse = func(b *change.Batch, cells [][]byte) (change.Value, bool) { return b.Add(cells[0]), true }
+		s.parse = copyCell
 	case change.Text, change.Enum, change.Set, change.JSON:
 		if c.Type == change.JSON && !mariaDB {
 			s.document = new(shownJSON)
@@ -73,6 +73,8 @@ func selectColumn(c *change.Column, mariaDB bool) selectedColumn {
 	}
 	return s
 }
+
+func copyCell(b *change.Batch, cells [][]byte) (change.Value, bool) { return b.Add(cells[0]), true }
 
 // selectText reads the stored bytes, since the server would turn some into question marks.
 func (s *selectedColumn) selectText(c *change.Column, name string) {
@@ -127,13 +129,21 @@ func (t columnType) fitsField(f *gomysql.Field) bool {
 
 // parseDecimal takes a literal at the column's scale.
 func parseDecimal(b *change.Batch, literal []byte, c *change.Column) (change.Value, bool) {
-	literal = trimZeroFill(literal)
-	whole, fraction, _ := bytes.Cut(literal, []byte("."))
-	fits := len(bytes.TrimLeft(whole, "-0")) <= c.Precision-c.Scale
 	if c.Precision > change.MaxScalarDigits {
-		return b.Add(literal), fits
+		literal = trimZeroFill(literal)
+		whole, _, _ := bytes.Cut(literal, []byte("."))
+		return b.Add(literal), len(bytes.TrimLeft(whole, "-0")) <= c.Precision-c.Scale
 	}
-	var scratch [32]byte
-	digits, err := strconv.ParseInt(string(append(append(scratch[:0], whole...), fraction...)), 10, 64)
-	return change.IntValue(digits), fits && err == nil
+	n, sign, most := int64(0), int64(1), jsonw.Powers[c.Precision]/10
+	for _, digit := range literal {
+		switch {
+		case digit-'0' <= 9 && n < most:
+			n = n*10 + int64(digit-'0')
+		case digit == '-':
+			sign = -1
+		case digit != '.':
+			return change.Value{}, false
+		}
+	}
+	return change.IntValue(sign * n), true
 }

@@ -54,6 +54,10 @@ func selectStored(c *change.Column, set *charset.Charset, mariaDB bool) selected
 		if s.expressions = []string{name}; emptyFirst {
 			s.expressions = []string{followsEmptyLabel(name), name}
 		}
+		if c.Labels == nil && set.IsVerbatim() {
+			s.parse = copyCell
+			break
+		}
 		s.parse = func(b *change.Batch, cells [][]byte) (change.Value, bool) {
 			data := b.Data
 			if emptyFirst && littleEndian(cells[0]) != 0 {
