@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -19,8 +20,20 @@ func myPassingDatabase(t *testing.T, server *testserver.Database) *database {
 }
 
 func TestMySQLTypesAreWrittenAsDebeziumWritesThem(t *testing.T) {
-	t.Run("MySQL", func(t *testing.T) { compareWithDebezium(t, sharedMySQLGTID(t), "types.mysql.sql") })
-	t.Run("MariaDB", func(t *testing.T) { compareWithDebezium(t, sharedMariaDB(t), "types.mariadb.sql") })
+	moment := regexp.MustCompile(`"(ts_.s|pos)":\d+`)
+	for _, server := range []*testserver.Database{sharedMySQLGTID(t), sharedMariaDB(t)} {
+		t.Run(string(server.Kind), func(t *testing.T) {
+			got, want := readBesideDebezium(t, server, "types."+string(server.Kind)+".sql", "--start=snapshot", "debezium:snapshot.mode=initial")
+			for _, records := range [][]record{got, want} {
+				for i, r := range records {
+					if !r.isTombstone() && r.envelope(t).Op == "r" {
+						records[i].Value = moment.ReplaceAll(r.Value, []byte(`"$1":0`))
+					}
+				}
+			}
+			expectSameMessages(t, got, want)
+		})
+	}
 }
 
 func TestMySQLRandomPartialJSONUpdatesGiveWhatWholeOnesDo(t *testing.T) {

@@ -7,6 +7,7 @@ create table known_before (
   note text default 'none',
   spot point
 );
+insert into known_before (id, spot) values (-3, point(1, 2)), (-2, null), (-1, null);
 -- changes
 create table own_types (id uuid primary key, body json, mask bit(12), big bigint unsigned, exact decimal(40,10), ratio float);
 create table times (id int primary key, d date, t time(4), dt datetime(6), ts timestamp(2) null);

@@ -10,6 +10,7 @@ create table known_before (
   name char(4) charset utf16 default 'é',
   spot point
 );
+insert into known_before (id, spot) values (-3, point(1, 2)), (-2, null), (-1, null);
 -- changes
 create table numbers (
   id int primary key,
