@@ -2,6 +2,7 @@ package change
 
 import (
 	"bytes"
+	"context"
 	"math"
 	"slices"
 	"unsafe"
@@ -162,6 +163,17 @@ type Batch struct {
 	// For a Counter, Counts has an entry for each row.
 	Counts []Count
 	Totals []Total
+	// Turn is AwaitTurn's work. The engine sets it.
+	Turn func() (context.Context, error)
+}
+
+// AwaitTurn blocks an encoder until all earlier batches are encoded, for work that must be done in log order although
+// encoders run in parallel. It fails if one of those has. The context ends with the feed's connection.
+func (b *Batch) AwaitTurn() (context.Context, error) {
+	if b.Turn == nil {
+		return context.Background(), nil
+	}
+	return b.Turn()
 }
 
 // NewImage adds an image whose values are all NotLogged. The slice is good until the next NewImage.

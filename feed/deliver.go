@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -30,10 +31,12 @@ func (p *pipeline) deliver() error {
 			if !more {
 				return p.finish(errDrained)
 			}
+			u.turn <- struct{}{}
 			select {
 			case <-p.ctx.Done():
 				return nil
 			case err := <-u.encoded:
+				<-u.turn
 				if err != nil {
 					return p.abandon(u, err)
 				}
@@ -48,7 +51,7 @@ func (p *pipeline) deliver() error {
 // beat writes a heartbeat. It is made here, since an idle source calls nothing.
 func (p *pipeline) beat(encoder change.Encoder) error {
 	u := p.spares.take()
-	u.batch.Heartbeat = true
+	u.batch.Heartbeat, u.batch.Turn = true, func() (context.Context, error) { return p.ctx, nil }
 	if err := encoder.Encode(&u.batch, &u.messages); err != nil {
 		return err
 	}

@@ -144,14 +144,24 @@ func (p *pipeline) newEncoder() change.Encoder {
 
 func (p *pipeline) encode() {
 	encoder := p.newEncoder()
-	for u := range p.toEncode {
+	var u *unit
+	turn := func() (context.Context, error) {
+		select {
+		case token := <-u.turn:
+			u.turn <- token // for the next call
+		case <-p.ctx.Done():
+		}
+		return p.ctx, p.ctx.Err()
+	}
+	for u = range p.toEncode {
 		var err error
+		u.batch.Turn = turn
 		if encoder != nil {
 			expected := min(u.batch.Size()*int(p.growth.Load())/16, 2*p.feed.config.BatchBytes)
 			u.messages.Values = slices.Grow(u.messages.Values, expected+expected/8)
 			err = encoder.Encode(&u.batch, &u.messages)
 		}
-		if cause, ok := errors.AsType[*change.RowError](err); ok {
+		if cause, ok := errors.AsType[*change.RowError](err); ok && !errors.Is(err, change.ErrTransient) {
 			err = newBadRow(u, cause)
 		} else if len(u.batch.Rows) > 0 {
 			p.growth.Store(int64(u.messages.Size() * 16 / u.batch.Size()))

@@ -12,6 +12,8 @@ type unit struct {
 	messages change.Messages
 	// encoded receives the encoder's result.
 	encoded chan error
+	// turn holds a token once all earlier units are delivered.
+	turn chan struct{}
 
 	checkpoint *checkpoint
 	// dictionary holds the entries that changed with the batch.
@@ -47,7 +49,7 @@ func (s *spares) take() *unit {
 	defer s.mu.Unlock()
 	last := len(s.units) - 1
 	if last < 0 {
-		return &unit{encoded: make(chan error, 1)}
+		return &unit{encoded: make(chan error, 1), turn: make(chan struct{}, 1)}
 	}
 	u := s.units[last]
 	s.units[last], s.units, s.held = nil, s.units[:last], s.held-u.capacity()

@@ -1,24 +1,30 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/debezium"
 )
 
 func setUpCloudEvents(s *settings, feed string) formatSetup {
-	f := new(debezium.AsCloudEvents(feed))
+	f, a := new(debezium.AsCloudEvents(feed)), new(envelopeEncodings)
 	events, setup := f.CloudEvents, envelopeSetup(s, f)
-	setup.options = append(setup.options, []option{
+	setup.options = slices.Concat(setup.options, a.options("avro.schema.registry.url"), []option{
 		{"content.mode", "", either(&events.Binary, "structured", "binary")},
 		{"extension.attributes.enable", "", boolean(&events.Extensions)},
 		{"json.schemas.enable", "", switchOrBit(&events.DataSchemas)},
-	}...)
-	build := setup.build
-	setup.build = func() (change.Format, error) {
-		if events.Binary && s.valuesOnly {
-			return nil, change.Configf("--with content.mode=binary puts the attributes in headers, which these lines do not have: add --with lines=records")
+		{"serializer.type", "", encodingOf(&a.envelopes)},
+		{"data.serializer.type", "", encodingOf(&a.values)},
+		{"schema.cloudevents.name", "", text(&events.SchemaName, "NAME")},
+	})
+	return setup.after(func() error {
+		switch {
+		case events.Binary && s.valuesOnly:
+			return change.Configf("--with content.mode=binary puts the attributes in headers, which these lines do not have: add --with lines=records")
+		case events.Binary && a.envelopes == encodingAvro:
+			return change.Configf("--with serializer.type=avro cannot go with content.mode=binary, which has no envelope: use data.serializer.type=avro")
 		}
-		return build()
-	}
-	return setup
+		return a.apply(s, f)
+	})
 }

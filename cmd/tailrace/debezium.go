@@ -14,7 +14,10 @@ func setUpJSON(s *settings, feed string) formatSetup {
 }
 
 func setUpDebezium(s *settings, feed string) formatSetup {
-	return envelopeSetup(s, new(debezium.Debezium(feed)))
+	f, a := new(debezium.Debezium(feed)), new(envelopeEncodings)
+	setup := envelopeSetup(s, f)
+	setup.options = append(setup.options, a.options()...)
+	return setup.after(func() error { return a.apply(s, f) })
 }
 
 func envelopeSetup(s *settings, f *debezium.Config) formatSetup {

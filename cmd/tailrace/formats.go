@@ -33,6 +33,18 @@ type formatSetup struct {
 	build func() (change.Format, error)
 }
 
+// after returns a setup that first runs prepare when it is built.
+func (f formatSetup) after(prepare func() error) formatSetup {
+	build := f.build
+	f.build = func() (change.Format, error) {
+		if err := prepare(); err != nil {
+			return nil, err
+		}
+		return build()
+	}
+	return f
+}
+
 func findFormat(name string) (format, error) {
 	i := slices.IndexFunc(formats, func(f format) bool { return f.name == name })
 	if i < 0 {

@@ -13,13 +13,23 @@ type Attribute struct {
 	// label is a comma, the name as a JSON string, and a colon.
 	label   string
 	integer bool
-	// index is its place among the Writer's headers.
+	// index is its place among the Writer's names.
 	index byte
+	// Optional lets it be null in Avro.
+	Optional bool
 }
 
-// Attributes is a run of attributes with their values, in a Writer's notation: members of a JSON object, or in binary
-// mode each one's index, length and text. Runs can be joined, so that what many events share is rendered once.
+// Attributes is a run of attributes with their values, in a Writer's notation: members of a JSON object, or for
+// headers and Avro a list of each one's index, length and text. Runs can be joined, so that what many events share is
+// rendered once.
 type Attributes []byte
+
+const listedPrefix = 5
+
+// first returns the first text of a list.
+func (a Attributes) first() []byte { return a[listedPrefix:][:binary.LittleEndian.Uint32(a[1:])] }
+
+func (w *Writer) lists() bool { return w.Binary || w.Avro != nil }
 
 // Declare adds an extension, which is a string unless it is a 32-bit integer. Its name has only a to z and 0 to 9.
 func (w *Writer) Declare(name string, integer bool) Attribute {
@@ -27,8 +37,8 @@ func (w *Writer) Declare(name string, integer bool) Attribute {
 	if name == "datacontenttype" {
 		header = contentTypeHeader
 	}
-	w.headers = append(w.headers, header)
-	return Attribute{`,"` + name + `":`, integer, byte(len(w.headers) - 1)}
+	w.names, w.headers = append(w.names, name), append(w.headers, header)
+	return Attribute{label: `,"` + name + `":`, integer: integer, index: byte(len(w.names) - 1)}
 }
 
 // Text appends an attribute with this value.
@@ -38,7 +48,7 @@ func (w *Writer) Text(dst Attributes, a Attribute, text []byte) Attributes {
 		text = w.escaped
 	}
 	switch {
-	case w.Binary:
+	case w.lists():
 		return append(binary.LittleEndian.AppendUint32(append(dst, a.index), uint32(len(text))), text...)
 	case a.integer:
 		return append(append(dst, a.label...), text...)
@@ -49,7 +59,7 @@ func (w *Writer) Text(dst Attributes, a Attribute, text []byte) Attributes {
 
 // Null appends an attribute that is not set.
 func (w *Writer) Null(dst Attributes, a Attribute) Attributes {
-	if w.Binary {
+	if w.lists() {
 		return dst
 	}
 	return append(append(dst, a.label...), "null"...)

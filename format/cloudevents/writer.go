@@ -3,10 +3,10 @@
 package cloudevents
 
 import (
-	"encoding/binary"
 	"errors"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/avro"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
@@ -18,6 +18,8 @@ var errUnnamed = errors.New("a CloudEvent needs an id and a type, and one of the
 type Config struct {
 	// Binary puts the attributes in headers, and leaves the value to the data.
 	Binary bool
+	// Avro, if it is set, writes structured events as Avro records.
+	Avro *avro.Coder
 }
 
 // Event is what a Writer needs. All of it is copied.
@@ -31,6 +33,8 @@ type Event struct {
 	// Data must not lie in the messages' own memory. In binary mode an event without any is a tombstone.
 	Data     []byte
 	DataForm change.Form
+	// Envelope is the subject of an Avro event, whose type comes from EnvelopeType.
+	Envelope *avro.Subject
 }
 
 // Describer is an encoder that lends its attributes to events that are made elsewhere, as an outbox's are.
@@ -46,9 +50,9 @@ var contentTypes = [...][]byte{
 // Writer writes the events of one source, for one encoder.
 type Writer struct {
 	Config
-	headers []string
+	names, headers []string
 
-	id, kind, time, contentType, dataSchema, traceParent Attribute
+	id, source, version, kind, time, contentType, dataSchema, traceParent Attribute
 	// origin is the source and the version of the specification.
 	origin Attributes
 	// when is the time attribute of the last event, which was at millis.
@@ -65,7 +69,8 @@ func (c Config) NewWriter(source string) *Writer {
 	w := &Writer{Config: c}
 	w.id, w.kind, w.time = w.Declare("id", false), w.Declare("type", false), w.Declare("time", false)
 	w.contentType, w.dataSchema, w.traceParent = w.Declare("datacontenttype", false), w.Declare("dataschema", false), w.Declare("traceparent", false)
-	w.origin = w.Text(w.Text(nil, w.Declare("source", false), []byte(source)), w.Declare("specversion", false), []byte("1.0"))
+	w.source, w.version = w.Declare("source", false), w.Declare("specversion", false)
+	w.origin = w.Text(w.Text(nil, w.source, []byte(source)), w.version, []byte("1.0"))
 	return w
 }
 
@@ -82,6 +87,11 @@ func (w *Writer) Write(out *change.Messages, m *change.Message, e *Event) error 
 			m.Value = out.ExtendValues(append(out.Values, e.Data...))
 		}
 		return nil
+	}
+	if w.Avro != nil {
+		values, err := w.appendEnvelope(out.Values, e)
+		m.Value, m.ValueForm = out.ExtendValues(values), change.FormBinary
+		return err
 	}
 	dst := append(w.appendCore(out.Values, e), e.Extensions...)
 	dst[len(out.Values)] = '{'
@@ -119,12 +129,11 @@ func appendData(dst []byte, e *Event) []byte {
 
 // addHeaders leaves out an empty attribute, whose header would be null.
 func (w *Writer) addHeaders(out *change.Messages, run Attributes) {
-	const prefix = 5
-	at := out.ExtendKeys(append(out.Keys, run...))
-	for at.Start < at.End {
-		name, start := w.headers[out.Keys[at.Start]], at.Start+prefix
-		if at.Start = start + int(binary.LittleEndian.Uint32(out.Keys[at.Start+1:])); at.Start > start {
-			out.Headers = append(out.Headers, change.Header{Name: name, Value: change.Range{Start: start, End: at.Start}})
+	for end := out.ExtendKeys(append(out.Keys, run...)).Start; len(run) > 0; {
+		size := len(run.first())
+		if end += listedPrefix + size; size > 0 {
+			out.Headers = append(out.Headers, change.Header{Name: w.headers[run[0]], Value: change.Range{Start: end - size, End: end}})
 		}
+		run = run[listedPrefix+size:]
 	}
 }

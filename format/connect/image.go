@@ -59,7 +59,7 @@ func (fs Fields) AppendAfter(dst []byte, b *change.Batch, image []change.Value, 
 	return fs.appendImage(dst, b, image, true, &notes.After)
 }
 
-func (fs Fields) appendImage(dst []byte, b *change.Batch, image []change.Value, isNew bool, noted *Names) ([]byte, error) {
+func (fs Fields) appendImage(dst []byte, b *change.Batch, image []change.Value, isNew bool, noted *Names) (_ []byte, err error) {
 	*noted = (*noted)[:0]
 	if image == nil {
 		return append(dst, "null"...), nil
@@ -68,31 +68,37 @@ func (fs Fields) appendImage(dst []byte, b *change.Batch, image []change.Value, 
 	start := len(dst)
 	for i := range fs {
 		f := &fs[i]
-		v, standIn := image[f.Index], f.Padding
+		v := image[f.Index]
 		if v.Kind == change.NotLogged && f.Omit {
 			continue
 		}
-		switch dst = f.appendLabel(dst, start); {
-		case v.Kind == change.Null:
-			dst = append(dst, "null"...)
-			continue
-		case v.Kind != change.NotLogged:
-			var err error
-			if dst, err = f.Write(dst, b, v); err == nil {
-				continue
-			}
-			if errors.Is(err, ErrJSONNull) {
-				standIn = "null"
-			} else if !errors.Is(err, ErrZeroDate) {
-				return dst, f.Wrap(err)
-			}
-		case isNew:
-			standIn = f.Placeholder
+		if dst, err = f.AppendValue(f.appendLabel(dst, start), b, v, isNew, noted); err != nil {
+			return dst, err
 		}
-		dst = append(dst, standIn...)
-		noted.Add(f)
 	}
 	return append(dst, '}'), nil
+}
+
+// AppendValue appends one value of an old or a new image, or what stands in for it, which it notes.
+func (f *Field) AppendValue(dst []byte, b *change.Batch, v change.Value, isNew bool, noted *Names) (_ []byte, err error) {
+	standIn := f.Padding
+	switch {
+	case v.Kind == change.Null:
+		return append(dst, "null"...), nil
+	case v.Kind != change.NotLogged:
+		if dst, err = f.Write(dst, b, v); err == nil {
+			return dst, nil
+		}
+		if errors.Is(err, ErrJSONNull) {
+			standIn = "null"
+		} else if !errors.Is(err, ErrZeroDate) {
+			return dst, f.Wrap(err)
+		}
+	case isNew:
+		standIn = f.Placeholder
+	}
+	noted.Add(f)
+	return append(dst, standIn...), nil
 }
 
 // ErrKeyNotLogged stops a feed, since a key is never padded.

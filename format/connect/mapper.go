@@ -26,6 +26,8 @@ type Mapper struct {
 	Server string
 	// Schemas refuses the values that JSON could carry and their schema cannot, such as an array of two dimensions.
 	Schemas bool
+	// Binary32 says that a float has only 32 bits in the output, as in Avro.
+	Binary32 bool
 	// Readable gives ISO 8601 times and embedded JSON, and leaves out unlogged columns. Its schemas are incomplete.
 	Readable   bool
 	FieldNames Adjustment

@@ -16,6 +16,14 @@ const (
 	AdjustAvroUnicode Adjustment = "avro_unicode"
 )
 
+// ForAvro returns an adjustment whose names are fit.
+func (a Adjustment) ForAvro() Adjustment {
+	if a == AdjustAvroUnicode {
+		return a
+	}
+	return AdjustAvro
+}
+
 func isLetter(c uint16) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }
 func isDigit(c uint16) bool  { return '0' <= c && c <= '9' }
 

@@ -74,6 +74,7 @@ func (mp *Mapper) mapFloat(c *change.Column) Mapping {
 		if bits == 32 {
 			kind = "float"
 		}
+	case spelling == "REAL" && mp.Binary32 && bits == 64:
 	case spelling == "REAL": // a double, which Debezium declares as a float; we keep all its digits
 		kind = "float"
 	case bits == 64, c.Declared.Scale != nil, spelling == "" && c.Precision > 0, spelling == "FLOAT4":

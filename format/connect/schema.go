@@ -82,16 +82,21 @@ func (s Schema) Append(dst []byte) []byte {
 	}
 	dst = member(dst, `,"doc":`, s.Doc)
 	if len(s.Parameters) > 0 {
-		dst = append(dst, `,"parameters":{`...)
-		for i := 0; i < len(s.Parameters); i += 2 {
-			dst = jsonw.Name(append(jsonw.Name(jsonw.Comma(dst, i), s.Parameters[i]), ':'), s.Parameters[i+1])
-		}
-		dst = append(dst, '}')
+		dst = s.AppendParameters(append(dst, `,"parameters":`...))
 	}
 	if s.Default != "" {
 		dst = append(append(dst, `,"default":`...), s.Default...)
 	}
 	return append(member(dst, `,"field":`, s.Field), '}')
+}
+
+// AppendParameters writes them as an object.
+func (s Schema) AppendParameters(dst []byte) []byte {
+	dst = append(dst, '{')
+	for i := 0; i < len(s.Parameters); i += 2 {
+		dst = jsonw.Name(append(jsonw.Name(jsonw.Comma(dst, i), s.Parameters[i]), ':'), s.Parameters[i+1])
+	}
+	return append(dst, '}')
 }
 
 func member(dst []byte, prefix, value string) []byte {

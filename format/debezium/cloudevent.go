@@ -1,10 +1,13 @@
 package debezium
 
 import (
+	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/avro"
 	"github.com/tailrace-cdc/tailrace/format/cloudevents"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
@@ -17,6 +20,8 @@ type CloudEvents struct {
 	Extensions bool
 	// DataSchemas says whether JSON data has its schema. If it is nil, it does if keys do.
 	DataSchemas *bool
+	// SchemaName replaces that of the events' Avro schema.
+	SchemaName string
 }
 
 // eventWriter is an encoder's state for CloudEvents.
@@ -26,12 +31,14 @@ type eventWriter struct {
 	op          cloudevents.Attribute
 	transaction [3]cloudevents.Attribute
 	notes       [3]cloudevents.Attribute
+	// extensions lists those that are Debezium's, in order.
+	extensions []cloudevents.Attribute
 	// noTransaction is the attributes of an event that has no transaction block.
 	noTransaction cloudevents.Attributes
 	// next is the event that is being made. Its ID and Extensions are kept for their memory.
-	next                    cloudevents.Event
-	changeType, messageType []byte
-	data, scratch           []byte
+	next                      cloudevents.Event
+	changeType, messageType   []byte
+	data, dataSchema, scratch []byte
 	// described is what Describe last prepared the source block for.
 	described struct {
 		names
@@ -41,18 +48,24 @@ type eventWriter struct {
 }
 
 func (e *encoder) newEventWriter() *eventWriter {
-	w := &eventWriter{Writer: e.config.CloudEvents.NewWriter("/debezium/" + e.server.Kind + "/" + url.PathEscape(e.config.Prefix))}
+	layout := e.config.CloudEvents.Config
+	if e.config.Avro.Envelopes {
+		layout.Avro = &e.avro.Coder
+	}
+	w := &eventWriter{Writer: layout.NewWriter("/debezium/" + e.server.Kind + "/" + url.PathEscape(e.config.Prefix))}
 	w.changeType, w.messageType = e.eventType("DataChange"), e.eventType("Message")
 	w.op = w.Declare("iodebeziumop", false)
 	var source []cloudevents.Attribute
 	w.source = newRecodedSource(e.server.Kind, func(dst []byte, field int, value []byte) []byte { return w.JSON(dst, source[field], value) })
 	for _, field := range w.source.fields {
 		source = append(source, w.Declare(extensionName("", field.Field), field.Type == "int32"))
+		source[len(source)-1].Optional = field.Optional
 	}
 	for i, field := range transactionBlock.Fields {
 		w.transaction[i] = w.Declare(extensionName("tx", field.Field), false)
-		w.noTransaction = w.Null(w.noTransaction, w.transaction[i])
+		w.transaction[i].Optional, w.noTransaction = true, w.Null(w.noTransaction, w.transaction[i])
 	}
+	w.extensions = slices.Concat([]cloudevents.Attribute{w.op}, source, w.transaction[:])
 	for i, name := range [...]string{"tailracepaddedbefore", "tailracepaddedafter", "tailracelookedup"} {
 		w.notes[i] = w.Declare(name, false)
 	}
@@ -61,6 +74,31 @@ func (e *encoder) newEventWriter() *eventWriter {
 
 func (e *encoder) eventType(kind string) []byte {
 	return []byte("io.debezium.connector." + e.server.Kind + "." + kind + "Event")
+}
+
+// cloudEventType returns the Avro type of a topic's events, which have extensions if they are a database's changes.
+func (e *encoder) cloudEventType(database *string) avro.Type {
+	name, extensions := e.config.Prefix, e.events.extensions
+	if database != nil {
+		name += "." + *database
+	}
+	if database == nil || !e.config.CloudEvents.Extensions {
+		extensions = nil
+	}
+	name = cmp.Or(e.config.CloudEvents.SchemaName, name+".CloudEvents.Envelope")
+	return e.events.EnvelopeType(e.config.SchemaNames.Apply(name, true), e.config.Avro.Values, extensions)
+}
+
+var avroContentType = []byte("application/avro")
+
+// writeCloudEvent finishes an event whose data is in e.events.data.
+func (e *encoder) writeCloudEvent(m *change.Message, next *cloudevents.Event, s *subjects) error {
+	w := e.events
+	if next.Data, next.Envelope = w.data, s.envelope; s.value != nil {
+		w.dataSchema = e.avro.Registry.AppendURL(w.dataSchema[:0], s.value.ID)
+		next.DataForm, next.ContentType, next.DataSchema = change.FormBinary, avroContentType, w.dataSchema
+	}
+	return w.Write(e.out, m, next)
 }
 
 func extensionName(group, field string) string {
@@ -79,13 +117,14 @@ func (e *encoder) identifyBoundary(dst []byte, status string) []byte {
 }
 
 // addStreamEvent sets the value of a message that is no change. Debezium sends a null, which passes for a delete.
-func (e *encoder) addStreamEvent(m *change.Message, s *stream, data []byte, millis int64, identify func([]byte) []byte) {
+func (e *encoder) addStreamEvent(m *change.Message, s *stream, data []byte, millis int64, identify func([]byte) []byte) error {
 	w, first := e.events, len(e.out.Headers)
 	w.data = append(w.data[:0], data...)
 	next := w.start(millis)
-	next.ID, next.Type, next.Data = identify(next.ID), s.eventType, w.data
-	_ = w.Write(e.out, m, next) // it has an id and a type
+	next.ID, next.Type = identify(next.ID), s.eventType
+	err := e.writeCloudEvent(m, next, &s.subjects)
 	m.Headers = change.Range{Start: first, End: len(e.out.Headers)}
+	return err
 }
 
 // addCloudEvent sets the value of a row's message.
@@ -96,10 +135,10 @@ func (e *encoder) addCloudEvent(m *change.Message, row *change.Row, ev event) (e
 	}
 	next := e.startCloudEvent(row, ev.op)
 	next.ID = e.appendEventID(next.ID, &e.plan.names, row, ev.op)
-	if next.Type, next.Data = w.changeType, w.data; ev.op == change.Emit {
+	if next.Type = w.changeType; ev.op == change.Emit {
 		next.Type = w.messageType
 	}
-	return w.Write(e.out, m, next)
+	return e.writeCloudEvent(m, next, &e.plan.subjects)
 }
 
 // startCloudEvent returns an event with a row's time and extensions, for the caller to finish and give to e.events.Write.

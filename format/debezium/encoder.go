@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -33,6 +34,7 @@ type encoder struct {
 	valueSchemas bool
 	// events is nil unless values are CloudEvents.
 	events *eventWriter
+	avro   avroWriter
 
 	schemaChanges, transactions, heartbeats stream
 	envelopeTail                            []byte
@@ -49,6 +51,8 @@ type encoder struct {
 	// times is the text after the operation's letter.
 	times []byte
 	notes connect.Notes
+	// failed is the first error of a message that belongs to no row.
+	failed error
 
 	// Memory that is only kept for reuse.
 	txnID, scratch []byte
@@ -69,10 +73,13 @@ func (e *encoder) Encode(b *change.Batch, out *change.Messages) error {
 	e.times = jsonw.Int(append(e.times[:0], `","ts_ms":`...), e.now.UnixMilli())
 	e.times = jsonw.Int(append(e.times, `,"ts_us":`...), e.now.UnixMicro())
 	e.times = jsonw.Int(append(e.times, `,"ts_ns":`...), e.now.UnixNano())
+	e.failed = nil
+	e.avro.startBatch(b, e.now.UnixMilli(), e.now.UnixMicro(), e.now.UnixNano())
 	if b.Heartbeat {
 		e.encodeHeartbeat()
 	}
-	return walk.Batch(b, out, e)
+	err := walk.Batch(b, out, e)
+	return cmp.Or(e.failed, err)
 }
 
 func (e *encoder) StartTxn(txn *change.Txn) { e.txn, e.source.of = txn, nil }
@@ -84,6 +91,9 @@ func (e *encoder) FinishTxn(txn *change.Txn) {
 }
 
 func (e *encoder) EncodeRow(row *change.Row, index int) (err error) {
+	if e.failed != nil {
+		return e.failed
+	}
 	if len(e.batch.Counts) > 0 {
 		e.count = e.batch.Counts[index]
 	}
@@ -116,7 +126,7 @@ func (e *encoder) EncodeRow(row *change.Row, index int) (err error) {
 func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 	out := e.out
 	e.notes.Start(&e.plan.Plan, row, ev.after)
-	m, firstHeader := change.Message{Topic: e.plan.route.Topic}, len(out.Headers)
+	m, firstHeader := change.Message{Topic: e.plan.route.Topic, KeyForm: formOf(e.plan.subjects.key)}, len(out.Headers)
 	err := e.addValue(&m, row, ev)
 	if errors.Is(err, connect.ErrNotBoolean) {
 		return e.encodeWidened(row, ev)
@@ -169,7 +179,7 @@ func (e *encoder) addValue(m *change.Message, row *change.Row, ev event) error {
 	}
 	values, err := e.appendValue(e.out.Values, row, ev)
 	if err == nil {
-		m.Value = e.out.ExtendValues(values)
+		m.Value, m.ValueForm = e.out.ExtendValues(values), formOf(e.plan.subjects.value)
 	}
 	return err
 }
@@ -178,6 +188,10 @@ func (e *encoder) addValue(m *change.Message, row *change.Row, ev event) error {
 func (e *encoder) addKey(image []change.Value) (change.Range, error) {
 	if image == nil || len(e.plan.Key) == 0 {
 		return change.Range{}, nil
+	}
+	if s := e.plan.subjects.key; s != nil {
+		keys, err := e.avro.AppendKey(e.out.Keys, s, e.plan.Key, image)
+		return e.out.ExtendKeys(keys), err
 	}
 	start := e.plan.keyStart
 	keys, err := e.plan.Key.AppendKey(append(e.out.Keys, start...), e.batch, image)
@@ -191,6 +205,9 @@ func (e *encoder) addKey(image []change.Value) (change.Range, error) {
 }
 
 func (e *encoder) appendValue(dst []byte, row *change.Row, ev event) (_ []byte, err error) {
+	if e.plan.subjects.value != nil {
+		return e.appendAvroChange(dst, row, ev)
+	}
 	for _, piece := range e.plan.valueStart {
 		dst = append(dst, piece...)
 	}

@@ -37,6 +37,8 @@ type Config struct {
 	Routes                            *route.Config
 	// CloudEvents cannot go with Readable.
 	CloudEvents *CloudEvents
+	// Avro cannot go with Readable either. What it covers has no schema in the message.
+	Avro Avro
 }
 
 // Debezium returns Debezium's defaults, except that truncates are not skipped.
@@ -64,11 +66,19 @@ func JSON(prefix string) Config {
 
 // NewEncoder implements change.Format.
 func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder {
+	if c.Avro.Registry != nil {
+		c.SchemaNames, c.FieldNames = c.SchemaNames.ForAvro(), c.FieldNames.ForAvro()
+	}
 	e := &encoder{config: c, server: server, valuesOnly: valuesOnly, selector: c.newSelector(server)}
 	if e.valueSchemas = c.Schemas; c.CloudEvents != nil {
 		e.events, e.valueSchemas = e.newEventWriter(), *cmp.Or(c.CloudEvents.DataSchemas, &c.Schemas)
 	}
+	e.config.Schemas, e.valueSchemas = c.Schemas && !c.Avro.Keys, e.valueSchemas && !c.Avro.Values
 	e.mapper = connect.Mapper{Modes: c.Modes, Server: server.Kind, Schemas: c.Schemas || e.valueSchemas, Readable: c.Readable, FieldNames: c.FieldNames}
+	if c.Avro.Registry != nil {
+		e.mapper.Schemas, e.mapper.Binary32 = true, true
+		e.setUpAvro()
+	}
 	e.plans.New = e.planOf
 	e.envelopeTail = e.renderEnvelopeTail()
 	e.schemaChanges, e.transactions, e.heartbeats = e.schemaChangeStream(), e.transactionStream(), e.heartbeatStream()

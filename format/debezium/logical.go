@@ -23,9 +23,11 @@ func (e *encoder) planLogicalMessages() (_ *plan, err error) {
 	if p.Plan, columns, err = e.mapper.Plan(&optional, nil); err != nil {
 		return nil, err
 	}
-	p.keyStart = openPayload(connect.Record(name+"Key", columns[0]), e.config.Schemas)
-	p.valueStart = [][]byte{e.open(connect.Record(name+"Value", connect.Required("string", "op"), connect.Optional("int64", "ts_ms"),
-		sourceSchema(e.server.Kind), transactionBlock, connect.Record(name, columns...).As("message")))}
+	key := connect.Record(name+"Key", columns[0])
+	value := connect.Record(name+"Value", connect.Required("string", "op"), connect.Optional("int64", "ts_ms"),
+		sourceSchema(e.server.Kind), transactionBlock, connect.Record(name, columns...).As("message"))
+	p.keyStart, p.valueStart = openPayload(key, e.config.Schemas), [][]byte{e.open(value)}
+	p.subjects = e.newSubjects(p.route.Topic, key, value, &e.server.Database)
 	return p, nil
 }
 

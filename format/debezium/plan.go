@@ -21,6 +21,7 @@ type plan struct {
 	// The text before each payload. The value's comes in pieces, so that all tables share what is the same for all.
 	valueStart [][]byte
 	keyStart   []byte
+	subjects   subjects
 	// headerKey is the key as the headers of a key change hold it.
 	headerKey connect.Fields
 	// widened is the plan last made for an event with a number in a BOOLEAN.
@@ -73,9 +74,6 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (_ *plan, err 
 	name := route.Legal(e.config.Prefix + "." + table.String())
 	key := connect.Schema{Type: "struct", Fields: p.Key.Schemas(columns), Name: e.config.SchemaNames.Apply(name+".Key", true)}
 	p.keyStart = jsonw.EscapeSurrogates(openPayload(key, e.config.Schemas), 0)
-	if !e.valueSchemas {
-		return p, nil
-	}
 	for i := range p.Row {
 		var treatment change.Treatment
 		if view != nil {
@@ -85,7 +83,12 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (_ *plan, err 
 			columns[i].Parameters = slices.Concat(columns[i].Parameters, more)
 		}
 	}
-	p.valueStart = e.openEnvelope(e.config.SchemaNames.Apply(name+".", true), columns[:len(p.Row)])
+	if name = e.config.SchemaNames.Apply(name+".", true); e.valueSchemas {
+		p.valueStart = e.openEnvelope(name, columns[:len(p.Row)])
+	}
+	if e.avro.Registry != nil {
+		e.planAvro(p, name, key, columns[:len(p.Row)])
+	}
 	return p, nil
 }
 

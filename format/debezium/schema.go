@@ -37,9 +37,13 @@ func (e *encoder) renderEnvelopeTail() []byte {
 	return append(dst, `],"optional":false,"name":`...)
 }
 
+func imageSchema(namePrefix string, columns []connect.Schema) connect.Schema {
+	return connect.Schema{Type: "struct", Fields: columns, Optional: true, Name: namePrefix + "Value"}
+}
+
 // openEnvelope returns, in pieces, the text before a row's payload.
 func (e *encoder) openEnvelope(namePrefix string, columns []connect.Schema) [][]byte {
-	e.scratch = connect.Schema{Type: "struct", Fields: columns, Optional: true, Name: namePrefix + "Value"}.Append(e.scratch[:0])
+	e.scratch = imageSchema(namePrefix, columns).Append(e.scratch[:0])
 	image := bytes.Clone(e.scratch[:len(e.scratch)-1])
 	name, version := e.envelopeName(namePrefix)
 	end := jsonw.Name(nil, name)

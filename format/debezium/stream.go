@@ -14,6 +14,7 @@ type stream struct {
 	// keyStart ends with the field's name.
 	keyStart, valueStart []byte
 	eventType            []byte
+	subjects             subjects
 }
 
 // firstPartition keeps all of a stream in order.
@@ -21,7 +22,8 @@ var firstPartition = change.Partition{By: change.ByNumber}
 
 func (e *encoder) newStream(kind, topic string, key, value connect.Schema) stream {
 	keyStart := append(jsonw.Name(append(openPayload(key, e.config.Schemas), '{'), key.Fields[0].Field), ':')
-	return stream{topic: route.Legal(topic), keyStart: keyStart, valueStart: e.open(value), eventType: e.eventType(kind)}
+	topic = route.Legal(topic)
+	return stream{topic: topic, keyStart: keyStart, valueStart: e.open(value), eventType: e.eventType(kind), subjects: e.newSubjects(topic, key, value, nil)}
 }
 
 // openPayload returns the text before a payload, and closePayload adds the text after it.
@@ -48,18 +50,33 @@ func (e *encoder) startValue(s *stream) []byte { return append(e.out.Values, s.v
 
 // send takes the key's field as JSON, and for a CloudEvent the time and a function that appends the id.
 func (e *encoder) send(s *stream, key, values []byte, millis int64, identify func([]byte) []byte) {
+	if e.failed == nil {
+		e.failed = e.trySend(s, key, e.close(values), millis, identify)
+	}
+}
+
+func (e *encoder) trySend(s *stream, key, values []byte, millis int64, identify func([]byte) []byte) (err error) {
 	out := e.out
-	m := change.Message{Topic: s.topic, Partition: s.partition}
-	if values = e.close(values); e.events != nil {
-		e.addStreamEvent(&m, s, values[len(out.Values):], millis, identify)
+	m := change.Message{Topic: s.topic, Partition: s.partition, KeyForm: formOf(s.subjects.key), ValueForm: formOf(s.subjects.value)}
+	if s.subjects.value != nil {
+		if values, err = e.avro.Replace(values, len(out.Values), s.subjects.value); err != nil {
+			return err
+		}
+	}
+	if e.events != nil {
+		err = e.addStreamEvent(&m, s, values[len(out.Values):], millis, identify)
 	} else {
 		m.Value = out.ExtendValues(values)
 	}
-	if !e.valuesOnly {
+	if !e.valuesOnly && err == nil {
 		keys := append(append(append(out.Keys, s.keyStart...), key...), '}')
-		m.Key = out.ExtendKeys(closePayload(jsonw.EscapeSurrogates(keys, len(out.Keys)), e.config.Schemas))
+		if keys = closePayload(jsonw.EscapeSurrogates(keys, len(out.Keys)), e.config.Schemas); s.subjects.key != nil {
+			keys, err = e.avro.Replace(keys, len(out.Keys), s.subjects.key)
+		}
+		m.Key = out.ExtendKeys(keys)
 	}
 	out.List = append(out.List, m)
+	return err
 }
 
 func (e *encoder) heartbeatStream() stream {

@@ -38,6 +38,9 @@ type DebeziumOptions struct {
 // Debezium is a running connector of the real Debezium.
 type Debezium struct{ *Process }
 
+// AvroConverter is Apicurio's. It is available to a connector that has it as its key.converter.
+const AvroConverter = "io.apicurio.registry.utils.converter.AvroConverter"
+
 const (
 	jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
 	offsetsFile   = "offsets"
@@ -53,7 +56,11 @@ var connectors = map[Kind]struct{ class, streaming string }{
 
 // StartDebezium starts a connector and waits until it is reading the log.
 func StartDebezium(options DebeziumOptions) (*Debezium, error) {
-	java, err := javaCommand("jars", "classes")
+	folders := []string{"jars", "classes"}
+	if options.Connector["key.converter"] == AvroConverter {
+		folders = append(folders, "avro-jars")
+	}
+	java, err := javaCommand(folders...)
 	if err != nil {
 		return nil, err
 	}

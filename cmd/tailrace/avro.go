@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/avro"
+	"github.com/tailrace-cdc/tailrace/format/debezium"
+)
+
+// encoding is how a part of a message is written. If it is empty, that part follows the option encoding.
+type encoding string
+
+const (
+	encodingJSON encoding = "json"
+	encodingAvro encoding = "avro"
+)
+
+func encodingOf(target *encoding) value { return oneOf(target, encodingJSON, encodingAvro) }
+
+// avroSettings is the options of a format that can be written in Avro.
+type avroSettings struct {
+	encoding encoding
+	registry avro.RegistryConfig
+}
+
+// options takes the names that the format's own users have for schema.registry.url.
+func (a *avroSettings) options(urlNames ...string) []option {
+	r := &a.registry
+	options := []option{{"encoding", "", encodingOf(&a.encoding)}}
+	for _, name := range slices.Insert(urlNames, 0, "schema.registry.url") {
+		options = append(options, option{name, "", text(&r.URLs, "URL,…")})
+	}
+	return append(options, []option{
+		{"basic.auth.user.info", "", text(&r.UserInfo, "USER:PASSWORD")},
+		{"schema.registry.ssl.ca.location", "", text(&r.CAFile, "FILE")},
+		{"schema.registry.ssl.certificate.location", "", text(&r.CertFile, "FILE")},
+		{"schema.registry.ssl.key.location", "", text(&r.KeyFile, "FILE")},
+		{"auto.register.schemas", "", value{"true|false", either(&r.LookUpOnly, "true", "false").set}},
+	}...)
+}
+
+// uses reports whether a part of a message is Avro.
+func (a *avroSettings) uses(part encoding) bool { return cmp.Or(part, a.encoding) == encodingAvro }
+
+// newRegistry returns nil unless something is Avro. With binaryValues, the value has no place for what is said in headers.
+func (a *avroSettings) newRegistry(s *settings, needed, binaryValues bool) (*avro.Registry, error) {
+	switch c := a.registry; {
+	case !needed && c != avro.RegistryConfig{}:
+		return nil, change.Configf("the schema registry's options have no use without Avro: add --with encoding=avro, or leave them out")
+	case !needed:
+		return nil, nil
+	case c.URLs == "":
+		return nil, change.Configf("Avro needs a schema registry: add --with schema.registry.url=URL")
+	case binaryValues && s.valuesOnly:
+		return nil, change.Configf("Avro names a row's unlogged columns in headers, which these lines do not have: add --with lines=records")
+	default:
+		c.Timeout, c.UserInfo = s.timeout, cmp.Or(c.UserInfo, os.Getenv("SCHEMA_REGISTRY_USER_INFO"))
+		return avro.NewRegistry(c)
+	}
+}
+
+// envelopeEncodings is Avro's options for the formats that have Debezium's envelope.
+type envelopeEncodings struct {
+	avroSettings
+	keys, values, envelopes encoding
+}
+
+func (a *envelopeEncodings) options(urlNames ...string) []option {
+	return append(a.avroSettings.options(urlNames...), option{"key.encoding", "", encodingOf(&a.keys)})
+}
+
+func (a *envelopeEncodings) apply(s *settings, f *debezium.Config) (err error) {
+	f.Avro = debezium.Avro{Keys: a.uses(a.keys), Values: a.uses(a.values)}
+	binary := f.Avro.Values
+	if f.CloudEvents != nil {
+		f.Avro.Envelopes = a.uses(a.envelopes) && !f.CloudEvents.Binary
+		binary = f.Avro.Envelopes
+	}
+	f.Avro.Registry, err = a.newRegistry(s, f.Avro != debezium.Avro{}, binary)
+	return err
+}
