@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -150,7 +151,7 @@ func TestAvroEqualsDebeziums(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			registry := avrotest.NewRegistry(t)
-			options := append(apicurio(registry, "key.converter"), "debezium:key.converter="+testserver.AvroConverter, "include.schema.changes=false",
+			options := append(apicurio(registry, "key.converter"), "debezium:key.converter="+testserver.AvroConverter, "include.schema.changes=false", "include.unknown.datatypes=true",
 				"schema.name.adjustment.mode=avro", "field.name.adjustment.mode=avro", "tailrace:encoding=avro", "tailrace:schema.registry.url="+registry.URL())
 			if c.name == "cloudevents" {
 				options = append(append(options, apicurio(registry, "value.converter.avro")...), "--format=cloudevents",
@@ -160,16 +161,16 @@ func TestAvroEqualsDebeziums(t *testing.T) {
 				options = append(append(options, apicurio(registry, "value.converter")...), "debezium:value.converter="+testserver.AvroConverter)
 			}
 			got, want := readBesideDebezium(t, c.server, c.script, options...)
-			expectSameMessages(t, withSchemas(t, registry, "", got), withSchemas(t, registry, "apicurio.", want))
+			expectSameMessages(t, withSchemas(t, registry, "", got), withSchemas(t, registry, avrotest.Apicurio, want))
 		})
 	}
 }
 
 // withSchemas gives each key its schema's text and its bytes, and each value its schema's text and what it decodes to.
-func withSchemas(t *testing.T, registry *avrotest.Registry, subjectPrefix string, records []record) []record {
+func withSchemas(t *testing.T, registry *avrotest.Registry, onlySubject string, records []record) []record {
 	t.Helper()
 	exactly := func(subject string, framed []byte) string {
-		return fmt.Sprintf("%s %x", registry.Schema(subjectPrefix+subject, framed), framed[5:])
+		return fmt.Sprintf("%s %x", registry.Schema(cmp.Or(onlySubject, subject), framed), framed[5:])
 	}
 	for i, r := range records {
 		if key := binaryOf(r.Key); key != nil {
@@ -178,7 +179,7 @@ func withSchemas(t *testing.T, registry *avrotest.Registry, subjectPrefix string
 		if r.isTombstone() {
 			continue
 		}
-		subject, framed := subjectPrefix+r.Topic+"-value", binaryOf(r.Value)
+		subject, framed := cmp.Or(onlySubject, r.Topic+"-value"), binaryOf(r.Value)
 		value := registry.Decode(subject, framed)
 		if data, isEvent := value["data"].([]byte); isEvent {
 			value["data"] = exactly(r.Topic+"-data-value", data)

@@ -19,6 +19,7 @@ type changefeed struct {
 	virtualColumns         string
 	initialScan            string
 	policy                 string
+	avro                   avroSettings
 }
 
 func setUpCockroach(s *settings, name string) formatSetup {
@@ -28,7 +29,7 @@ func setUpCockroach(s *settings, name string) formatSetup {
 }
 
 func (f *changefeed) options(reshaping *feed.Reshaping) []option {
-	return []option{
+	return append([]option{
 		{"envelope", "", oneOf(&f.Envelope, cockroach.Wrapped, cockroach.Bare, cockroach.Row, cockroach.KeyOnly, cockroach.Enriched)},
 		{"enriched_properties", "", value{"source,schema", f.setProperties}},
 		{"diff", "", boolean(&f.Diff)},
@@ -52,7 +53,11 @@ func (f *changefeed) options(reshaping *feed.Reshaping) []option {
 		{"encode_json_value_null_as_object", "", boolean(&f.JSONNullAsObject)},
 		{"headers_json_column_name", "", text(&f.HeadersColumn, "COLUMN")},
 		{"extra_headers", "", parsed("JSON", &f.ExtraHeaders, cockroach.ParseHeaders)},
-	}
+		{"format", "", encodingOf(&f.avro.encoding)},
+		{"avro_schema_prefix", "", text(&f.Avro.Prefix, "TEXT")},
+		{"avro_resolved_subject", "", text(&f.Avro.ResolvedSubject, "NAME")},
+		{"array.handling.mode", "", either(&f.Avro.ArraysAsText, "list", "string")},
+	}, f.avro.options("confluent_schema_registry")...)
 }
 
 func (f *changefeed) setProperties(text string) error {
@@ -89,7 +94,7 @@ func parseSpan(text string) (time.Duration, error) {
 	return span, err
 }
 
-func (f *changefeed) build(s *settings) (change.Format, error) {
+func (f *changefeed) build(s *settings) (_ change.Format, err error) {
 	t, scan := &s.transform, map[string]string{"yes": "initial", "no": "no_data", "only": "initial_only"}[f.initialScan]
 	switch {
 	case f.Routes.Topic != "" && f.topicName+f.topicPrefix != "":
@@ -116,5 +121,8 @@ func (f *changefeed) build(s *settings) (change.Format, error) {
 	t.Virtual = cmp.Or(t.Virtual, new(t.NullVirtual))
 	// Consumers replace the whole row, so a column that a message left out would become NULL.
 	f.PartialBefore, t.Unlogged = t.Unlogged == transform.Mark || t.Unlogged == transform.LookUp, cmp.Or(t.Unlogged, transform.LookUp)
+	if f.Avro.Registry, err = f.avro.newRegistry(s, f.avro.encoding == encodingAvro, true); err != nil {
+		return nil, err
+	}
 	return f.Config, f.Check(s.valuesOnly)
 }

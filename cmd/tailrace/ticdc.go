@@ -1,17 +1,22 @@
 package main
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/canal"
+	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/format/ticdc"
 	"github.com/tailrace-cdc/tailrace/transform"
 )
 
 func setUpTiCDC(s *settings, feed string) formatSetup {
-	f := ticdc.Default(feed)
+	f, a := ticdc.Default(feed), new(avroSettings)
+	usualTopic := f.Routes.Topic
+	f.Routes.Topic = "" // until it is known whether the user gives one
+	var avroDecimals connect.DecimalMode
 	s.asTiCDC()
 	values := slices.DeleteFunc(valueOptions(&f.Modes), func(o option) bool {
 		return !slices.Contains([]string{
@@ -21,18 +26,30 @@ func setUpTiCDC(s *settings, feed string) formatSetup {
 	})
 	return formatSetup{
 		routes: f.Routes,
-		options: append([]option{
+		options: slices.Concat([]option{
 			{"enable-tidb-extension", "", boolean(&f.Extension)},
 			{"debezium-disable-schema", "", boolean(&f.DisableSchema)},
 			{"output-old-value", "", boolean(&f.OldValue)},
 			{"cluster-id", "", clusterID(&f.ClusterID)},
 			{"architecture", "", either(&f.Classic, "new", "classic")},
-		}, values...),
-		build: func() (change.Format, error) {
-			if f.Classic && f.Extension {
+			{"avro-enable-watermark", "", boolean(&f.Avro.Watermarks)},
+			{"avro-decimal-handling-mode", "", oneOf(&avroDecimals, connect.DecimalPrecise, connect.DecimalString)},
+			{"avro-bigint-unsigned-handling-mode", "", either(&f.Avro.UnsignedAsText, "long", "string")},
+		}, a.options("schema-registry"), values),
+		build: func() (_ change.Format, err error) {
+			switch inAvro := a.encoding == encodingAvro; {
+			case f.Classic && f.Extension:
 				return nil, change.Configf("--with architecture=classic sends row events alone, and enable-tidb-extension asks for watermarks: leave one out")
+			case !inAvro && (f.Avro != ticdc.Avro{} || avroDecimals != ""):
+				return nil, change.Configf("the options that start with avro- have no use without Avro: add --with encoding=avro, or leave them out")
+			case f.Avro.Watermarks && !f.Extension:
+				return nil, change.Configf("--with avro-enable-watermark needs enable-tidb-extension: add that, or leave it out")
+			case inAvro: // a subject holds one table's schemas
+				usualTopic, f.Decimals = "{name}.{schema}.{table}", cmp.Or(avroDecimals, f.Decimals)
 			}
-			return f, nil
+			f.Routes.Topic = cmp.Or(f.Routes.Topic, usualTopic)
+			f.Avro.Registry, err = a.newRegistry(s, a.encoding == encodingAvro, true)
+			return f, err
 		},
 	}
 }

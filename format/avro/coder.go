@@ -31,6 +31,14 @@ func KeyOf(topic string, t Type) *Subject { return &Subject{Name: topic + "-key"
 // ValueOf is KeyOf for values.
 func ValueOf(topic string, t Type) *Subject { return &Subject{Name: topic + "-value", Type: t} }
 
+// Form is that of the subject's keys or values. What has no subject is JSON.
+func (s *Subject) Form() change.Form {
+	if s == nil {
+		return change.FormJSON
+	}
+	return change.FormBinary
+}
+
 // AppendFrame starts a key or value: a zero, and the schema's id.
 func (c *Coder) AppendFrame(dst []byte, s *Subject) (_ []byte, err error) {
 	if s.ID == 0 {
@@ -64,12 +72,17 @@ func (c *Coder) AppendKey(dst []byte, s *Subject, fields connect.Fields, image [
 	return dst, err
 }
 
-// AppendBefore appends an old image, or null for an absent one, and sets notes.Before. The type is a record of the fields.
-func (c *Coder) AppendBefore(dst []byte, t *Type, fields connect.Fields, image []change.Value, notes *connect.Notes) ([]byte, error) {
-	return c.appendImage(dst, t, fields, image, false, &notes.Before)
+// AppendImages appends an old image and a new one, or null for one that is absent, and sets their notes.
+// The type is a record of the fields.
+func (c *Coder) AppendImages(dst []byte, t *Type, fields connect.Fields, before, after []change.Value, notes *connect.Notes) ([]byte, error) {
+	dst, err := c.appendImage(dst, t, fields, before, false, &notes.Before)
+	if err != nil {
+		return dst, err
+	}
+	return c.AppendAfter(dst, t, fields, after, notes)
 }
 
-// AppendAfter is AppendBefore for a new image.
+// AppendAfter appends only the new image.
 func (c *Coder) AppendAfter(dst []byte, t *Type, fields connect.Fields, image []change.Value, notes *connect.Notes) ([]byte, error) {
 	return c.appendImage(dst, t, fields, image, true, &notes.After)
 }

@@ -40,13 +40,14 @@ func (c *Coder) appendNext(dst []byte, t *Type, json []byte) (_, rest []byte, er
 		return c.appendRecord(t.Union.AppendBranch(dst), t, json)
 	case t.Items != nil:
 		return c.appendBlock(t.Union.AppendBranch(dst), t, json)
+	case json[0] == '[' || json[0] == '{':
+		return dst, nil, errShape
 	}
 	value, rest := jsonw.CutScalar(json)
-	if text := jsonw.Unquote(&c.unquoted, value); t.Union == NullFirstStringLast && change.IsNonFinite(text) {
-		dst = AppendBytes(append(dst, thirdBranch), text)
-	} else {
-		dst, err = appendScalar(t.Union.AppendBranch(dst), t.Kind, text)
+	if t.Union == NullFirstStringLast && json[0] != '"' {
+		return AppendBytes(append(dst, thirdBranch), value), rest, nil
 	}
+	dst, err = appendScalar(t.Union.AppendBranch(dst), t.Kind, jsonw.Unquote(&c.unquoted, value))
 	return dst, rest, err
 }
 

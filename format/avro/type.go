@@ -41,7 +41,8 @@ const (
 	NotNull Union = iota
 	NullFirst
 	NullLast
-	// NullFirstStringLast is for a decimal, whose NaN and infinities are strings.
+	// NullFirstStringLast is for a decimal, whose NaN and infinities are strings. In its JSON those have no quotes,
+	// since Infinity is also base 64.
 	NullFirstStringLast
 )
 

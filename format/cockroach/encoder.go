@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/avro"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/format/internal/walk"
 	"github.com/tailrace-cdc/tailrace/format/route"
@@ -26,6 +27,9 @@ type encoder struct {
 	router     *route.Router
 	plans      walk.Plans[plan]
 	types      types
+	coder      avro.Coder
+	// resolved is nil for JSON.
+	resolved *avro.Subject
 	// warned says that a logical message has been passed over.
 	warned bool
 
@@ -54,12 +58,16 @@ type event struct {
 }
 
 func (e *encoder) Encode(b *change.Batch, out *change.Messages) error {
-	e.batch, e.out, e.now = b, out, time.Now()
+	e.batch, e.coder.Batch, e.out, e.now = b, b, out, time.Now()
 	e.plans.Age(e.now)
 	if err := walk.Batch(b, out, e); err != nil || !b.PublishWatermark {
 		return err
 	}
-	m := change.Message{Partition: change.Partition{By: change.EveryTopic}, Value: out.ExtendValues(e.appendResolved(out.Values, resolvedAt(b.Watermark)))}
+	values, err := e.appendResolved(out.Values, resolvedAt(b.Watermark))
+	if err != nil {
+		return err
+	}
+	m := change.Message{Partition: change.Partition{By: change.EveryTopic}, Value: out.ExtendValues(values), ValueForm: e.resolved.Form()}
 	m.Headers.Start = len(out.Headers)
 	e.addExtraHeaders()
 	m.Headers.End = len(out.Headers)
@@ -113,7 +121,7 @@ func (e *encoder) encodeEvent(ev *event) (err error) {
 		return errKeyless
 	}
 	e.notes.Start(&p.Plan, ev.row, ev.after)
-	m := change.Message{Topic: p.route.Topic}
+	m := change.Message{Topic: p.route.Topic, KeyForm: e.resolved.Form(), ValueForm: e.resolved.Form()}
 	if m.Key, err = e.addKey(ev, keyed); err != nil {
 		return err
 	}

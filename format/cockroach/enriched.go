@@ -82,16 +82,19 @@ func (e *encoder) planSource(p *plan, table change.TableName, key []connect.Sche
 		`"source_node_locality": "", "table_name": %s`, bytes.Join(names, []byte(", ")), quoted(schema), quoted(table.Name))
 }
 
-// appendEnrichment appends the members that follow the key.
-func (e *encoder) appendEnrichment(dst []byte, ev *event) []byte {
-	op := byte('c')
+func (ev *event) letter() byte {
 	switch ev.op {
 	case change.Update:
-		op = 'u'
+		return 'u'
 	case change.Delete:
-		op = 'd'
+		return 'd'
 	}
-	if dst = append(append(dst, `, "op": "`...), op, '"'); e.config.Source {
+	return 'c'
+}
+
+// appendEnrichment appends the members that follow the key.
+func (e *encoder) appendEnrichment(dst []byte, ev *event) []byte {
+	if dst = append(append(dst, `, "op": "`...), ev.letter(), '"'); e.config.Source {
 		dst = append(e.appendMVCC(append(dst, e.plan.sourceStart...), ev), e.plan.sourceRest...)
 		if e.config.Updated {
 			dst = jsonw.Uint(append(ev.at.append(append(dst, `, "ts_hlc": `...)), `, "ts_ns": `...), ev.at.nanos)

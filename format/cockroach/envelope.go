@@ -10,6 +10,10 @@ import (
 
 // addKey writes the message's key, and sets the event's.
 func (e *encoder) addKey(ev *event, image []change.Value) (change.Range, error) {
+	if e.plan.avro != nil {
+		keys, err := e.appendAvroKey(e.out.Keys, ev.row, image)
+		return e.out.ExtendKeys(keys), err
+	}
 	keys := e.out.Keys
 	if e.config.Schema {
 		keys = append(keys, beforePayload...)
@@ -51,6 +55,9 @@ func (e *encoder) appendRowID(dst []byte, row *change.Row) []byte {
 
 func (e *encoder) appendValue(dst []byte, ev *event) (_ []byte, err error) {
 	c, p := &e.config, e.plan
+	if p.avro != nil {
+		return e.appendAvroValue(dst, ev)
+	}
 	if c.Envelope == Bare || c.Envelope == Row {
 		return e.appendBare(dst, ev)
 	}
@@ -122,15 +129,21 @@ func (e *encoder) appendMVCC(dst []byte, ev *event) []byte {
 	return ev.at.append(append(dst, `, "mvcc_timestamp": `...))
 }
 
+// bareImage gives a delete its key, and null for the rest.
+func (e *encoder) bareImage(ev *event) []change.Value {
+	if ev.op != change.Delete {
+		return ev.after
+	}
+	image := e.blankImage(len(ev.before), change.Null)
+	for _, i := range e.plan.keyInRow {
+		image[i] = ev.before[i]
+	}
+	return image
+}
+
 // appendBare writes the row, and then moves the metadata, which depends on the row's notes, to its place among the names.
 func (e *encoder) appendBare(dst []byte, ev *event) (_ []byte, err error) {
-	p, image, start := e.plan, ev.after, len(dst)
-	if ev.op == change.Delete {
-		image = e.blankImage(len(ev.before), change.Null)
-		for _, i := range p.keyInRow {
-			image[i] = ev.before[i]
-		}
-	}
+	p, image, start := e.plan, e.bareImage(ev), len(dst)
 	if dst, err = p.Row.AppendAfter(dst, e.batch, image, &e.notes); err != nil {
 		return dst, err
 	}
@@ -158,9 +171,13 @@ func (e *encoder) appendBare(dst []byte, ev *event) (_ []byte, err error) {
 	return slices.Insert(dst[:end], at, meta...), nil
 }
 
-func (e *encoder) appendResolved(dst []byte, at timestamp) []byte {
-	if e.config.Envelope == Wrapped || e.config.Envelope == Enriched {
-		return append(at.append(append(dst, `{"resolved":`...)), '}')
+func (e *encoder) appendResolved(dst []byte, at timestamp) (_ []byte, err error) {
+	if e.resolved != nil {
+		dst, err = e.coder.AppendFrame(dst, e.resolved)
+		return e.appendAvroTime(dst, at, true), err
 	}
-	return append(at.append(append(dst, `{"`+metaName+`":{"resolved":`...)), "}}"...)
+	if e.config.Envelope == Wrapped || e.config.Envelope == Enriched {
+		return append(at.append(append(dst, `{"resolved":`...)), '}'), nil
+	}
+	return append(at.append(append(dst, `{"`+metaName+`":{"resolved":`...)), "}}"...), nil
 }

@@ -42,6 +42,8 @@ type Config struct {
 	// Sink is the changefeed_sink of the source block.
 	Sink   string
 	Routes *route.Config
+	// Avro applies if it has a registry.
+	Avro Avro
 }
 
 // New returns CockroachDB's defaults for a feed with this name.
@@ -54,6 +56,8 @@ func New(feed string) Config {
 // Check refuses options that cannot go together, or with a sink that takes only values.
 func (c Config) Check(valuesOnly bool) error {
 	const needsRecords = "needs a sink that has keys and headers: add --with lines=records"
+	const notInAvro = "cannot go with encoding=avro: leave one out"
+	inAvro := c.Avro.Registry != nil
 	minimal, with := c.Envelope == Row || c.Envelope == KeyOnly, "cannot go with envelope="+string(c.Envelope)+": use envelope="
 	for _, rule := range []struct {
 		broken         bool
@@ -64,6 +68,12 @@ func (c Config) Check(valuesOnly bool) error {
 		{c.TopicInValue && minimal, "topic_in_value", with + "wrapped or bare"},
 		{c.Updated && c.Envelope == KeyOnly, "updated", with + "wrapped, bare, row or enriched"},
 		{(c.Source || c.Schema) && c.Envelope != Enriched, "enriched_properties", with + "enriched"},
+		{inAvro && c.Envelope == Row, "envelope=row", notInAvro},
+		{inAvro && c.KeyInValue, "key_in_value", notInAvro},
+		{inAvro && c.TopicInValue, "topic_in_value", notInAvro},
+		{inAvro && c.Schema, "enriched_properties=schema", notInAvro},
+		{inAvro && c.JSONNullAsObject, "encode_json_value_null_as_object", notInAvro},
+		{!inAvro && c.Avro != Avro{}, "avro_schema_prefix, avro_resolved_subject and array.handling.mode", "have no use without Avro: add --with encoding=avro"},
 		{valuesOnly && minimal, "envelope=" + string(c.Envelope), needsRecords},
 		{valuesOnly && c.HeadersColumn != "", "headers_json_column_name", needsRecords},
 		{valuesOnly && len(c.ExtraHeaders) > 0, "extra_headers", needsRecords},
@@ -84,6 +94,9 @@ func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder
 	e := &encoder{config: c, server: server, valuesOnly: valuesOnly}
 	e.types.nullAsObject = c.JSONNullAsObject
 	e.types.Mapper = connect.Mapper{Server: server.Kind, Readable: true, Override: e.types.mapColumn}
+	if c.Avro.Registry != nil {
+		e.setUpAvro()
+	}
 	e.plans.New = e.newPlan
 	// Two tables of one name would be mixed up in the values too, so the router may always refuse them.
 	e.router = c.Routes.NewRouter(c.Feed, server, false)

@@ -53,8 +53,12 @@ func (e *encoder) addHeaders(ev *event) (change.Range, error) {
 		}
 	}
 	e.addExtraHeaders()
-	e.notes.Before.AddHeader(out, jsonNullsHeader+".before")
-	e.notes.After.AddHeader(out, jsonNullsHeader+".after")
+	if e.plan.avro != nil {
+		e.notes.AddPaddingHeaders(out)
+	} else {
+		e.notes.Before.AddHeader(out, jsonNullsHeader+".before")
+		e.notes.After.AddHeader(out, jsonNullsHeader+".after")
+	}
 	e.notes.AddLookedUpHeader(out)
 	return change.Range{Start: start, End: len(out.Headers)}, nil
 }

@@ -35,6 +35,8 @@ type plan struct {
 	sourceStart, sourceRest []byte
 	// The text after each payload.
 	keyEnd, valueEnd []byte
+	// avro is nil for JSON. With it, nothing is sorted.
+	avro *avroPlan
 }
 
 func (e *encoder) newPlan(row *change.Row) (_ *plan, err error) {
@@ -52,8 +54,18 @@ func (e *encoder) newPlan(row *change.Row) (_ *plan, err error) {
 	if err := p.takeHeadersColumn(c.HeadersColumn); err != nil {
 		return nil, err
 	}
+	for _, f := range p.Row {
+		if slices.ContainsFunc(p.Key, func(key connect.Field) bool { return key.Column.Name == f.Column.Name }) {
+			p.keyInRow = append(p.keyInRow, f.Index)
+		}
+	}
 	if c.Envelope == Enriched {
 		e.planEnriched(p, table, columns)
+	}
+	if c.Avro.Registry != nil {
+		return p, e.planAvro(p, table.TableName, columns)
+	}
+	if c.Envelope == Enriched {
 		slices.SortFunc(p.Key, func(a, b connect.Field) int { return byName(a, b.Column.Name) })
 	}
 	slices.SortFunc(p.Row, func(a, b connect.Field) int { return byName(a, b.Column.Name) })
@@ -62,11 +74,6 @@ func (e *encoder) newPlan(row *change.Row) (_ *plan, err error) {
 	var taken bool
 	if p.metaAt, taken = slices.BinarySearchFunc(p.Row, metaName, byName); taken && (c.Envelope == Bare || c.Envelope == Row) {
 		return nil, fmt.Errorf("its column %s would pass for metadata: use --with envelope=wrapped, or leave it out with column.exclude.list", metaName)
-	}
-	for _, f := range p.Key {
-		if i, shown := slices.BinarySearchFunc(p.Row, f.Column.Name, byName); shown {
-			p.keyInRow = append(p.keyInRow, p.Row[i].Index)
-		}
 	}
 	return p, nil
 }

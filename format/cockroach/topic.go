@@ -48,8 +48,10 @@ func (e *encoder) nameOf(table change.TableName) string {
 // unfit matches what Kafka does not allow, and what would pass for an escape.
 var unfit = regexp.MustCompile(`^\.\.?$|_u[0-9a-fA-F]{2,8}_|[^A-Za-z0-9._-]`)
 
-func escape(name string) string {
-	return unfit.ReplaceAllStringFunc(name, func(match string) string {
+func escape(name string) string { return escapeMatches(unfit, name) }
+
+func escapeMatches(pattern *regexp.Regexp, name string) string {
+	return pattern.ReplaceAllStringFunc(name, func(match string) string {
 		var escaped strings.Builder
 		for _, r := range match {
 			digits := 4

@@ -89,24 +89,13 @@ func (e *encoder) appendAvroChange(dst []byte, row *change.Row, ev event) (_ []b
 		}
 		return w.Replace(append(dst, '}'), start, s)
 	}
-	image := &s.Type.Fields[0].Type
 	if dst, err = w.AppendFrame(dst, s); err != nil {
 		return dst, err
 	}
-	if dst, err = w.AppendBefore(dst, image, e.plan.Row, ev.before, &e.notes); err != nil {
-		return dst, err
-	}
-	if dst, err = w.AppendAfter(dst, image, e.plan.Row, ev.after, &e.notes); err != nil || e.onlyImages() {
+	if dst, err = w.AppendImages(dst, &s.Type.Fields[0].Type, e.plan.Row, ev.before, ev.after, &e.notes); err != nil || e.onlyImages() {
 		return dst, err
 	}
 	e.scratch = e.appendTransaction(e.scratch[:0], row)
 	dst, err = w.AppendJSON(e.appendRecodedSource(dst, &w.source, row), &w.rest[transactionField].Type, e.scratch[len(`,"transaction":`):])
 	return append(avro.AppendBytes(dst, opLetters[ev.op:ev.op+1]), w.times...), err
-}
-
-func formOf(s *avro.Subject) change.Form {
-	if s == nil {
-		return change.FormJSON
-	}
-	return change.FormBinary
 }

@@ -126,7 +126,7 @@ func (e *encoder) EncodeRow(row *change.Row, index int) (err error) {
 func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 	out := e.out
 	e.notes.Start(&e.plan.Plan, row, ev.after)
-	m, firstHeader := change.Message{Topic: e.plan.route.Topic, KeyForm: formOf(e.plan.subjects.key)}, len(out.Headers)
+	m, firstHeader := change.Message{Topic: e.plan.route.Topic, KeyForm: e.plan.subjects.key.Form()}, len(out.Headers)
 	err := e.addValue(&m, row, ev)
 	if errors.Is(err, connect.ErrNotBoolean) {
 		return e.encodeWidened(row, ev)
@@ -179,7 +179,7 @@ func (e *encoder) addValue(m *change.Message, row *change.Row, ev event) error {
 	}
 	values, err := e.appendValue(e.out.Values, row, ev)
 	if err == nil {
-		m.Value, m.ValueForm = e.out.ExtendValues(values), formOf(e.plan.subjects.value)
+		m.Value, m.ValueForm = e.out.ExtendValues(values), e.plan.subjects.value.Form()
 	}
 	return err
 }

@@ -57,7 +57,7 @@ func (e *encoder) send(s *stream, key, values []byte, millis int64, identify fun
 
 func (e *encoder) trySend(s *stream, key, values []byte, millis int64, identify func([]byte) []byte) (err error) {
 	out := e.out
-	m := change.Message{Topic: s.topic, Partition: s.partition, KeyForm: formOf(s.subjects.key), ValueForm: formOf(s.subjects.value)}
+	m := change.Message{Topic: s.topic, Partition: s.partition, KeyForm: s.subjects.key.Form(), ValueForm: s.subjects.value.Form()}
 	if s.subjects.value != nil {
 		if values, err = e.avro.Replace(values, len(out.Values), s.subjects.value); err != nil {
 			return err

@@ -9,7 +9,11 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
-const payloadStart = `{"payload":`
+const (
+	payloadStart = `{"payload":`
+	// version is the release of Debezium that TiCDC names.
+	version = "2.4.0.Final"
+)
 
 type encoder struct {
 	tidb.Stream[plan]
@@ -24,23 +28,30 @@ type plan struct {
 	names []byte
 	// The schemas come in pieces, so that all tables share what is the same for all.
 	keySchema, valueSchema [][]byte
+	avro                   *avroPlan
 }
 
-func (e *encoder) Plan(row *change.Row) (*plan, error) {
+// planFields also returns the schema of each of the table's columns.
+func (e *encoder) planFields(row *change.Row) (*plan, []connect.Schema, error) {
 	fields, columns, err := e.mapper.Plan(row.Table, row.View)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	p := &plan{Plan: fields, names: sourceNames(row.Table.TableName)}
 	slices.SortFunc(p.Key, func(x, y connect.Field) int { return x.Index - y.Index })
 	e.adjustDefaults(p.Row, columns)
 	e.adjustDefaults(p.Key, columns)
-	if !e.config.DisableSchema {
+	return p, columns, nil
+}
+
+func (e *encoder) Plan(row *change.Row) (*plan, error) {
+	p, columns, err := e.planFields(row)
+	if err == nil && !e.config.DisableSchema {
 		name := e.schemaName(row.Table.TableName)
 		p.keySchema = keySchema(name, e.columnSchemas(p.Key, columns))
 		p.valueSchema = envelopeSchema(name, imageSchemas(name, e.columnSchemas(p.Row, columns))...)
 	}
-	return p, nil
+	return p, err
 }
 
 func (e *encoder) Row(p *plan, row *change.Row, keyed []change.Value) (m change.Message, err error) {
@@ -71,7 +82,7 @@ func (e *encoder) appendChange(dst []byte, p *plan, row *change.Row) (_ []byte, 
 		return p.Row.AppendBefore(append(dst, `"d","after":null,"before":`...), b, before, &e.Notes)
 	case row.Op != change.Update:
 		dst = append(dst, `"c","before":null`...)
-	case !e.config.OldValue && !b.KeyChanged(row):
+	case !e.sendsBefore(row):
 		dst = append(dst, `"u"`...)
 	default:
 		if dst, err = p.Row.AppendBefore(append(dst, `"u","before":`...), b, before, &e.Notes); err != nil {
@@ -81,8 +92,16 @@ func (e *encoder) appendChange(dst []byte, p *plan, row *change.Row) (_ []byte, 
 	return p.Row.AppendAfter(append(dst, `,"after":`...), b, after, &e.Notes)
 }
 
+func (e *encoder) sendsBefore(update *change.Row) bool {
+	return e.config.OldValue || e.Batch.KeyChanged(update)
+}
+
+func (e *encoder) watermarkName() string {
+	return connect.AdjustAvro.Apply(e.config.ClusterID, false) + ".watermark"
+}
+
 func (e *encoder) Watermark() change.Message {
-	name := connect.AdjustAvro.Apply(e.config.ClusterID, false) + ".watermark"
+	name := e.watermarkName()
 	values := append(e.startValue(sourceNames(change.TableName{}), false), `,"transaction":null,"op":"m"}`...)
 	return change.Message{
 		Key:   e.Out.ExtendKeys(e.finish(append(e.Out.Keys, payloadStart+"{}"...), keySchema(name, nil)...)),
@@ -121,7 +140,7 @@ type sourceBlock struct {
 
 func newSourceBlock(cluster string) sourceBlock {
 	return sourceBlock{
-		head: append(jsonw.Name([]byte(payloadStart+`{"source":{"version":"2.4.0.Final","connector":"TiCDC","name":`), cluster), `,"ts_ms":`...),
+		head: append(jsonw.Name([]byte(payloadStart+`{"source":{"version":"`+version+`","connector":"TiCDC","name":`), cluster), `,"ts_ms":`...),
 		tail: append(jsonw.Name([]byte(`,"cluster_id":`), cluster), `},"ts_ms":`...),
 	}
 }

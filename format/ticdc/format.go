@@ -25,6 +25,8 @@ type Config struct {
 	// If Decimals is empty, a decimal is a double, and an error if that would round it.
 	connect.Modes
 	Routes *route.Config
+	// Avro applies if it has a registry. A decimal is then precise unless Decimals says otherwise.
+	Avro Avro
 }
 
 // Default returns TiCDC's defaults.
@@ -43,12 +45,20 @@ func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder
 		DDLPartition: change.Partition{By: change.EveryPartition}, RowsOnly: c.Classic,
 	}
 	e.mapper = connect.Mapper{Modes: c.Modes, Server: server.Kind, Schemas: !c.DisableSchema, Override: e.mapColumn}
+	if c.Avro.Registry != nil {
+		return e.inAvro()
+	}
 	return e
+}
+
+// sendsAll reports whether there are messages other than rows.
+func (c Config) sendsAll() bool {
+	return !c.Classic && (c.Avro.Registry == nil || c.Extension && c.Avro.Watermarks)
 }
 
 // WatermarkInterval implements change.WatermarkFormat.
 func (c Config) WatermarkInterval() time.Duration {
-	if !c.Extension || c.Classic {
+	if !c.Extension || !c.sendsAll() {
 		return 0
 	}
 	return tidb.WatermarkInterval

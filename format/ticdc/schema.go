@@ -51,12 +51,16 @@ func (e *encoder) columnSchemas(fields connect.Fields, columns []connect.Schema)
 			dst = append(dst[:len(dst)-1], `,"default":`+value+"}"...)
 		}
 		if e.config.Extension {
-			t := tidb.TypeOf(e.Server.Kind, f.Column)
-			t.Unsigned, t.Zerofill = t.Unsigned && t.Name != "decimal", false
-			dst = slices.Insert(dst, start+1, append(jsonw.Name([]byte(`"tidb_type":`), t.Short()), ',')...)
+			dst = slices.Insert(dst, start+1, append(jsonw.Name([]byte(`"tidb_type":`), e.tidbType(f.Column)), ',')...)
 		}
 	}
 	return dst
+}
+
+func (e *encoder) tidbType(c *change.Column) string {
+	t := tidb.TypeOf(e.Server.Kind, c)
+	t.Unsigned, t.Zerofill = t.Unsigned && t.Name != "decimal", false
+	return t.Short()
 }
 
 func keySchema(name string, columns []byte) [][]byte {

@@ -23,6 +23,9 @@ type Registry struct {
 	t testing.TB
 }
 
+// Apicurio is the subject of all its schemas, since that converter sends one that several topics share only once.
+const Apicurio = "apicurio"
+
 // NewRegistry returns one that lasts as long as the test.
 func NewRegistry(t testing.TB, options ...srfake.Option) *Registry {
 	r := &Registry{srfake.New(options...), t}
@@ -37,7 +40,7 @@ func (r *Registry) serveApicurio(w http.ResponseWriter, request *http.Request) b
 		return false
 	}
 	schema, _ := io.ReadAll(request.Body)
-	id, _, err := r.RegisterSchema("apicurio."+subject, sr.Schema{Schema: string(schema)})
+	id, _, err := r.RegisterSchema(Apicurio, sr.Schema{Schema: string(schema)})
 	if err != nil {
 		r.t.Errorf("register %s: %v", subject, err)
 	}

@@ -96,10 +96,12 @@ func show(data []byte, form change.Form) string {
 	case data == nil:
 		return "(none)"
 	case form == change.FormBinary:
-		return fmt.Sprintf("% x", data)
+		return strings.TrimSuffix(hexLine.ReplaceAllString(fmt.Sprintf("% x ", data), "$1\n        "), " ")
 	}
 	return string(data)
 }
+
+var hexLine = regexp.MustCompile(`((?:\w\w ){35}\w\w) \b`)
 
 // piece matches text up to and with a comma that is outside any string.
 var piece = regexp.MustCompile(`(?s)(?:"(?:\\.|[^"\\])*"|[^,])*,? ?`)

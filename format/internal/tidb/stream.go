@@ -126,7 +126,7 @@ func (s *Stream[P]) encodeDDL(row *change.Row) {
 		m.Topic, m.Partition = s.topicOf(ddl), s.DDLPartition
 		s.Out.List = append(s.Out.List, m)
 	case ddl.Truncate:
-		slog.Warn("architecture=classic has no message for a truncate, so copies of the table keep its rows", "table", row.Table.TableName)
+		slog.Warn("the feed sends only rows, and no message for a truncate, so copies of the table keep its rows", "table", row.Table.TableName)
 	}
 	if row.Op != change.DDL {
 		return
