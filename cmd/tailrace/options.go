@@ -35,6 +35,8 @@ type settings struct {
 	tables []string
 	// valuesOnly says, once the options are applied, that the sink takes no keys or headers.
 	valuesOnly bool
+	// inAvro says, once the format is built, that some of it is Avro.
+	inAvro bool
 
 	// source and sink are the kinds that the feed has, such as postgres and kafka.
 	source, sink string

@@ -95,6 +95,10 @@ func (s *settings) wrapInOutbox(format change.Format, from string, tables []stri
 		}
 		return format, nil
 	}
+	if s.inAvro {
+		return nil, change.Configf("an outbox cannot go with Avro, since its payloads have no schema: " +
+			"leave Avro out, and pass on payloads that are Avro already with --with value.converter=binary")
+	}
 	if s.tables, err = o.selectTables(from, tables); err != nil {
 		return nil, err
 	}
