@@ -22,6 +22,8 @@ type Message struct {
 	// Time is the record's timestamp, in milliseconds since 1970. With 0 it is the time of writing.
 	Time               int64
 	KeyForm, ValueForm Form
+	// Row counts, from 1, to the batch's row that gave the message. It is 0 if none did.
+	Row uint32
 }
 
 // Form says what the bytes of a key or value are, for a sink that writes JSON.

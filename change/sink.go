@@ -32,6 +32,12 @@ type WatermarkFormat interface {
 	WatermarkInterval() time.Duration
 }
 
+// PointerFormat is a Format whose consumers expect a claim check to have a shape of its own.
+type PointerFormat interface {
+	// Pointer returns what is sent in the place of a value that is stored at a location, or nil if nothing can be.
+	Pointer(value []byte, location string) []byte
+}
+
 // CountingFormat is a Format whose events may say where they stand in their transaction. An encoder cannot know that:
 // it sees only some batches, and none that an earlier run delivered. So the engine counts.
 type CountingFormat interface {

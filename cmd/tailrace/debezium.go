@@ -10,12 +10,12 @@ import (
 )
 
 func setUpJSON(s *settings, feed string) formatSetup {
-	return envelopeSetup(s, new(debezium.JSON(feed)))
+	return withFlattening(s, new(debezium.JSON(feed)))
 }
 
 func setUpDebezium(s *settings, feed string) formatSetup {
 	f, a := new(debezium.Debezium(feed)), new(envelopeEncodings)
-	setup := envelopeSetup(s, f)
+	setup := withFlattening(s, f)
 	setup.options = append(setup.options, a.options()...)
 	return setup.after(func() error { return a.apply(s, f) })
 }

@@ -61,6 +61,9 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 	if err != nil {
 		return config, err
 	}
+	if err := s.finishClaimCheck(format); err != nil {
+		return config, err
+	}
 	if format, err = s.wrapInOutbox(format, f.From, f.Tables); err != nil {
 		return config, err
 	}

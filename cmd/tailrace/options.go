@@ -33,6 +33,8 @@ type settings struct {
 	outbox    outboxSettings
 	// tables holds the globs of --tables and of any outbox.
 	tables []string
+	// claims says that large records go to a claim check.
+	claims bool
 	// valuesOnly says, once the options are applied, that the sink takes no keys or headers.
 	valuesOnly bool
 	// inAvro says, once the format is built, that some of it is Avro.
@@ -66,7 +68,7 @@ type value struct {
 }
 
 func (s *settings) options() []option {
-	return slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), []option{
+	return slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.claimOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), []option{
 		{"lines", "- file", oneOf(&s.lines, lines.Values, lines.Records)},
 		{"timeout", "", duration(&s.timeout)},
 

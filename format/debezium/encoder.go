@@ -35,6 +35,8 @@ type encoder struct {
 	// events is nil unless values are CloudEvents.
 	events *eventWriter
 	avro   avroWriter
+	// flat is nil unless values are flattened.
+	flat *flattener
 
 	schemaChanges, transactions, heartbeats stream
 	envelopeTail                            []byte
@@ -168,6 +170,9 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 	m.Headers = change.Range{Start: firstHeader, End: len(out.Headers)}
 	out.List = append(out.List, m)
 	if ev.op == change.Delete && e.config.Tombstones {
+		if e.flat != nil {
+			tombstone.Headers = e.flatTombstoneHeaders(tombstone.Headers)
+		}
 		out.List = append(out.List, tombstone)
 	}
 	return nil
@@ -176,6 +181,9 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 func (e *encoder) addValue(m *change.Message, row *change.Row, ev event) error {
 	if e.events != nil {
 		return e.addCloudEvent(m, row, ev)
+	}
+	if e.flat != nil && ev.op != change.Emit {
+		return e.addFlat(m, row, ev)
 	}
 	values, err := e.appendValue(e.out.Values, row, ev)
 	if err == nil {

@@ -39,6 +39,8 @@ type Config struct {
 	CloudEvents *CloudEvents
 	// Avro cannot go with Readable either. What it covers has no schema in the message.
 	Avro Avro
+	// Flat is nil unless values are rows without their envelope. It cannot go with CloudEvents.
+	Flat *Flat
 }
 
 // Debezium returns Debezium's defaults, except that truncates are not skipped.
@@ -78,6 +80,9 @@ func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder
 	if c.Avro.Registry != nil {
 		e.mapper.Schemas, e.mapper.Binary32 = true, true
 		e.setUpAvro()
+	}
+	if c.Flat != nil {
+		e.flat = e.newFlattener(*c.Flat)
 	}
 	e.plans.New = e.planOf
 	e.envelopeTail = e.renderEnvelopeTail()

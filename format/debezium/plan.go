@@ -64,7 +64,7 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (_ *plan, err 
 	if p.headerKey = p.Key; !e.config.Readable {
 		p.headerKey = e.mapper.InHeader(p.Key)
 	}
-	if !e.mapper.Schemas {
+	if !e.mapper.Schemas && e.flat == nil {
 		return p, nil
 	}
 	for i := range columns {
@@ -83,7 +83,10 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (_ *plan, err 
 			columns[i].Parameters = slices.Concat(columns[i].Parameters, more)
 		}
 	}
-	if name = e.config.SchemaNames.Apply(name+".", true); e.valueSchemas {
+	if name = e.config.SchemaNames.Apply(name+".", true); e.flat != nil {
+		return p, e.planFlat(p, name, key, columns)
+	}
+	if e.valueSchemas {
 		p.valueStart = e.openEnvelope(name, columns[:len(p.Row)])
 	}
 	if e.avro.Registry != nil {

@@ -62,7 +62,13 @@ func (r *rest) flush(out *change.Messages) error {
 	if len(r.batch.Txns) == 0 && !r.batch.Heartbeat {
 		return nil
 	}
+	first := len(out.List)
 	err := r.encoder.Encode(&r.batch, out)
+	for i := first; i < len(out.List); i++ {
+		if m := &out.List[i]; m.Row > 0 {
+			m.Row = uint32(r.places[m.Row-1] + 1)
+		}
+	}
 	if bad, ok := errors.AsType[*change.RowError](err); ok {
 		bad.Row = r.places[bad.Row]
 	}

@@ -33,7 +33,8 @@ type Config struct {
 	Partitions, Replicas int
 	// Scope is set for a feed that sends messages to every topic, and makes the sink remember its topics from run to
 	// run. It forgets them when Scope changes, since another feed may then have taken one over.
-	Scope string
+	Scope      string
+	ClaimCheck ClaimCheck
 
 	// Protocol is PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL. If it is empty, a user means SASL and a file means TLS.
 	Protocol string

@@ -59,7 +59,7 @@ func (w *writer) explain(doing string, err error) error {
 	case is(kerr.InvalidReplicationFactor, kerr.InvalidPartitions, kerr.InvalidConfig, kerr.PolicyViolation):
 		return change.Configf("%s: %w: create the topic by hand, or set topic.creation.default.partitions and .replication.factor", doing, err)
 	case is(kerr.MessageTooLarge, kerr.RecordListTooLarge):
-		return fmt.Errorf("%s: %w: raise the topic's max.message.bytes and run again; nothing is lost", doing, err)
+		return fmt.Errorf("%s: %w: raise the topic's max.message.bytes, or use large-message-handle-option=claim-check, and run again; nothing is lost", doing, err)
 	case is(kerr.InvalidRecord):
 		return fmt.Errorf("%s: %w: %s", doing, err, keylessFix)
 	case is(kerr.UnsupportedCompressionType):

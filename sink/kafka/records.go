@@ -15,9 +15,14 @@ import (
 type flight struct {
 	records []kgo.Record
 	headers []kgo.RecordHeader
+	// The batch and the message from which records are being made.
+	batch   *change.Batch
+	message *change.Message
 }
 
-func (w *writer) prepare(ctx context.Context, f *flight, messages *change.Messages) (err error) {
+func (w *writer) prepare(ctx context.Context, f *flight, d change.Delivery) (err error) {
+	messages := d.Messages
+	f.batch = d.Batch
 	f.records, f.headers = slices.Grow(f.records[:0], len(messages.List)), f.headers[:0]
 	for _, h := range messages.Headers {
 		f.headers = append(f.headers, kgo.RecordHeader{Key: h.Name, Value: messages.Key(h.Value)})
@@ -26,6 +31,7 @@ func (w *writer) prepare(ctx context.Context, f *flight, messages *change.Messag
 	now, topic := time.Now(), ""
 	for i := range messages.List {
 		m := &messages.List[i]
+		f.message = m
 		r := kgo.Record{Topic: m.Topic, Key: messages.Key(m.Key), Value: messages.Value(m.Value), Headers: f.headers[m.Headers.Start:m.Headers.End], Timestamp: now}
 		if m.Time != 0 {
 			r.Timestamp = time.UnixMilli(m.Time)
@@ -48,14 +54,26 @@ func (w *writer) prepare(ctx context.Context, f *flight, messages *change.Messag
 			return err
 		}
 	}
+	f.batch, f.message = nil, nil // the flight outlives them in its pool
 	return nil
+}
+
+func sizeOf(r *kgo.Record) int {
+	size := recordFraming + len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += headerFraming + len(h.Key) + len(h.Value)
+	}
+	return size
 }
 
 // add puts a record in the flight, if its topic can take it.
 func (w *writer) add(ctx context.Context, f *flight, r *kgo.Record, p change.Partition, facts *topicFacts) error {
-	size := recordFraming + len(r.Key) + len(r.Value)
-	for _, h := range r.Headers {
-		size += headerFraming + len(h.Key) + len(h.Value)
+	size := sizeOf(r)
+	if size > facts.recordLimit() && w.sink.config.ClaimCheck.Folder != "" {
+		if err := w.checkIn(f.batch, f.message, r, facts.recordLimit()); err != nil {
+			return err
+		}
+		size = sizeOf(r)
 	}
 	if size > facts.recordLimit() || r.Key == nil && facts.compacted() || p.By == change.ByNumber && p.N >= uint64(facts.partitions) {
 		return w.refuse(ctx, r.Topic, *facts, size, p)
@@ -101,10 +119,10 @@ func (w *writer) refuse(ctx context.Context, topic string, known topicFacts, siz
 		return change.Transientf("the settings of topic %s have changed", topic)
 	case size > maxRecordBytes:
 		return fmt.Errorf("a record for topic %s is too large: it takes %d bytes and no request can carry more than %d: "+
-			"leave the table out with --tables and run again", topic, size, maxRecordBytes)
+			"%s, and run again", topic, size, maxRecordBytes, w.sink.config.ClaimCheck.tooLargeFix())
 	case size > facts.recordLimit():
 		return fmt.Errorf("a record for topic %s is too large: it takes %d bytes and the limit is %d: "+
-			"raise the topic's max.message.bytes and run again; nothing is lost", topic, size, facts.recordLimit())
+			"raise the topic's max.message.bytes, or %s, and run again; nothing is lost", topic, size, facts.recordLimit(), w.sink.config.ClaimCheck.tooLargeFix())
 	case p.By == change.ByNumber && p.N >= uint64(facts.partitions):
 		return fmt.Errorf("a record asks for partition %d of topic %s, whose last is %d: add partitions and run again; nothing is lost",
 			p.N, topic, facts.partitions-1)

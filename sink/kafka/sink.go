@@ -82,6 +82,9 @@ func (s *Sink) connect(ctx context.Context, setUp func(*writer) error) (*writer,
 // Open implements change.Sink. The order matters: claim, so that an older process gives up instead of fencing this
 // one back; fence, which aborts its open transaction; and only then read the state.
 func (s *Sink) Open(ctx context.Context) (change.Writer, change.State, error) {
+	if err := s.config.ClaimCheck.prepare(); err != nil {
+		return nil, nil, err
+	}
 	var state change.State
 	w, err := s.connect(ctx, func(w *writer) (err error) {
 		// The claim is checked again, since this process may have been paused before it fenced.

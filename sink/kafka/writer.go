@@ -126,7 +126,7 @@ func (w *writer) Write(ctx context.Context, d change.Delivery) error {
 		f = new(flight)
 	}
 	// Every record is checked before any is sent, so that none overtakes one that the topic would refuse.
-	if err := w.prepare(ctx, f, d.Messages); err != nil {
+	if err := w.prepare(ctx, f, d); err != nil {
 		return w.fail(err)
 	}
 	if len(f.records) == 0 { // a message for every topic, of which there is none yet

@@ -23,9 +23,13 @@ func Batch(b *change.Batch, out *change.Messages, v Visitor) error {
 			if !b.Rows[next].Paired {
 				before = out.Extent()
 			}
+			first := len(out.List)
 			if err := v.EncodeRow(&b.Rows[next], next); err != nil {
 				out.CutBack(before)
 				return &change.RowError{Row: next, Err: err}
+			}
+			for i := first; i < len(out.List); i++ {
+				out.List[i].Row = uint32(next + 1)
 			}
 		}
 		v.FinishTxn(&b.Txns[txn])

@@ -1,0 +1,107 @@
+package kafka
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/jsonw"
+	"github.com/tailrace-cdc/tailrace/internal/statedir"
+)
+
+const locationHeader = "__tailrace.claim_check"
+
+// ClaimCheck stores the records that are too large for their topics, and sends a pointer in the place of each.
+type ClaimCheck struct {
+	// Folder is an absolute path, or empty for no claim check.
+	Folder string
+	// RawValue stores the value alone, and not a JSON object with the key and the value in base 64.
+	RawValue bool
+	// Format is nil unless the feed's has a pointer of its own.
+	Format change.PointerFormat
+}
+
+// ParseStorage returns the Folder of a URL.
+func ParseStorage(text string) (string, error) {
+	path, isFile := strings.CutPrefix(text, "file:")
+	if path = strings.TrimPrefix(path, "//"); !isFile || path == "" {
+		return "", errors.New("it takes a folder that consumers can read too, and buckets are not available yet: write it as file:///var/lib/large")
+	}
+	return filepath.Abs(path)
+}
+
+// prepare makes the folder, and finds out before any large record whether it can be written.
+func (c *ClaimCheck) prepare() error {
+	if c.Folder == "" {
+		return nil
+	}
+	err := os.MkdirAll(c.Folder, 0o777) //nolint:gosec // the umask decides who can read the events
+	if err == nil {
+		var probe *renameio.PendingFile
+		if probe, err = renameio.TempFile(c.Folder, filepath.Join(c.Folder, "probe")); err == nil {
+			err = probe.Cleanup()
+		}
+	}
+	if err != nil {
+		return change.Configf("prepare the claim check's folder: %w: give a writable one in claim-check-storage-uri", err)
+	}
+	_ = statedir.SyncFolder(filepath.Dir(c.Folder)) // which need not be readable
+	return nil
+}
+
+// nameOf returns a name that a replay repeats, although the value may then have another processing time.
+func (w *writer) nameOf(b *change.Batch, m *change.Message, r *kgo.Record) string {
+	identity := fmt.Appendf(nil, "%q %q %q ", w.sink.config.Feed, r.Topic, r.Key)
+	if m.Row == 0 {
+		identity = append(identity, r.Value...)
+	} else {
+		// The commit time tells apart two logs that count alike, such as one before and after a reset.
+		row := &b.Rows[m.Row-1]
+		txn := &b.Txns[row.Txn]
+		identity = fmt.Appendf(identity, "%q %d %q %d %d", b.Bytes(txn.ID), txn.CommitTime, row.Table.TableName, row.Ordinal, row.Op)
+	}
+	return uuid.NewSHA1(uuid.NameSpaceURL, identity).String() + ".json"
+}
+
+// checkIn makes a record durable in the folder, and then turns it into the pointer. It leaves one that cannot be helped so.
+func (w *writer) checkIn(b *change.Batch, m *change.Message, r *kgo.Record, limit int) error {
+	c := &w.sink.config.ClaimCheck
+	path := filepath.Join(c.Folder, w.nameOf(b, m, r))
+	location, pointer := (&url.URL{Scheme: "file", Path: path}).String(), *r
+	pointer.Headers = append(slices.Clip(r.Headers), kgo.RecordHeader{Key: locationHeader, Value: []byte(location)})
+	if pointer.Value = append(jsonw.Name([]byte(`{"claimCheckLocation":`), location), '}'); c.Format != nil {
+		pointer.Value = c.Format.Pointer(r.Value, location)
+	}
+	if pointer.Value == nil || sizeOf(&pointer) > limit {
+		return nil
+	}
+	stored := r.Value
+	if !c.RawValue {
+		stored, _ = json.Marshal(map[string][]byte{"key": r.Key, "value": r.Value}) // bytes cannot fail
+	}
+	err := renameio.WriteFile(path, stored, 0o666, renameio.WithTempDir(c.Folder))
+	if err = cmp.Or(err, statedir.SyncFolder(c.Folder)); err != nil {
+		return fmt.Errorf("store a record that is too large for topic %s: %w: make room in that folder or repair it, and run again; nothing is lost", r.Topic, err)
+	}
+	*r = pointer
+	return nil
+}
+
+// tooLargeFix names what else there is to do, beside raising the topic's limit.
+func (c *ClaimCheck) tooLargeFix() string {
+	if c.Folder == "" {
+		return "store such records elsewhere with --with large-message-handle-option=claim-check --with claim-check-storage-uri=file:///FOLDER"
+	}
+	return "leave the table out with --tables, since the claim check has no pointer for this record that fits"
+}
