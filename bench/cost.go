@@ -15,6 +15,7 @@ import (
 type cost struct {
 	Elapsed, CPU time.Duration
 	PeakKB       int64
+	Bytes        int // of the values that were delivered
 }
 
 // measureVerb makes this program a small go-between that runs a command and prints its cost. Linux counts the peak
@@ -56,7 +57,7 @@ func printCost(ctx context.Context, argv []string) error {
 		return err
 	}
 	state := cmd.ProcessState
-	spent := cost{time.Since(began), state.UserTime() + state.SystemTime(), state.SysUsage().(*syscall.Rusage).Maxrss}
+	spent := cost{Elapsed: time.Since(began), CPU: state.UserTime() + state.SystemTime(), PeakKB: state.SysUsage().(*syscall.Rusage).Maxrss}
 	return json.NewEncoder(os.Stdout).Encode(spent)
 }
 

@@ -82,6 +82,10 @@ func (m bookmark) drain(ctx context.Context, from source, to sink, out output, w
 	if options.ResumeFrom = m.primer; from.Kind == testserver.Postgres {
 		options.Connector["slot.name"] = m.slot(to)
 	}
+	if to.form != nil {
+		options.Connector = options.Connector.With(to.form.connector)
+		options.Connector["transforms.outbox.route.topic.replacement"] = m.name + "." + from.table
+	}
 	if w.reads > 0 {
 		options.Connector = options.Connector.With(parallelCopy)
 	}
@@ -109,5 +113,5 @@ func (m bookmark) drain(ctx context.Context, from source, to sink, out output, w
 		return cost{}, err
 	}
 	last, err := costAt(w.total(), 100*time.Millisecond)
-	return cost{last.Elapsed - first.Elapsed, last.CPU - first.CPU, last.PeakKB}, err
+	return cost{Elapsed: last.Elapsed - first.Elapsed, CPU: last.CPU - first.CPU, PeakKB: last.PeakKB}, err
 }

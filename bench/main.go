@@ -17,8 +17,11 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"syscall"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
@@ -31,9 +34,10 @@ type bench struct {
 	only      engine
 	binary    string
 
-	dir    string
-	broker *testserver.Kafka // nil until a case needs it
-	report report
+	dir      string
+	broker   *testserver.Kafka // nil until a case needs it
+	registry *srfake.Registry
+	report   report
 }
 
 // engine is one of the two contenders.
@@ -67,7 +71,8 @@ func parseFlags() (b *bench, err error) {
 	b = &bench{}
 	pattern := flag.String("run", "", "run only the cases whose names match this `regexp`; a name is mariadb/{bulk,oltp,copy}/file,\n"+
 		"or mysql/ or postgres/ and then {bulk,oltp}/{file,kafka,kafka-schemas}, {one-transaction,wide,json,megabyte}/file,\n"+
-		"copy/{file,kafka}, copy-{tenfold,uuid,composite,small-tables}/file, many-tables/{file,start-up} or latency/{at-least-once,exactly-once}")
+		"copy/{file,kafka}, copy-{tenfold,uuid,composite,small-tables}/file, many-tables/{file,start-up} or latency/{at-least-once,exactly-once};\n"+
+		"or mysql/{formats,outbox}/FORMAT/{file,kafka}")
 	flag.IntVar(&b.changes, "n", 1_000_000, "`changes` in a bulk or oltp backlog, a multiple of 1000; the others grow in proportion")
 	flag.DurationVar(&b.duration, "latency", 10*time.Second, "how long to sample each latency, after a warm-up")
 	only := flag.String("only", "", "run only this `engine`: tailrace or debezium")
@@ -99,13 +104,15 @@ func (b *bench) run(ctx context.Context) (err error) {
 	}
 	defer os.RemoveAll(b.dir)
 	defer b.closeBroker()
+	b.registry = srfake.New()
+	defer b.registry.Close()
 	if err := b.build(ctx); err != nil {
 		return err
 	}
 
 	defer b.report.print(os.Stdout) // A failure need not cost the results before it.
 	for _, kind := range []testserver.Kind{testserver.MySQL, testserver.MariaDB, testserver.Postgres} {
-		for _, w := range append(workloads(kind, b.changes), copies(kind, b.changes)...) {
+		for _, w := range slices.Concat(workloads(kind, b.changes), copies(kind, b.changes), formats(kind, b.changes)) {
 			if err := b.throughput(ctx, kind, w); err != nil {
 				return err
 			}

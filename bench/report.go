@@ -19,7 +19,8 @@ type report struct {
 }
 
 const (
-	demandingTarget = 5 // times Debezium's events a CPU second
+	demandingTarget = 5  // times Debezium's events a CPU second
+	formatTarget    = 70 // percent of what Tailrace does in Debezium's format
 	startUpTarget   = 5 * time.Second
 )
 
@@ -54,10 +55,15 @@ func (r *report) print(w io.Writer) {
 	fmt.Fprintf(w, "%d cores (%s), shared by the database, the engine and the broker; %s; Java %d.\n",
 		runtime.NumCPU(), runtime.GOARCH, runtime.Version(), java)
 
-	var races, copied, demanding, large, startUps, latencies [][]string
-	var yardstick throughput
+	var races, copied, demanding, formatted, large, startUps, latencies [][]string
+	var yardstick, plain throughput
 	for _, t := range r.throughputs {
 		switch {
+		case t.sink.form != nil:
+			if t.sink.form.name == yardstickForm {
+				plain = t
+			}
+			formatted = append(formatted, t.formatRow(plain))
 		case t.workload.name == oneTransaction:
 			large = append(large, t.largeRow(yardstick))
 		case t.workload.reads > 0:
@@ -83,6 +89,8 @@ func (r *report) print(w io.Writer) {
 		"Case", "Rows", "Rows a second", "CPU seconds", "Peak MB", "Speed", "Rows a CPU second", "Less memory", "Plain COPY or SELECT, rows a second")
 	printTable(w, "Demanding tables. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", demanding,
 		"Case", "Changes", "Events a second", "Events a CPU second", "Ratio", "Peak MB", "Server's limit, events a second")
+	printTable(w, "Formats. Shares are of `debezium`'s events / bytes a second; the target is 70% of either.", formatted,
+		"Case", "Events a second", "MB a second", "Share", "Events a CPU second, Tailrace / Debezium", "Ratio")
 	printTable(w, fmt.Sprintf("Tailrace's start-up. Pairs are the first run / a restart; the target is under %v.", startUpTarget), startUps,
 		"Case", "Tables", "Seconds", "Peak MB")
 	printTable(w, "One large transaction. Pairs are Tailrace on it / on `bulk`.", large,
@@ -120,6 +128,20 @@ func (t throughput) demandingRow() []string {
 		pair(t.rate(ours.Elapsed), t.rate(theirs.Elapsed), 0), pair(t.rate(ours.CPU), t.rate(theirs.CPU), 0),
 		against(theirs.CPU.Seconds()/ours.CPU.Seconds(), demandingTarget),
 		pair(ours.peakMB(), theirs.peakMB(), 0), figure(t.rate(t.limit), 0),
+	}
+}
+
+func (t throughput) formatRow(plain throughput) []string {
+	ours, theirs, usual := t.costs[tailrace], t.costs[debezium], plain.costs[tailrace]
+	events := 100 * usual.Elapsed.Seconds() / ours.Elapsed.Seconds()
+	bytes := events * float64(ours.Bytes) / float64(usual.Bytes)
+	share := figure(events, 0) + "% / " + figure(bytes, 0) + "%"
+	if max(events, bytes) < formatTarget {
+		share += ", " + missed
+	}
+	return []string{
+		t.name(), figure(t.rate(ours.Elapsed), 0), figure(float64(ours.Bytes)/1e6/ours.Elapsed.Seconds(), 0), share,
+		pair(t.rate(ours.CPU), t.rate(theirs.CPU), 0), against(theirs.CPU.Seconds()/ours.CPU.Seconds(), demandingTarget),
 	}
 }
 

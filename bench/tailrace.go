@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -19,12 +18,10 @@ type feed struct {
 	log    string
 }
 
-func (b *bench) newFeed(name string, from source, to output, schemas bool, flags ...string) feed {
+func (b *bench) newFeed(name string, from source, to output, flags ...string) feed {
 	return feed{b.binary, append([]string{
 		"--from", from.URL(databaseName), "--to", to.url(), "--name", name, "--tables", from.table,
-		"--state", filepath.Join(b.dir, name), "--start", "now", "--format", "debezium",
-		"--with", "schemas.enable=" + strconv.FormatBool(schemas), "--with", "tombstones.on.delete=false",
-		"--with", "include.schema.changes=false",
+		"--state", filepath.Join(b.dir, name), "--start", "now",
 	}, flags...), filepath.Join(b.dir, name+".log")}
 }
 

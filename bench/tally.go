@@ -11,6 +11,8 @@ import (
 type tally struct {
 	schemas   bool // whether each message must carry its schema
 	countOnly bool // leaves the digests zero, for they know only the table of orders
+	byBuyer   bool // takes messages in any format for inserts of one order after another
+	bytes     int
 	operations
 	before, after digest
 }
@@ -24,6 +26,12 @@ func (t *tally) add(message []byte) error {
 }
 
 func (t *tally) count(message []byte) error {
+	if t.bytes += len(message); t.byBuyer {
+		if t.inserts++; !bytes.Contains(message, fmt.Appendf(nil, "buyer%d@example.com", t.inserts)) {
+			return fmt.Errorf("not that of order %d", t.inserts)
+		}
+		return nil
+	}
 	if t.total()%1000 == 0 && !json.Valid(message) {
 		return errors.New("not JSON")
 	}
@@ -61,7 +69,7 @@ func (t *tally) check(done operations, table digest) error {
 	if t.operations != done {
 		return fmt.Errorf("delivered %+v, but the workload made %+v", t.operations, done)
 	}
-	if t.after-t.before != table {
+	if !t.byBuyer && t.after-t.before != table {
 		return errors.New("the events' values do not add up to the table's")
 	}
 	return nil

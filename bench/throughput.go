@@ -37,7 +37,8 @@ func (b *bench) selectedSinks(kind testserver.Kind, w workload) []sink {
 		return b.selection.MatchString(caseName(kind, w, to.name)) && (w != oneTransaction && w != copyTenfold || b.runs(tailrace))
 	}
 	return slices.DeleteFunc(slices.Clone(w.sinks), func(to sink) bool {
-		isYardstick := w.name == bulk && to == fileSink && selected(oneTransaction, to)
+		isYardstick := w.name == bulk && to == fileSink && selected(oneTransaction, to) || to.form != nil && to.form.name == yardstickForm &&
+			slices.ContainsFunc(w.sinks, func(other sink) bool { return other.kafka == to.kafka && selected(w.name, other) })
 		return !selected(w.name, to) && !isYardstick
 	})
 }
@@ -89,7 +90,7 @@ func (b *bench) raceToSinks(ctx context.Context, from source, w workload, sinks 
 	name := caseName(from.Kind, w.name)
 	log.Printf("%s: writing %d changes", name, w.total())
 	pending := &backlog{source: from, workload: w, feeds: map[sink]primedFeed{}}
-	if b.runs(debezium) && w.name != oneTransaction {
+	if b.runs(debezium) && w.name != oneTransaction && slices.ContainsFunc(sinks, sink.raced) {
 		mark, err := markEnd(ctx, identifier(string(debezium), name), from, sinks)
 		defer mark.close()
 		if err != nil {
@@ -124,10 +125,18 @@ func (b *bench) addFeed(ctx context.Context, pending *backlog, to sink, flags ..
 	}
 	name := identifier(string(tailrace), caseName(pending.Kind, pending.workload.name, to.name))
 	out, err := b.newOutput(ctx, to, pending.source, name)
-	if err == nil {
-		pending.feeds[to] = primedFeed{b.newFeed(name, pending.source, out, to.schemas, flags...), out}
+	if err != nil {
+		return err
 	}
-	return err
+	if to.form == nil {
+		flags = append(flags, envelope("debezium", to.schemas)...)
+	} else if flags = append(flags, to.form.flags...); to.form.avro {
+		flags = append(flags, "--with", "schema.registry.url="+b.registry.URL())
+	} else if to.form.name == routedForm {
+		flags = append(flags, "--with", "route.topic.replacement="+name+"."+pending.source.table)
+	}
+	pending.feeds[to] = primedFeed{b.newFeed(name, pending.source, out, flags...), out}
+	return nil
 }
 
 // write primes the feeds and runs the workload. It returns the time that the server needs to send it.
@@ -179,10 +188,11 @@ func settle() {
 // race has each engine deliver the backlog to one kind of sink, and checks what arrived.
 func (b *bench) race(ctx context.Context, pending *backlog, to sink) (map[engine]cost, error) {
 	costs, tallies := map[engine]cost{}, map[engine]tally{}
-	run := func(e engine, out output, deliver func() (cost, error)) (err error) {
+	run := func(e engine, out output, deliver func() (cost, error)) error {
 		settle()
-		events := tally{schemas: to.schemas, countOnly: !pending.workload.everyday()}
-		if costs[e], err = deliver(); err == nil {
+		events := tally{schemas: to.schemas, countOnly: !pending.workload.everyday(), byBuyer: to.form != nil}
+		spent, err := deliver()
+		if err == nil {
 			err = out.read(ctx, events.add)
 		}
 		if err == nil {
@@ -191,7 +201,8 @@ func (b *bench) race(ctx context.Context, pending *backlog, to sink) (map[engine
 		if err != nil {
 			return fmt.Errorf("%s: %w", e, err)
 		}
-		tallies[e] = events
+		spent.Bytes, events.bytes = events.bytes, 0 // The engines' names differ, and so do their sizes.
+		costs[e], tallies[e] = spent, events
 		return out.remove(ctx)
 	}
 
@@ -203,7 +214,7 @@ func (b *bench) race(ctx context.Context, pending *backlog, to sink) (map[engine
 			return nil, err
 		}
 	}
-	if mark := pending.bookmark; mark != nil {
+	if mark := pending.bookmark; mark != nil && to.raced() {
 		out, err := b.newOutput(ctx, to, pending.source, mark.name)
 		if err != nil {
 			return nil, err

@@ -36,7 +36,12 @@ func (o operations) total() int { return o.inserts + o.updates + o.deletes + o.r
 type sink struct {
 	name           string
 	kafka, schemas bool
+	// form is nil for Debezium's envelope, but where it is the yardstick of other formats.
+	form *form
 }
+
+// raced reports whether Debezium runs the case too.
+func (s sink) raced() bool { return s.form == nil || s.form.connector != nil }
 
 const (
 	bulk           = "bulk"

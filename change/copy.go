@@ -32,9 +32,11 @@ type Copy struct {
 	Estimate int64
 	// Where is the user's SQL condition on the rows, or empty. The engine sets it.
 	Where string
-	// Plan is the source's own, for its readers.
-	Plan any
+	Plan  ReadPlan
 }
+
+// ReadPlan is a source's own record of how to read a table, which only its readers look into.
+type ReadPlan interface{ IsReadPlan() }
 
 // Key is a place in the order of a table's key. Only the source can read it, and only its server can compare two.
 type Key []byte

@@ -14,7 +14,7 @@ func TestFlatRowsEqualDebeziums(t *testing.T) {
 		server  func(*testing.T) *testserver.Database
 		options []string
 	}{
-		"defaults": {sharedPostgres, []string{"add.headers=op,lsn,xmin"}},
+		"tombstones": {sharedPostgres, []string{"delete.tombstone.handling.mode=delete-to-tombstone", "add.headers=op,lsn,xmin,snapshot"}},
 		"rewritten": {sharedMySQLGTID, []string{
 			"delete.tombstone.handling.mode=rewrite-with-tombstone", "add.fields=op,table,lsn,snapshot,source.ts_ms,db:Base,transaction.total_order,id",
 			"add.headers=op:kind,source.table,pos", "add.headers.prefix=h_", "add.fields.prefix=x",

@@ -125,7 +125,7 @@ func TestOutboxEqualsDebeziumsWithTheJSONConverter(t *testing.T) {
 func TestOutboxEqualsDebeziumsWithRawConverters(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t, sharedMySQL(t))
-	db.exec("create table OutboxEvent (id binary(16) primary key, aggregatetype varchar(255) not null, aggregateid bigint not null, type varchar(255) not null, " +
+	db.exec("create table OutboxEvent (id binary(16) primary key, aggregatetype varchar(255) not null, aggregateid bigint not null, type varchar(255) not null, "+
 		"timestamp datetime(3) not null, payload blob, document json, label varchar(10))", "create table OutboxEvent2 like OutboxEvent")
 	const key, value = "org.apache.kafka.connect.storage.StringConverter", "io.debezium.converters.BinaryDataConverter"
 	compareRouters(db, testserver.Properties{

@@ -53,7 +53,9 @@ const pgSchemaChanges = "--with=include.schema.changes=true"
 
 func TestPostgresReportsEachSchemaChangeOnceHoweverFarBehindItIs(t *testing.T) {
 	db := pgDatabase(t, "create table t (id int primary key, v varchar(5) not null default 'v')", "create publication p for all tables")
-	newFeed := func() *feed { return fileFeed(db, pgSchemaChanges, "--with", "publication.name=p", "--with", "drift=warn") }
+	newFeed := func() *feed {
+		return fileFeed(db, pgSchemaChanges, "--with", "publication.name=p", "--with", "drift=warn")
+	}
 	behind, restarted, running := newFeed().catchUp(), newFeed().catchUp(), newFeed()
 	running.start().awaitStreaming()
 	var want []string

@@ -73,14 +73,10 @@ func TestBadUsageNamesTheFixAndNoPassword(t *testing.T) {
 	}
 }
 
-func TestAFirstRunCannotCopyYetAndLaterRunsIgnoreStart(t *testing.T) {
+func TestLaterRunsIgnoreStart(t *testing.T) {
 	forEachSource(t, func(t *testing.T, db *database) {
-		db.exec("create table t (id int primary key)")
+		db.exec("create table t (id int primary key)", "insert into t values (0)")
 		f := fileFeed(db)
-		f.attempt("--start", "snapshot").exits(2, "--start snapshot is not available yet", "--start now")
-		if db.isPostgres() && db.value("select count(*) from pg_publication") != "0" {
-			t.Error("the refused run left a publication")
-		}
 		f.catchUp()
 		db.exec("insert into t values (1)")
 		f.catchUp("--start", "snapshot").expect(inserted(1, 1)...)

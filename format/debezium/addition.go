@@ -70,6 +70,8 @@ type added struct {
 	schema connect.Schema
 	// sought comes before the value in the envelope, and label in the flat row.
 	sought, label []byte
+	// unset is the envelope's default for the member, where a flat row has null.
+	unset string
 }
 
 // planAdditions leaves out those that only another kind of server has, as Debezium does.
@@ -78,8 +80,9 @@ func (e *encoder) planAdditions(list []Addition, prefix string) (planned []added
 		members := membersOf(a.part, e.server.Kind)
 		if i := slices.IndexFunc(members, func(s connect.Schema) bool { return s.Field == a.member }); i >= 0 {
 			s := members[i].OrNull().As(prefix + a.name)
+			unset := s.Default
 			s.Default = ""
-			planned = append(planned, added{a, s, []byte(`"` + a.member + `":`), append(jsonw.Name([]byte(","), s.Field), ':')})
+			planned = append(planned, added{a, s, []byte(`"` + a.member + `":`), append(jsonw.Name([]byte(","), s.Field), ':'), unset})
 		}
 	}
 	return planned
@@ -98,9 +101,10 @@ var jsonNull = []byte("null")
 // valueIn returns the member's JSON. What it seeks cannot be inside a string, where its second quote would be escaped.
 func (a *added) valueIn(parts *[partCount][]byte) []byte {
 	_, rest, found := bytes.Cut(parts[a.part], a.sought)
-	if !found {
-		return jsonNull
+	if found {
+		if value, _ := jsonw.CutScalar(rest); string(value) != a.unset {
+			return value
+		}
 	}
-	value, _ := jsonw.CutScalar(rest)
-	return value
+	return jsonNull
 }

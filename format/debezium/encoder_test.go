@@ -176,7 +176,9 @@ func TestRowsAllocateNothing(t *testing.T) {
 func TestTheManualsExamples(t *testing.T) {
 	plain := Debezium(formattest.Feed)
 	plain.Schemas = false
-	formattest.Page{Name: "debezium.md", Variants: map[string]change.Format{"json": JSON(formattest.Feed), "debezium": plain}}.Check(t)
+	flat := flattened(t, JSON(formattest.Feed), Rewrite, "op,source.ts_ms:committed", "")
+	flat.Flat.FieldPrefix = "__"
+	formattest.Page{Name: "debezium.md", Variants: map[string]change.Format{"json": JSON(formattest.Feed), "debezium": plain, "flat": flat}}.Check(t)
 }
 
 func TestARoutedTableKeepsItsSchemaNamesAndAllocatesNothing(t *testing.T) {

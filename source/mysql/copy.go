@@ -28,6 +28,9 @@ type copyPlan struct {
 	stride atomic.Uint64
 }
 
+// IsReadPlan implements change.ReadPlan.
+func (*copyPlan) IsReadPlan() {}
+
 // storage is what a read depends on beyond the table's columns.
 type storage struct {
 	paging paging

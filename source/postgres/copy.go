@@ -25,6 +25,9 @@ type copyPlan struct {
 	horizon uint64
 }
 
+// IsReadPlan implements change.ReadPlan.
+func (*copyPlan) IsReadPlan() {}
+
 // from is the SQL for the table's own rows. A partitioned table has none but its partitions'.
 func (p *copyPlan) from() string {
 	if p.facts.Partitioned {
