@@ -54,11 +54,12 @@ func TestParse(t *testing.T) {
 		var b Batch
 		v, err := b.Parse(&c.column, []byte(c.text))
 		got := strconv.FormatInt(v.Int(), 10)
-		if err != nil {
+		switch {
+		case err != nil:
 			got = "bad"
-		} else if c.column.Type == TimeTZ {
+		case c.column.Type == TimeTZ:
 			got = strconv.FormatInt(v.TimeInUTC(), 10)
-		} else if v.Kind == Span {
+		case v.Kind == Span:
 			got = "span " + string(b.Bytes(v))
 		}
 		if got != c.want {

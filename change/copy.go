@@ -50,8 +50,9 @@ type KeyRange struct {
 var (
 	// ErrStale matches the failure of a read that has met another version of the table than it was given, or none.
 	ErrStale = errors.New("the table has changed")
-	// ErrGone and ErrLeftOut say that there is no such table, and that the feed does not select it.
-	ErrGone    = errors.New("the table is gone")
+	// ErrGone says that there is no such table.
+	ErrGone = errors.New("the table is gone")
+	// ErrLeftOut says that the feed does not select the table.
 	ErrLeftOut = errors.New("the table is not selected")
 	// ErrFull is a RowWriter's request for no more rows.
 	ErrFull = errors.New("the chunk is full")

@@ -189,7 +189,7 @@ func TestAChangefeedGivesWholeRowsOrStops(t *testing.T) {
 
 func TestAChangefeedsVirtualColumns(t *testing.T) {
 	t.Parallel()
-	forEachSource(t, func(t *testing.T, db *database) {
+	forEachSource(t, func(_ *testing.T, db *database) {
 		db.exec("create table t (id int primary key, n int, v int generated always as (n * 2) virtual)")
 		omitted, null := changefeedToFile(db).catchUp(), changefeedToFile(db, "virtual_columns=null").catchUp()
 		db.exec("insert into t (id, n) values (1, 2)")
@@ -233,7 +233,7 @@ var changefeedValues = map[bool][][3]string{
 
 func TestAChangefeedsValuesAreTheSameLoggedOrCopied(t *testing.T) {
 	t.Parallel()
-	forEachSource(t, func(t *testing.T, db *database) {
+	forEachSource(t, func(_ *testing.T, db *database) {
 		var columns, values, members string
 		for i, c := range changefeedValues[db.isPostgres()] {
 			columns, values, members = columns+fmt.Sprintf(", c%02d %s", i, c[0]), values+", "+c[1], members+fmt.Sprintf(`"c%02d": %s, `, i, c[2])

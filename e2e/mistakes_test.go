@@ -72,5 +72,6 @@ func TestRowsWrittenUnderAPassingNameAreDelivered(t *testing.T) {
 	db.exec("create table t (id int primary key)")
 	f := fileFeed(db, "--tables", "public.t").catchUp()
 	db.exec("alter table t rename to aside", "insert into aside values (1)", "alter table aside rename to t", "insert into t values (2)")
-	f.catchUp().expect(inserted(1, 2)...)
+	// The first went to the passing name's topic, so a copy makes the table's own whole.
+	f.catchUp("--with", "snapshot.max.threads=1").expect(append(inserted(1, 2), copied(1, 2)...)...)
 }

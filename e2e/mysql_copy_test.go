@@ -100,7 +100,7 @@ func myExpectOps(f *feed, want string) {
 
 func TestMySQLCopyGivesEachRowOnce(t *testing.T) {
 	t.Parallel()
-	myAll(t, func(t *testing.T, db *database) {
+	myAll(t, func(_ *testing.T, db *database) {
 		tables := map[string]string{
 			"keyed":    "(id int primary key, v int)",
 			"keyless":  "(id int, v int)",

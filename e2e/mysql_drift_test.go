@@ -11,7 +11,7 @@ const myPairs = " (id int primary key, v int)"
 
 func TestMySQLRowsThatMoveWithoutBeingLoggedAreCopied(t *testing.T) {
 	t.Parallel()
-	onBothFamilies(t, func(t *testing.T, db *database) {
+	onBothFamilies(t, func(_ *testing.T, db *database) {
 		db.exec("create table parts"+myPairs+" partition by range (id) (partition a values less than (10), partition b values less than (20), "+
 			"partition c values less than (30), partition d values less than (40))", "create table spare"+myPairs, "create table next"+myPairs, "create table twice"+myPairs)
 		f := mySelect(fileFeed(db), "!*.next").catchUp()

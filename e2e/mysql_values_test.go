@@ -21,13 +21,14 @@ func myPassingDatabase(t *testing.T, server *testserver.Database) *database {
 
 func TestMySQLTypesAreWrittenAsDebeziumWritesThem(t *testing.T) {
 	moment := regexp.MustCompile(`"(ts_.s|pos)":\d+`)
+	edge := regexp.MustCompile(`("snapshot":"(?:first|last))_in_data_collection"`) // The engines take tables in different orders.
 	for _, server := range []*testserver.Database{sharedMySQLGTID(t), sharedMariaDB(t)} {
 		t.Run(string(server.Kind), func(t *testing.T) {
 			got, want := readBesideDebezium(t, server, "types."+string(server.Kind)+".sql", "--start=snapshot", "debezium:snapshot.mode=initial")
 			for _, records := range [][]record{got, want} {
 				for i, r := range records {
 					if !r.isTombstone() && r.envelope(t).Op == "r" {
-						records[i].Value = moment.ReplaceAll(r.Value, []byte(`"$1":0`))
+						records[i].Value = edge.ReplaceAll(moment.ReplaceAll(r.Value, []byte(`"$1":0`)), []byte(`$1"`))
 					}
 				}
 			}

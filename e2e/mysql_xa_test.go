@@ -105,7 +105,7 @@ func TestMySQLStatementInAnXATransactionStopsAFeedThatCapturesItsTableByTheCommi
 func TestMariaDBXAIsDeliveredThoughTheRunThatCapturedItsTableFailed(t *testing.T) {
 	db := newDatabase(t, sharedMariaDB(t))
 	db.exec(myTable, "create table wide (id int primary key, n bigint unsigned, v text)")
-	f := mySelect(fileFeed(db, "--format", "debezium", "--with", "schemas.enable=false"), db.name+".wide").catchUp()
+	f := mySelect(fileFeed(db, "--format", "debezium", "--with", "schemas.enable=false", "--with", "new.tables=now"), db.name+".wide").catchUp()
 	myPrepare(db, "'unmoved'", myInsert(101))
 	db.exec(db.insertRange("wide", 1, 100, "if(i = 50, ~0, 0)", "repeat('x', 60000)"))
 	f.attempt().exits(1, "bigint.unsigned.handling.mode")

@@ -113,7 +113,7 @@ func TestOutboxPublishesWhatAnApplicationCommits(t *testing.T) {
 
 func TestOutboxFlowsBesideOtherTablesAndStopsAtABadRow(t *testing.T) {
 	t.Parallel()
-	forEachSource(t, func(t *testing.T, db *database) {
+	forEachSource(t, func(_ *testing.T, db *database) {
 		idTable(db).exec(outboxTable)
 		alone := fileFeed(db, "--with", "outbox=outbox", "--with", "outbox.dead.letter.topic=unrouted").catchUp()
 		f := fileFeed(db, "--with", "outbox=outbox", "--tables", db.schema()+".t", "--with", "provide.transaction.metadata=true").catchUp()

@@ -209,7 +209,7 @@ func TestPostgresNamesWhatKeepsItFromReadingAndGoesOnAfterwards(t *testing.T) {
 	db := pgDatabase(t, pgTable, "insert into t select generate_series(1, 3000)", "create publication p for table t")
 	role := pgRole(db, "replication")
 	db.exec("grant select on t to " + role)
-	f := pgCopying(db, "--with", "publication.name=p")
+	f := pgCopying(db, "--with", "publication.name=p", "--with", "snapshot.max.threads=1")
 	f.from = pgURLAs(db, role+":s3cret%2Fpw")
 	run := f.attempt(pgSlowly).awaitStreaming()
 	f.awaitRecords(1)

@@ -74,7 +74,7 @@ func TestBadUsageNamesTheFixAndNoPassword(t *testing.T) {
 }
 
 func TestLaterRunsIgnoreStart(t *testing.T) {
-	forEachSource(t, func(t *testing.T, db *database) {
+	forEachSource(t, func(_ *testing.T, db *database) {
 		db.exec("create table t (id int primary key)", "insert into t values (0)")
 		f := fileFeed(db)
 		f.catchUp()

@@ -35,7 +35,8 @@ func placeIn[T comparable](list *[]T, item T) uint64 {
 }
 
 func (j *journal) add(b *change.Batch, txn *change.Txn, id []byte, row *change.Row) error {
-	record, hasGTID := append(j.scratch[:0], 0, 0, 0, 0), uint64(0)
+	record, hasGTID := j.scratch[:0], uint64(0)
+	record = append(record, 0, 0, 0, 0)
 	if txn.HasGTID {
 		hasGTID = 1
 	}

@@ -171,7 +171,7 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 	out.List = append(out.List, m)
 	if ev.op == change.Delete && e.config.Tombstones {
 		if e.flat != nil {
-			tombstone.Headers = e.flatTombstoneHeaders(tombstone.Headers)
+			tombstone.Headers.Start = firstHeader // where the added ones are
 		}
 		out.List = append(out.List, tombstone)
 	}

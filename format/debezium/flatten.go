@@ -136,15 +136,3 @@ func (e *encoder) addHeader(a *added) {
 	}
 	e.out.AddHeader(a.schema.Field, append(e.out.Keys, text...))
 }
-
-// flatTombstoneHeaders adds a copy of a tombstone's headers, and those added ones that name the operation.
-func (e *encoder) flatTombstoneHeaders(own change.Range) change.Range {
-	out, start := e.out, len(e.out.Headers)
-	out.Headers = append(out.Headers, out.Headers[own.Start:own.End]...)
-	for i := range e.flat.headers {
-		if a := &e.flat.headers[i]; a.member == "op" {
-			e.addHeader(a)
-		}
-	}
-	return change.Range{Start: start, End: len(out.Headers)}
-}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -132,11 +133,13 @@ func (l *log) CheckCopy(ctx context.Context, entries change.Dictionary, table, w
 		}
 	}
 	name, err := suggest.Table(l.foldText(table), captured)
-	if err != nil {
-		if other, missing := suggest.Table(table, all); missing == nil {
-			return nil, change.Configf("the feed does not capture table %s: give the --tables that it runs with; "+
-				"a table that joins a feed is copied without being asked for", other)
-		}
+	meant := func(t change.TableName) bool {
+		return l.foldText(t.String()) == l.foldText(table) || l.foldText(t.Name) == l.foldText(table)
+	}
+	if err != nil && !slices.ContainsFunc(captured, meant) && slices.ContainsFunc(all, meant) {
+		return nil, change.Configf("the feed does not capture table %s: give the --tables that it runs with; "+
+			"a table that joins a feed is copied without being asked for", table)
+	} else if err != nil {
 		return nil, err
 	}
 	t, err := l.readTable(ctx, name)

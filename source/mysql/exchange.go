@@ -42,7 +42,7 @@ func (x *exchange) queue(command byte, argument []byte) {
 }
 
 func (x *exchange) send() error {
-	_, err := x.client.Conn.Conn.Write(x.unsent)
+	_, err := x.client.Write(x.unsent)
 	x.unsent = x.unsent[:0]
 	return err
 }

@@ -66,7 +66,7 @@ func (c *compiler) compile(node ast.Node, negated bool) (check, error) {
 			return c.search(n, negated)
 		}
 	}
-	return nil, fmt.Errorf("%s is no condition that a filter takes: compare columns with values or with each other, and join those with &&, || and !", node)
+	return nil, fmt.Errorf("%s is no condition that a filter takes: compare columns with values or with each other, and join those with &&, || and not", node)
 }
 
 // join makes the check that all of the nodes hold, or that any does.

@@ -38,11 +38,12 @@ func LayoutOf(sql string, mariaDB bool, key []string) (layout Layout) {
 		case !p.atIndex():
 			name = strings.ToLower(p.name())
 			for !p.atItemEnd() {
-				if p.take("CHARACTER SET") {
+				switch {
+				case p.take("CHARACTER SET"):
 					collations[name] = ""
-				} else if p.take("COLLATE") {
+				case p.take("COLLATE"):
 					collations[name] = p.value()
-				} else {
+				default:
 					p.skip()
 				}
 			}
