@@ -100,7 +100,10 @@ func discardTable(ctx context.Context, from source, rows int) (time.Duration, er
 		_, err = conn.CopyTo(ctx, io.Discard, "copy "+from.table+" to stdout")
 		return time.Since(began), err
 	}
-	conn, err := client.Connect(from.Addr(), from.User, "", "")
+	conn, err := client.Connect(from.Addr(), from.User, "", "", func(c *client.Conn) error {
+		c.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES) // so that a query is only its text
+		return nil
+	})
 	if err != nil {
 		return 0, err
 	}
