@@ -47,7 +47,7 @@ func copies(kind testserver.Kind, n int) []workload {
 		small.statements = append(small.statements,
 			fmt.Sprintf("insert into t%d select * from orders where id > %d and id <= %d", t, t*small.reads/smallTables, (t+1)*small.reads/smallTables))
 	}
-	small.statements = append(small.statements, "truncate orders")
+	small.statements = append(small.statements, "truncate orders", "drop table if exists thousand")
 	return []workload{
 		filled("copy", n, fileSink, kafkaSink), filled(copyTenfold, 10*n, fileSink),
 		rekeyed("copy-uuid", "add ref "+bySyntax(kind, "uuid", "char(36)")+" primary key", ", "+bySyntax(kind, "gen_random_uuid()", "md5(id)")),

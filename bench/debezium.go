@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
@@ -88,6 +89,7 @@ func (m bookmark) drain(ctx context.Context, from source, to sink, out output, w
 	}
 	if w.reads > 0 {
 		options.Connector = options.Connector.With(parallelCopy)
+		options.Connector["table.include.list"] = strings.Replace(from.table, everyTable, ".*", 1)
 	}
 	d, err := testserver.StartDebezium(options)
 	if err != nil {
