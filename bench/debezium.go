@@ -88,7 +88,7 @@ func (m bookmark) drain(ctx context.Context, from source, to sink, out output, w
 		options.Connector["transforms.outbox.route.topic.replacement"] = m.name + "." + from.table
 	}
 	if w.reads > 0 {
-		options.Connector = options.Connector.With(parallelCopy)
+		options.Copying, options.Connector = true, options.Connector.With(parallelCopy)
 		options.Connector["table.include.list"] = strings.Replace(from.table, everyTable, ".*", 1)
 	}
 	d, err := testserver.StartDebezium(options)

@@ -31,6 +31,8 @@ type DebeziumOptions struct {
 	Connector, Worker Properties
 	// JVM holds more flags for java.
 	JVM []string
+	// Copying has StartDebezium return once a snapshot has begun, and not once it is over.
+	Copying bool
 	// Patience is how long it may take to start, if the usual two minutes are too few.
 	Patience time.Duration
 }
@@ -70,6 +72,9 @@ func StartDebezium(options DebeziumOptions) (*Debezium, error) {
 		p.ready = func() error {
 			if d.taskFailed() {
 				_ = p.child.Kill() // The worker would outlive its task, and keep Start waiting.
+			}
+			if options.Copying {
+				return p.logged("Snapshot step 1")
 			}
 			return p.logged(connectors[options.Source.Kind].streaming)
 		}
