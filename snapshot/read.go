@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -48,13 +49,14 @@ type piece struct {
 
 func (c *Copier) hireReader() {
 	if c.readers++; c.jobs == nil {
-		c.jobs = make(chan *job, c.config.Readers)
+		c.jobs, c.crew = make(chan *job, c.config.Readers), new(atomic.Int32)
 	}
-	jobs := c.jobs
+	jobs, crew := c.jobs, c.crew
+	crew.Add(1)
 	c.workers.Go(func() {
 		w := &worker{copier: c}
 		defer w.disconnect()
-		for {
+		for w.stays(crew) {
 			select {
 			case <-c.ctx.Done():
 				return
@@ -85,6 +87,33 @@ type worker struct {
 	limit int
 }
 
+func (w *worker) connect(ctx context.Context) (err error) {
+	if w.reader == nil {
+		if w.reader, err = w.copier.source.NewReader(ctx); err != nil {
+			w.disconnect()
+		}
+	}
+	return err
+}
+
+// stays connects ahead of a job, and reports false if the worker should leave the jobs to the others. A server that has
+// no connection to spare would refuse it again however often the feed started over. The last worker fails its job.
+func (w *worker) stays(crew *atomic.Int32) bool {
+	c := w.copier
+	err := w.connect(c.ctx)
+	for errors.Is(err, change.ErrTransient) && c.ctx.Err() == nil {
+		n := crew.Load()
+		if n == 1 {
+			break
+		}
+		if crew.CompareAndSwap(n, n-1) {
+			c.logger.Warn("the copy goes on with one reader less; --with snapshot.max.threads sets how many it tries", "cause", err)
+			return false
+		}
+	}
+	return true
+}
+
 func (w *worker) disconnect() {
 	if w.reader != nil {
 		w.reader.Close()
@@ -106,10 +135,8 @@ func (w *worker) run(j *job) {
 }
 
 func (w *worker) read(j *job) (err error) {
-	if w.reader == nil {
-		if w.reader, err = w.copier.source.NewReader(j.ctx); err != nil {
-			return err
-		}
+	if err := w.connect(j.ctx); err != nil {
+		return err
 	}
 	if w.chunk.snapshot, err = w.reader.Begin(j.ctx, j.copy); err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/time/rate"
 
@@ -77,6 +78,8 @@ type Copier struct {
 	stop           context.CancelFunc
 	limiter        *rate.Limiter
 	batches        chan *change.Batch
+	// crew counts the readers that still take jobs.
+	crew *atomic.Int32
 }
 
 // New returns a Copier that goes on with the tasks in a feed's state, and takes their entries out of it.
