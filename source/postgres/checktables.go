@@ -143,11 +143,17 @@ func (l *log) maySelect() string {
 		select from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped and not has_column_privilege(c.oid, attnum, 'select') and not ` + unlisted + `))`
 }
 
-// withoutKey returns those of the tables that have neither a primary key nor an index for a replica identity.
+// withoutKey returns those of the tables that have neither a primary key nor an index for a replica identity. Under
+// REPLICA IDENTITY FULL the first unique index will do, if its columns are NOT NULL.
 func (l *log) withoutKey(ctx context.Context, tables []*relation) ([]change.TableName, error) {
 	return query[change.TableName](ctx, l, "read the tables' keys", `
 		select nspname::text, relname::text from pg_class c join pg_namespace n on n.oid = c.relnamespace
-		where c.oid = any($1) and not exists (select from pg_index i where i.indrelid = c.oid and (i.indisprimary or i.indisreplident)) order by 1, 2`, oidsOf(tables))
+		where c.oid = any($1) and not exists (select from pg_index i where i.indrelid = c.oid and (i.indisprimary or i.indisreplident))
+		  and (c.relreplident = 'f' and (
+		    select not exists (select from pg_attribute where attrelid = c.oid and attnum = any((i.indkey::int2[])[:i.indnkeyatts - 1]) and not attnotnull)
+		    from pg_index i where i.indrelid = c.oid and i.indisunique and i.indisvalid and i.indpred is null and i.indexprs is null
+		    order by (select relname from pg_class where oid = i.indexrelid) limit 1)) is not true
+		order by 1, 2`, oidsOf(tables))
 }
 
 // checkKeys warns of the tables that are captured although they have no key.

@@ -1,0 +1,18 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAUniqueIndexIsAKeyToCheckAndRecopy(t *testing.T) {
+	db := pgDatabase(t, "create table t (id int not null, note text, unique (id) include (note))", "create table loose (id int unique)",
+		"alter table t replica identity full", "alter table loose replica identity full", "insert into t values (1), (2)")
+	f := fileFeed(db).catchUp()
+	if report := f.do("check").exits(0).stdout.String(); !strings.Contains(report, "table public.loose has no key") {
+		t.Errorf("check says:\n%s", report)
+	}
+	f.do("recopy", "loose", "--where", "id = 2").exits(2, "has no key")
+	f.do("recopy", "t", "--where", "id = 2").exits(0)
+	f.catchUp().expect(`r {"id":2}`)
+}
