@@ -16,3 +16,10 @@ func TestAUniqueIndexIsAKeyToCheckAndRecopy(t *testing.T) {
 	f.do("recopy", "t", "--where", "id = 2").exits(0)
 	f.catchUp().expect(`r {"id":2}`)
 }
+
+func TestCheckPassesOverKeylessTablesOutsideThePublication(t *testing.T) {
+	db := pgDatabase(t, pgTable, "create table other (id int)", "alter table other replica identity full", "create publication p for table t")
+	if report := fileFeed(db, "--with", "publication.name=p").do("check").exits(0).stdout.String(); strings.Contains(report, "has no key") {
+		t.Errorf("check says:\n%s", report)
+	}
+}

@@ -158,7 +158,12 @@ func (l *log) withoutKey(ctx context.Context, tables []*relation) ([]change.Tabl
 
 // checkKeys warns of the tables that are captured although they have no key.
 func (l *log) checkKeys(ctx context.Context, s *selection) error {
-	names, err := l.withoutKey(ctx, only(s.leaves, func(r *relation) bool { return s.wanted[r.OID] != "" || s.administered && s.logged(r) }))
+	names, err := l.withoutKey(ctx, only(s.leaves, func(r *relation) bool {
+		if s.administered && s.publication.Exists {
+			return s.logged(r)
+		}
+		return s.wanted[r.OID] != ""
+	}))
 	if len(names) == 0 {
 		return err
 	}
