@@ -23,3 +23,12 @@ func TestCheckPassesOverKeylessTablesOutsideThePublication(t *testing.T) {
 		t.Errorf("check says:\n%s", report)
 	}
 }
+
+func TestRecopyRefusesAConditionOnAKeyThatCannotBePaged(t *testing.T) {
+	onBothFamilies(t, func(_ *testing.T, db *database) {
+		db.exec("create table t (id varchar(100) collate utf8mb4_unicode_ci, primary key (id(10)))", "insert into t values ('a'), ('b')")
+		f := fileFeed(db).catchUp()
+		f.do("recopy", "t", "--where", "id = 'a'").exits(2, "only copied whole")
+		f.catchUp().expect()
+	})
+}

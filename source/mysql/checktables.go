@@ -152,9 +152,25 @@ func (l *log) CheckCopy(ctx context.Context, entries change.Dictionary, table, w
 		return nil, change.KeylessConditionError(name)
 	}
 	if err = l.checkReading(ctx, []*schema.Table{t}, true); err == nil && where != "" {
-		err = l.compile(ctx, name, where)
+		if err = l.checkPaging(ctx, t); err == nil {
+			err = l.compile(ctx, name, where)
+		}
 	}
 	return []change.TableName{name}, err
+}
+
+// checkPaging refuses a condition on a table that is read as one without a key. The feed would send a truncate event
+// and every row.
+func (l *log) checkPaging(ctx context.Context, t *schema.Table) error {
+	table, err := l.tableOf(t)
+	if err != nil {
+		return err
+	}
+	rows, err := l.query(ctx, "read the schema of "+table.String(), "show create table "+schema.QuoteTable(table.TableName))
+	if err == nil && newPaging(&capturedTable{t, table}, schema.LayoutOf(rows[0][1], l.isMariaDB(), t.Key())) == nil {
+		return change.Configf("the server cannot seek a range in the key of table %s, so it is only copied whole: leave out --where", table.TableName)
+	}
+	return err
 }
 
 // compile runs a condition as a copy would, on no rows.
