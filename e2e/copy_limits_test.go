@@ -28,3 +28,9 @@ func TestACopyMakesDoWithTheConnectionsThatItGets(t *testing.T) {
 		}
 	})
 }
+
+// The two tables' last chunks use up one turn of the copy, and the run ends before the next.
+func TestACopyThatEndsWithItsTurnSaysThatItIsWhole(t *testing.T) {
+	db := pgDatabase(t, pgTable, "create table u (id int primary key)", "insert into t values (1)", "insert into u values (1)")
+	fileFeed(db, "--start", "snapshot", "--with", "snapshot.max.threads=1").attempt().exits(0).awaitLog("the copy is whole", 1)
+}

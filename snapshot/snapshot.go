@@ -200,6 +200,9 @@ func (c *Copier) Step() (err error) {
 			return err
 		}
 	}
+	if !c.Busy() { // the run may end before another turn
+		c.rest()
+	}
 	c.source.Wake()
 	return nil
 }
