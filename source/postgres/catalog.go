@@ -14,6 +14,8 @@ type catalogTable struct {
 	columns   []catalogColumn
 	// uniqueKeys has the primary key first, then the other unique indexes by name.
 	uniqueKeys [][]string
+	// key is the first of them that allows no NULL.
+	key []string
 }
 
 type catalogColumn struct {
@@ -30,12 +32,17 @@ type catalogColumn struct {
 	Type *catalogType
 }
 
-func (t *catalogTable) key() []string {
-	if len(t.uniqueKeys) == 0 {
-		return nil
-	}
-	return t.uniqueKeys[0]
-}
+// SQL on pg_class c and pg_index i.
+const (
+	isUniqueIndex = `i.indrelid = c.oid and i.indisunique and i.indisvalid and i.indpred is null and i.indexprs is null`
+	// isKeyIndex leaves out an index that any number of rows may share by a NULL, as old ones may under NOT NULL NOT VALID.
+	isKeyIndex = isUniqueIndex + ` and not exists (
+		select from pg_attribute where attrelid = c.oid and attnum = any(i.indkey[:i.indnkeyatts - 1]) and (not attnotnull or exists (
+		  select from pg_constraint where conrelid = c.oid and contype = 'n' and conkey[1] = attnum and not convalidated offset 0)) offset 0)`
+	indexColumns = `array(select (select attname::text from pg_attribute where attrelid = c.oid and attnum = k.number)
+		from unnest(i.indkey) with ordinality k(number, place) where place <= i.indnkeyatts order by place)`
+	indexOrder = `order by i.indisprimary desc, (select relname from pg_class where oid = i.indexrelid)`
+)
 
 // tableRow has a table's columns as one array for each of their facts, which is the cheapest for both sides.
 type tableRow struct {
@@ -48,6 +55,7 @@ type tableRow struct {
 	NotNull, NeverLogged, Identity, Generated []bool
 	Defaults                                  []*string
 	UniqueKeys                                [][]string
+	Key                                       []string
 }
 
 // readTables returns those of the tables that still exist. It waits for no lock on them, which is why pg_get_expr
@@ -60,10 +68,8 @@ func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, er
 		     from pg_partition_ancestors(c.oid) a join pg_class p on p.oid = a.relid join pg_namespace pn on pn.oid = p.relnamespace
 		     where p.oid <> c.oid) end,
 		  columns.*,
-		  (select json_agg(array(select (select attname from pg_attribute where attrelid = c.oid and attnum = k.number)
-		                         from unnest(i.indkey) with ordinality k(number, place) where place <= i.indnkeyatts order by place)
-		                   order by i.indisprimary desc, (select relname from pg_class where oid = i.indexrelid))
-		   from pg_index i where i.indrelid = c.oid and i.indisunique and i.indisvalid and i.indpred is null and i.indexprs is null)
+		  (select json_agg(`+indexColumns+` `+indexOrder+`) from pg_index i where `+isUniqueIndex+`),
+		  (select `+indexColumns+` from pg_index i where `+isKeyIndex+` `+indexOrder+` limit 1)
 		from unnest((select $1::oid[])) wanted(oid)
 		cross join lateral (select oid, relname, relnamespace, relispartition from pg_class where oid = wanted.oid offset 0) c
 		cross join lateral (select nspname from pg_namespace where oid = c.relnamespace offset 0) n
@@ -90,7 +96,7 @@ func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, er
 func (r *tableRow) table() catalogTable {
 	t := catalogTable{
 		TableName: change.TableName{Schema: r.Schema, Name: r.Name}, oid: r.OID, ancestors: r.Ancestors,
-		columns: make([]catalogColumn, len(r.Names)), uniqueKeys: r.UniqueKeys,
+		columns: make([]catalogColumn, len(r.Names)), uniqueKeys: r.UniqueKeys, key: r.Key,
 	}
 	for i, name := range r.Names {
 		t.columns[i] = catalogColumn{

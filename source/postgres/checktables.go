@@ -144,15 +144,12 @@ func (l *log) maySelect() string {
 }
 
 // withoutKey returns those of the tables that have neither a primary key nor an index for a replica identity. Under
-// REPLICA IDENTITY FULL the first unique index will do, if its columns are NOT NULL.
+// REPLICA IDENTITY FULL any unique index of NOT NULL columns will do.
 func (l *log) withoutKey(ctx context.Context, tables []*relation) ([]change.TableName, error) {
 	return query[change.TableName](ctx, l, "read the tables' keys", `
 		select nspname::text, relname::text from pg_class c join pg_namespace n on n.oid = c.relnamespace
 		where c.oid = any($1) and not exists (select from pg_index i where i.indrelid = c.oid and (i.indisprimary or i.indisreplident))
-		  and (c.relreplident = 'f' and (
-		    select not exists (select from pg_attribute where attrelid = c.oid and attnum = any((i.indkey::int2[])[:i.indnkeyatts - 1]) and not attnotnull)
-		    from pg_index i where i.indrelid = c.oid and i.indisunique and i.indisvalid and i.indpred is null and i.indexprs is null
-		    order by (select relname from pg_class where oid = i.indexrelid) limit 1)) is not true
+		  and not (c.relreplident = 'f' and exists (select from pg_index i where `+isKeyIndex+`))
 		order by 1, 2`, oidsOf(tables))
 }
 

@@ -50,7 +50,7 @@ func (p *planner) assume(s *selection) error {
 		t, seen := p.known.tables[oid]
 		now := p.catalog.tables[oid]
 		if !seen {
-			t.Key, t.Ancestors = now.key(), now.ancestors
+			t.Key, t.Ancestors = now.key, now.ancestors
 		}
 		if t.Assumed = now.readAt.end; now.oid != 0 {
 			t.Shape = now.shape()

@@ -119,7 +119,7 @@ func (p *tablePlan) addKeys(now *description, rememberedKey []string) {
 			t.UniqueKeys = append(t.UniqueKeys, key)
 		}
 	}
-	t.Key = p.chooseKey(t.Indexes(now.key()), t.Indexes(rememberedKey))
+	t.Key = p.chooseKey(t.Indexes(now.key), t.Indexes(rememberedKey))
 	for _, i := range t.Key {
 		t.Columns[i].Nullable = t.Columns[i].Nullable && p.message.identity == fullIdentity
 	}

@@ -157,7 +157,7 @@ func (p *planner) learn(s *selection) error {
 	}
 	for _, oid := range oids {
 		if now := p.catalog.tables[oid]; now.oid != 0 {
-			p.known.set(oid, knownTable{Key: now.key(), Ancestors: now.ancestors, Left: !s.selected[oid]})
+			p.known.set(oid, knownTable{Key: now.key, Ancestors: now.ancestors, Left: !s.selected[oid]})
 		}
 	}
 	return nil
