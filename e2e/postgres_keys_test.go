@@ -21,3 +21,13 @@ func TestPostgresTakesNoIndexThatAllowsNullForTheKey(t *testing.T) {
 	f.do("recopy", "second", "--where", "b = 2").exits(0)
 	f.catchUp().expect("r null", "r null", "c null", "c null", `c {"b":1}`, `c {"b":2}`, `r {"b":2}`)
 }
+
+func TestPostgresForgetsADroppedKeyUnderReplicaIdentityFull(t *testing.T) {
+	db := pgDatabase(t, pgTable, "alter table t replica identity full")
+	f := fileFeed(db, "--with", "drift=warn").catchUp()
+	// The first row needs the remembered key, since the catalogue has lost its column's name.
+	db.exec("insert into t values (1)", "alter table t rename id to n", "insert into t values (2)")
+	f.catchUp()
+	db.exec("alter table t drop constraint t_pkey", "insert into t values (3), (3)")
+	f.catchUp().expect(`c {"id":1}`, `c {"n":2}`, "c null", "c null")
+}

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -19,6 +20,8 @@ type catalogTable struct {
 }
 
 type catalogColumn struct {
+	// Number outlasts a change of name.
+	Number      int16
 	Name        string
 	TypeOID     uint32
 	Modifier    int32
@@ -30,6 +33,18 @@ type catalogColumn struct {
 	Default     *string
 	// Type is nil for a type that needs no looking up.
 	Type *catalogType
+}
+
+// numbersOf returns nil if the table lacks one of the columns.
+func (t *catalogTable) numbersOf(names []string) (numbers []int16) {
+	for _, name := range names {
+		i := slices.IndexFunc(t.columns, func(c catalogColumn) bool { return c.Name == name })
+		if i < 0 {
+			return nil
+		}
+		numbers = append(numbers, t.columns[i].Number)
+	}
+	return numbers
 }
 
 // SQL on pg_class c and pg_index i.
@@ -51,6 +66,7 @@ type tableRow struct {
 	Ancestors                                 []change.TableName
 	Names, TypeNames                          []string
 	TypeOIDs                                  []uint32
+	Numbers                                   []int16
 	Modifiers                                 []int32
 	NotNull, NeverLogged, Identity, Generated []bool
 	Defaults                                  []*string
@@ -74,7 +90,7 @@ func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, er
 		cross join lateral (select oid, relname, relnamespace, relispartition from pg_class where oid = wanted.oid offset 0) c
 		cross join lateral (select nspname from pg_namespace where oid = c.relnamespace offset 0) n
 		cross join lateral (
-		  select array_agg(attname::text), array_agg(format_type(atttypid, atttypmod)), array_agg(atttypid), array_agg(atttypmod),
+		  select array_agg(attname::text), array_agg(format_type(atttypid, atttypmod)), array_agg(atttypid), array_agg(attnum), array_agg(atttypmod),
 		    array_agg(attnotnull), array_agg(`+l.neverLogged()+`), array_agg(attidentity <> ''), array_agg(attgenerated <> ''),
 		    array_agg(case when atthasdef and attgenerated = '' then
 		      (select pg_get_expr(adbin, 0) from pg_attrdef where adrelid = attrelid and adnum = attnum) end)
@@ -100,7 +116,7 @@ func (r *tableRow) table() catalogTable {
 	}
 	for i, name := range r.Names {
 		t.columns[i] = catalogColumn{
-			Name: name, TypeOID: r.TypeOIDs[i], Modifier: r.Modifiers[i], TypeName: r.TypeNames[i],
+			Number: r.Numbers[i], Name: name, TypeOID: r.TypeOIDs[i], Modifier: r.Modifiers[i], TypeName: r.TypeNames[i],
 			NotNull: r.NotNull[i], NeverLogged: r.NeverLogged[i], Identity: r.Identity[i], Generated: r.Generated[i], Default: r.Defaults[i],
 		}
 	}

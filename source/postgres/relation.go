@@ -25,10 +25,11 @@ type columnType struct {
 	modifier int32
 }
 
-// The kinds of replica identity besides the primary key and none.
+// The kinds of replica identity besides none.
 const (
-	fullIdentity  = 'f' // every column is flagged as part of it
-	indexIdentity = 'i'
+	defaultIdentity = 'd' // the primary key
+	fullIdentity    = 'f' // every column is flagged as part of it
+	indexIdentity   = 'i'
 )
 
 // tablePlan is how to decode the rows that follow a relation message.
@@ -118,6 +119,10 @@ func (p *tablePlan) addKeys(now *description, rememberedKey []string) {
 		if key := t.Indexes(names); key != nil && !slices.ContainsFunc(key, func(i int) bool { return t.Columns[i].Virtual }) {
 			t.UniqueKeys = append(t.UniqueKeys, key)
 		}
+	}
+	// A key that is gone from columns that remain has been dropped. The default identity takes only an order from it.
+	if p.message.identity != defaultIdentity && now.numbersOf(rememberedKey) != nil {
+		rememberedKey = nil
 	}
 	t.Key = p.chooseKey(t.Indexes(now.key), t.Indexes(rememberedKey))
 	for _, i := range t.Key {
