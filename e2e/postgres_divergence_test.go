@@ -24,6 +24,7 @@ const (
 	pgNarrow = "create table T (id int primary key, v int); insert into T select i, i from generate_series(1, 4) i;"
 	pgParted = `create table T (id int primary key, v int) partition by list (id); create table T_a partition of T for values in (1, 2);
 		create table T_b partition of T for values in (3, 4); insert into T select i, i from generate_series(1, 4) i;`
+	pgFull    = "alter table T replica identity full;"
 	pgOutside = "create table elsewhere.T (id int primary key, v int); insert into elsewhere.T values (5, 5);"
 )
 
@@ -42,6 +43,18 @@ var pgTableDrifts = []pgDrift{
 	{"retype", pgFilled, "alter table T alter v type text", true, ""},
 	{"using", pgNarrow, "alter table T alter v type int using v * 2", true, ""},
 	{"rekey", pgFilled, "alter table T alter id type int using id + 100", true, ""},
+	{"key_moved", pgNarrow + "update T set v = v + 10; alter table T alter v set not null",
+		"alter table T drop constraint T_pkey, add primary key (v); delete from T where id = 1", true, ""},
+	{"key_reordered", "create table T (a int, b int, primary key (a, b)); insert into T values (1, 2)",
+		"alter table T drop constraint T_pkey, add primary key (b, a)", true, ""},
+	{"key_added", "create table T (id int not null); insert into T values (1), (2);" + pgFull, "create unique index on T (id)", true, ""},
+	{"key_dropped", pgNarrow + pgFull, "alter table T drop constraint T_pkey; insert into T values (1, 1)", true, ""},
+	{"key_nullable", "create table T (id int not null unique); insert into T values (1);" + pgFull, "alter table T alter id drop not null", true, ""},
+	{"key_identity", pgNarrow + "alter table T alter v set not null; create unique index T_v on T (v)", "alter table T replica identity using index T_v", true, ""},
+	{"key_and_back", pgNarrow, `alter table T drop constraint T_pkey, add primary key (v); delete from T where id = 1;
+		alter table T drop constraint T_pkey, add primary key (id)`, true, ""},
+	{"key_remade", pgNarrow, "alter table T drop constraint T_pkey, add primary key (id), add unique (v);" + pgFull + "delete from T where id = 1", false, ""},
+	{"key_renamed", "create table T (id int primary key);" + pgFull, "alter table T rename id to n; insert into T values (1)", false, ""},
 	{"keyless", "create table T (v int); alter table T replica identity full; insert into T values (1), (1)", "alter table T alter v type text", true, ""},
 	{"rename", strings.ReplaceAll(pgFilled, "T", "T_old"), "alter table T_old rename to T; insert into T values (9)", true, ""},
 	{"away_and_back", pgFilled, "alter table T rename to T_away; delete from T_away where id = 1; alter table T_away rename to T", true, ""},
@@ -69,6 +82,7 @@ var pgPublicationDrifts = []struct {
 	}, pgTableDrifts...)},
 	{"all", "for all tables", append([]pgDrift{
 		{"born", "", pgFilled, false, ""},
+		{"born_keyless", "", "create table T (id int); insert into T values (1); alter table T add primary key (id)", true, ""},
 		{"born_truncated", "", pgNarrow + "/**/ truncate T; insert into T values (1)", false, ""},
 		{"born_renamed", "", strings.ReplaceAll(pgFilled, "T", "T_old") + "alter table T_old rename to T", true, ""},
 		{"spell", pgFilled, "alter table T set unlogged; delete from T where id = 1; alter table T set logged", true, ""},
@@ -89,6 +103,8 @@ var pgPublicationDrifts = []struct {
 		{"truncate_one", pgParted, "truncate T; insert into T values (1), (3); /**/ truncate T_a", true, ""},
 		{"truncate_all", pgParted, "truncate T; insert into T values (1)", false, ""},
 		{"retype", pgParted, "alter table T alter v type text", true, ""},
+		{"key_moved", pgParted, "alter table T drop constraint T_pkey, add primary key (id, v)", true, ""},
+		{"partition_key", pgParted, "alter table T_a alter v set not null; create unique index T_v on T_a (v); alter table T_a replica identity using index T_v", false, ""},
 		{"widen", pgParted, "alter table T alter v type int8", false, ""},
 	}},
 	{"listed", " ", []pgDrift{

@@ -31,3 +31,27 @@ func TestPostgresForgetsADroppedKeyUnderReplicaIdentityFull(t *testing.T) {
 	db.exec("alter table t drop constraint t_pkey", "insert into t values (3), (3)")
 	f.catchUp().expect(`c {"id":1}`, `c {"n":2}`, "c null", "c null")
 }
+
+func TestPostgresClearsATableOnceWhenItsKeyMoves(t *testing.T) {
+	db := pgDatabase(t, "create table t (a int primary key, b int not null)", "insert into t values (1, 10), (2, 20)")
+	f := pgCopying(db, "--with", "tombstones.on.delete=false").catchUp()
+	db.exec("insert into t values (3, 30)", "alter table t drop constraint t_pkey, add primary key (b)", "delete from t where a = 1")
+	f.attempt("--with", "drift=stop").exits(1, "public.t", "its key has changed")
+	f.catchUp().catchUp().expect(`r {"a":1}`, `r {"a":2}`, `c {"a":3}`, `d {"b":10}`, "t null", `r {"b":20}`, `r {"b":30}`)
+}
+
+func TestPostgresLetsATableWithoutEventsChangeItsKey(t *testing.T) {
+	db := pgDatabase(t, pgTable, "create publication p for all tables")
+	f := pgCopying(db, "--with", "publication.name=p", "--with", "drift=stop").catchUp()
+	db.exec("create table u (id int)")
+	f.catchUp()
+	db.exec("alter table u add primary key (id)", "insert into u values (1)")
+	f.catchUp().expect(`c {"id":1}`)
+
+	// A running feed meets the row ahead of its next look.
+	db.exec("create table v (id int)")
+	f.catchUp().start().awaitStreaming()
+	db.exec("alter table v add primary key (id); insert into v values (2)")
+	f.awaitRecords(2)
+	f.expect(inserted(1, 2)...)
+}

@@ -16,7 +16,8 @@ type catalogTable struct {
 	// uniqueKeys has the primary key first, then the other unique indexes by name.
 	uniqueKeys [][]string
 	// key is the first of them that allows no NULL.
-	key []string
+	key             []string
+	replicaIdentity byte
 }
 
 type catalogColumn struct {
@@ -62,7 +63,7 @@ const (
 // tableRow has a table's columns as one array for each of their facts, which is the cheapest for both sides.
 type tableRow struct {
 	OID                                       uint32
-	Schema, Name                              string
+	Schema, Name, ReplicaIdentity             string
 	Ancestors                                 []change.TableName
 	Names, TypeNames                          []string
 	TypeOIDs                                  []uint32
@@ -78,7 +79,7 @@ type tableRow struct {
 // is not told the table.
 func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, error) {
 	rows, err := query[tableRow](ctx, l, "read the tables' columns", `
-		select c.oid, n.nspname, c.relname,
+		select c.oid, n.nspname, c.relname, c.relreplident::text,
 		  case when c.relispartition then
 		    (select json_agg(json_build_object('Schema', pn.nspname, 'Name', p.relname))
 		     from pg_partition_ancestors(c.oid) a join pg_class p on p.oid = a.relid join pg_namespace pn on pn.oid = p.relnamespace
@@ -87,7 +88,7 @@ func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, er
 		  (select json_agg(`+indexColumns+` `+indexOrder+`) from pg_index i where `+isUniqueIndex+`),
 		  (select `+indexColumns+` from pg_index i where `+isKeyIndex+` `+indexOrder+` limit 1)
 		from unnest((select $1::oid[])) wanted(oid)
-		cross join lateral (select oid, relname, relnamespace, relispartition from pg_class where oid = wanted.oid offset 0) c
+		cross join lateral (select oid, relname, relnamespace, relispartition, relreplident from pg_class where oid = wanted.oid offset 0) c
 		cross join lateral (select nspname from pg_namespace where oid = c.relnamespace offset 0) n
 		cross join lateral (
 		  select array_agg(attname::text), array_agg(format_type(atttypid, atttypmod)), array_agg(atttypid), array_agg(attnum), array_agg(atttypmod),
@@ -112,7 +113,7 @@ func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, er
 func (r *tableRow) table() catalogTable {
 	t := catalogTable{
 		TableName: change.TableName{Schema: r.Schema, Name: r.Name}, oid: r.OID, ancestors: r.Ancestors,
-		columns: make([]catalogColumn, len(r.Names)), uniqueKeys: r.UniqueKeys, key: r.Key,
+		columns: make([]catalogColumn, len(r.Names)), uniqueKeys: r.UniqueKeys, key: r.Key, replicaIdentity: r.ReplicaIdentity[0],
 	}
 	for i, name := range r.Names {
 		t.columns[i] = catalogColumn{

@@ -57,6 +57,7 @@ type knownTable struct {
 
 	Standing standing `json:"standing,omitzero"`
 	Storage  *storage `json:"storage,omitempty"`
+	Keying   keying   `json:"keying,omitzero"`
 	// Truncated is the last transaction in which the log has truncated a table that is new or partitioned.
 	Truncated uint32 `json:"truncated,omitempty"`
 	// Horizon is above the transactions that were open on a standby's primary when the table was last published.

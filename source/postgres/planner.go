@@ -139,7 +139,7 @@ func (p *planner) plan(plan *tablePlan, txn *change.Txn) (*change.SchemaChange, 
 	if err := p.anticipate(m, txn); err != nil {
 		return nil, err
 	}
-	t := p.known.tables[m.oid]
+	t, hadEvents := p.known.tables[m.oid], p.known.holders[m.name] != 0
 	now, err := p.describe(m, &t, txn)
 	if err == nil {
 		err = p.reviewName(m, now != nil, txn)
@@ -156,6 +156,9 @@ func (p *planner) plan(plan *tablePlan, txn *change.Txn) (*change.SchemaChange, 
 		return nil, nil
 	}
 	err = plan.build(now, t.Key, func(c loggedColumn) (catalogColumn, error) { return p.catalog.column(p.ctx, c, txn) })
+	if err == nil {
+		t.Keying, err = p.reviewKey(plan, t.Keying, hadEvents, txn)
+	}
 	if err != nil {
 		return nil, err
 	}

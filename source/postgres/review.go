@@ -66,6 +66,9 @@ func (p *planner) follow(s *selection, at, end lsn) error {
 		err = r.compareStorage(end)
 	}
 	if err == nil {
+		err = r.compareKeys()
+	}
+	if err == nil {
 		err = r.conclude()
 	}
 	if err != nil {

@@ -21,6 +21,8 @@ type relation struct {
 	// File is the number of the one that holds its rows, and Stamp changes with any of its columns.
 	File  uint32
 	Stamp int64
+	// IndexStamp changes with its unique indexes and its replica identity.
+	IndexStamp string
 	// HasIdentity says that its updates and deletes can be published, and name their row.
 	HasIdentity bool
 	// Owned says that the user may add it to a publication.
@@ -45,6 +47,7 @@ func (r *relation) sql() string { return identifier(r.Schema, r.Name) }
 const (
 	isUserTable     = `c.relkind in ('r', 'p') and c.relpersistence <> 't' and c.oid >= 16384 and n.nspname <> 'information_schema'`
 	columnsStamp    = `(select coalesce(sum(xmin::text::int8), 0)::int8 from pg_attribute where attrelid = c.oid and attnum > 0)`
+	indexStamp      = `concat(c.relreplident, (select sum(indexrelid::int8 + xmin::text::int8) from pg_index where indrelid = c.oid and indisunique))`
 	isIdentityIndex = `i.indisvalid and i.indimmediate and case c.relreplident when 'i' then i.indisreplident when 'n' then false else i.indisprimary end`
 )
 
@@ -63,6 +66,7 @@ func (l *log) relations(ctx context.Context, publications []string) ([]relation,
 		       case when c.relispartition then (select max(xmin::text::oid) from pg_inherits where inhrelid = c.oid) else 0 end,
 		       c.relpersistence = 'u', c.relfilenode,
 		       case when c.relispartition or coalesce(m.pubname, n.pubname) is not null then `+columnsStamp+` else 0 end,
+		       case when c.relispartition or coalesce(m.pubname, n.pubname) is not null then `+indexStamp+` else '' end,
 		       case when c.relreplident = 'f' and c.relkind = 'r'
 		         then not exists (select from pg_attribute where attrelid = c.oid and not attisdropped and attgenerated = 'v')
 		         else exists (
