@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -141,6 +142,20 @@ func TestTimes(t *testing.T) {
 	} {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestShortDecimalsAndPaddingEqualTheLibrarys(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	for range 100_000 {
+		f := float64(r.Int64N(Powers[1+r.IntN(13)])-5) / float64(Powers[r.IntN(9)])
+		if want := strconv.FormatFloat(f, 'f', -1, 64); math.Abs(f) >= 1e-3 && math.Abs(f) < 1e7 && strings.TrimSuffix(string(Float(nil, f, 64)), ".0") != want {
+			t.Fatalf("%s gives %s", want, Float(nil, f, 64))
+		}
+		n, width := r.Uint64()>>r.IntN(64), r.IntN(21)
+		if got, want := Padded([]byte("x"), n, width), "x"+fmt.Sprintf("%020d", n)[20-width:]; string(got) != want {
+			t.Fatalf("got %s, want %s", got, want)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package jsonw
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"math"
 	"math/big"
@@ -19,7 +20,6 @@ func Int(dst []byte, n int64) []byte {
 
 // Uint appends an integer, eight digits at a time: an event has a dozen of them, and strconv takes twice as long.
 func Uint(dst []byte, n uint64) []byte {
-	const zeros = 0x3030303030303030
 	switch {
 	case n < 10:
 		return append(dst, '0'+byte(n))
@@ -32,6 +32,8 @@ func Uint(dst []byte, n uint64) []byte {
 	return binary.LittleEndian.AppendUint64(Uint(dst, n/1e8), eightDigits(n%1e8)|zeros)
 }
 
+const zeros = 0x3030303030303030
+
 // eightDigits spreads n < 1e8 over eight bytes, first digit lowest, by dividing several lanes in one multiplication.
 func eightDigits(n uint64) uint64 {
 	fours := n/1e4 | n%1e4<<32
@@ -43,11 +45,11 @@ func eightDigits(n uint64) uint64 {
 
 // Padded appends the last width digits of n, with leading zeros.
 func Padded(dst []byte, n uint64, width int) []byte {
-	dst = append(dst, make([]byte, width)...)
-	for i := len(dst) - 1; i >= len(dst)-width; i-- {
-		dst[i], n = '0'+byte(n%10), n/10
+	if width > 8 {
+		dst, width = Padded(dst, n/1e8, width-8), 8
 	}
-	return dst
+	dst = binary.LittleEndian.AppendUint64(dst, (eightDigits(n%1e8)|zeros)>>(64-8*width))
+	return dst[:len(dst)-8+width]
 }
 
 // Float appends the shortest number that reads back as f, a float of 32 or 64 bits.
@@ -62,6 +64,14 @@ func Float(dst []byte, f float64, size int) []byte {
 	case math.IsInf(f, -1):
 		return append(dst, `"-Infinity"`...)
 	case magnitude == 0 || magnitude >= 1e-3 && magnitude < 1e7:
+		// Most were typed with few decimals. A decimal of under 15 digits is the only one so short that reads back as its double.
+		if micros := math.Round(f * 1e6); size == 64 && micros/1e6 == f && f != 0 {
+			dst = Decimal(dst, int64(micros), 6)
+			for dst[len(dst)-1] == '0' && dst[len(dst)-2] != '.' {
+				dst = dst[:len(dst)-1]
+			}
+			return dst
+		}
 		return withPoint(strconv.AppendFloat(dst, f, 'f', -1, size), len(dst))
 	}
 	var scratch [32]byte
@@ -104,7 +114,8 @@ func Decimal(dst []byte, digits int64, scale int) []byte {
 func TwosComplement(dst []byte, n int64) []byte {
 	var raw [8]byte
 	binary.BigEndian.PutUint64(raw[:], uint64(n))
-	return Base64(dst, raw[7-bits.Len64(uint64(n^n>>63))/8:])
+	// Base64's encoder would move raw to the heap.
+	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), raw[7-bits.Len64(uint64(n^n>>63))/8:]), '"')
 }
 
 // Unscaler writes the digits of decimal literals of any length. Its zero value is ready, and it reuses its memory.

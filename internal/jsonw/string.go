@@ -3,13 +3,15 @@
 package jsonw
 
 import (
-	"encoding/base64"
+	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"math/bits"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/segmentio/asm/base64"
 )
 
 // String appends text as a JSON string. It reports false if the text is not UTF-8.
@@ -88,12 +90,19 @@ func EscapeSurrogates(dst []byte, from int) []byte {
 
 // Base64 appends data as a JSON string in base 64.
 func Base64(dst, data []byte) []byte {
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), data), '"')
+	return appendBase64(dst, data, base64.StdEncoding)
+}
+
+func appendBase64(dst, data []byte, encoding *base64.Encoding) []byte {
+	start, size := len(dst)+1, encoding.EncodedLen(len(data))
+	dst = slices.Grow(append(dst, '"'), size+1)[:start+size]
+	encoding.Encode(dst[start:], data)
+	return append(dst, '"')
 }
 
 // Base64URL is Base64 with the alphabet for URLs.
 func Base64URL(dst, data []byte) []byte {
-	return append(base64.URLEncoding.AppendEncode(append(dst, '"'), data), '"')
+	return appendBase64(dst, data, base64.URLEncoding)
 }
 
 // Hex appends data as a JSON string in lower-case hexadecimal.
@@ -105,6 +114,9 @@ func Hex(dst, data []byte) []byte {
 func Embed(dst, document []byte) []byte {
 	start := len(dst)
 	dst = append(dst, document...)
+	if bytes.IndexByte(document, '\n') < 0 && bytes.IndexByte(document, '\r') < 0 {
+		return dst
+	}
 	for i, c := range document {
 		if c == '\n' || c == '\r' {
 			dst[start+i] = ' '
