@@ -158,6 +158,8 @@ type Batch struct {
 	// the captured tables, also those that have had no row. Nobody changes that slice.
 	PublishWatermark bool
 	Tables           []TableName
+	// Opens marks the first batch of a connection that has rows.
+	Opens bool
 	// Heartbeat marks a batch that only says that the feed is running.
 	Heartbeat bool
 	// For a Counter, Counts has an entry for each row.

@@ -17,7 +17,8 @@ type Inspector interface {
 type Plan struct {
 	// Dictionary is nil for a feed that has yet to start.
 	Dictionary Dictionary
-	// Begun says that a first run has been through its checks, and may have made a part of what it needs.
+	// Begun says that a first run has been through its checks, and may have made a part of what it needs; or that it is
+	// to begin at a point, which a Seeker judges.
 	Begun bool
 	// Reads says that it would read the tables, and not only the log.
 	Reads bool
@@ -38,9 +39,11 @@ type Surveyor interface {
 
 // Survey describes the log that a server keeps.
 type Survey struct {
-	// Earliest is the first position that can still be read, if there is one, and Since its time, if that is known.
+	// Earliest is the first position at which a feed can begin, if there is one, and Since its time, if that is known.
 	Earliest Position
 	Since    time.Time
+	// Limit completes the sentence "No feed can begin earlier because…".
+	Limit string
 	// Bytes is the size of that log.
 	Bytes int64
 	// Running is nil unless the server can tell whether the feed is reading.

@@ -41,6 +41,9 @@ const (
 type Start struct {
 	Position   Position
 	Dictionary Dictionary
+	// Since, from CreateAt, is a commit time that the log has not reached at Position. The engine passes over
+	// transactions until it does.
+	Since int64
 }
 
 // Dictionary is what a source must remember beside its position, in entries of its own making, which are stored only

@@ -78,9 +78,10 @@ type Column struct {
 	Unchecked bool
 	// Virtual marks a generated column that is not stored, or that the log never holds.
 	Virtual bool
-	// Computed marks a column that is generated, or whose default is an expression that its Declaration lacks.
-	Computed bool
-	Declared Declaration
+	// Generated marks a column that no statement can set, and Computed also one whose default is an expression that its
+	// Declaration lacks.
+	Generated, Computed bool
+	Declared            Declaration
 }
 
 // Declaration is a column as its author wrote it, for messages that describe a table. No value depends on it.
@@ -116,6 +117,8 @@ type Table struct {
 	Key []int
 	// UniqueKeys lists the table's unique indexes over plain columns.
 	UniqueKeys [][]int
+	// Inherited marks a PostgreSQL table that others inherit from, and are not partitions of.
+	Inherited bool
 	// Charset is a MySQL table's default character set.
 	Charset, Comment string
 }
@@ -127,8 +130,10 @@ var MessageTable = &Table{Columns: []Column{{Name: "prefix", Type: Text}, {Name:
 // is dropped, and only a Schema for a statement about a whole database.
 type SchemaChange struct {
 	Kind SchemaChangeKind
-	// Statement is empty for PostgreSQL, which logs none.
-	Statement string
+	// Statement is empty for PostgreSQL, which logs none. Database is the one that its client was using.
+	Statement, Database string
+	// CutsOver marks a rename by which an online migration puts its copy in the place of a table.
+	CutsOver bool
 	// Previous is the name that a renamed table had.
 	Previous TableName
 	// About is the table that an OtherStatement concerns, if any. It has columns if the statement changed an index.

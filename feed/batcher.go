@@ -58,6 +58,7 @@ type batcher struct {
 	copies     copyState
 	inbox      inbox
 	watermarks watermarks
+	untilAlarm *time.Timer
 	shapes     change.Dictionary
 	// unstepped counts the transactions since the last step.
 	unstepped int
@@ -116,9 +117,12 @@ func (b *batcher) Begin(txn change.Txn, id []byte) error {
 		return fmt.Errorf("transaction %s begins inside transaction %s: the log is damaged", id, b.progress.txnID)
 	case txn.Order <= b.txn.Order:
 		return fmt.Errorf("transaction %s is out of order: the log has it after %s, which committed later", id, b.progress.txnID)
-	case b.caughtUp():
+	case b.caughtUp() || b.isPastUntil(&txn):
 		b.moved = true
 		return b.arrive()
+	}
+	if txn.CommitTime >= b.progress.since {
+		b.progress.since = 0
 	}
 	txn.Clock = max(b.progress.clock+1, txn.CommitTime)
 	b.txn, b.listed, b.delivering, b.members, b.events, b.firstOffset = txn, false, false, 0, 0, 0
@@ -139,6 +143,10 @@ func (b *batcher) Append(appended change.Row) error {
 	row := &b.row
 	if !b.progress.open {
 		return fmt.Errorf("a change to %s is outside any transaction: the log is damaged", row.Table.TableName)
+	}
+	if b.progress.since != 0 {
+		b.dropRow()
+		return nil
 	}
 	if row.Table != b.table {
 		b.table, b.tally = row.Table, b.progress.tallyOf(row.Table.TableName)
@@ -240,21 +248,6 @@ func (b *batcher) advance() error {
 	return nil
 }
 
-func (b *batcher) caughtUp() bool {
-	end := b.pipeline.feed.goal.end
-	// Behind a stopped table no copy goes on.
-	return end != "" && (!b.copying() || b.progress.rewind != nil) && b.progress.cursor.Reached(end)
-}
-
-// arrive ends a run that has caught up, with a last watermark.
-func (b *batcher) arrive() error {
-	if b.watermarks.interval == 0 || !b.settled() {
-		return errCaughtUp
-	}
-	b.watermarks.listed = time.Time{}
-	return cmp.Or(b.publishWatermark(b.pipeline.feed.goal.time.UnixMicro()), errCaughtUp)
-}
-
 func (b *batcher) Remember(key string, value []byte) {
 	if b.remembered == nil {
 		b.remembered = change.Dictionary{}
@@ -286,6 +279,9 @@ func (b *batcher) step() error {
 	if b.unstepped = 0; b.copying() {
 		b.failure = b.stepCopies()
 	}
+	if b.failure == nil {
+		b.failure = b.awaitUntil()
+	}
 	if b.failure == nil && b.watermarks.interval > 0 && !b.copying() {
 		b.failure = b.stepWatermarks()
 	}
@@ -295,11 +291,16 @@ func (b *batcher) step() error {
 // end hands on the last batch of a stream that has ended, and returns why it did.
 func (b *batcher) end(sourceErr error) error {
 	cause := cmp.Or(b.failure, sourceErr)
+	if errors.Is(cause, change.ErrEndOfLog) {
+		cause = b.exhaust()
+	}
 	if b.inbox.close(); b.copier != nil {
 		b.copier.Close()
 	}
-	if w := &b.watermarks; w.alarm != nil {
-		w.alarm.Stop()
+	for _, alarm := range []*time.Timer{b.watermarks.alarm, b.untilAlarm} {
+		if alarm != nil {
+			alarm.Stop()
+		}
 	}
 	if b.copies.OnlyCopy && b.pipeline.feed.config.OnlyCopy && errors.Is(cause, errCaughtUp) {
 		b.copies.Finished, b.moved = true, true
@@ -314,6 +315,7 @@ func (b *batcher) end(sourceErr error) error {
 func (b *batcher) cut() error {
 	if b.moved {
 		u := b.unit
+		u.batch.Opens = b.handedOn == 0 && len(u.batch.Rows) > 0
 		b.handedOn += len(u.batch.Rows)
 		u.checkpoint, u.midTransaction, u.batch.Watermark = b.progress.checkpoint(), b.progress.open, b.progress.watermark()
 		u.checkpoint.copyState = b.noteCopies()

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -13,6 +14,10 @@ type Report struct {
 	// Position is where it would resume, and is empty for a first run.
 	Position     change.Position
 	Source, Sink change.Problems
+	// Finished says that the feed has ended with its copy.
+	Finished bool
+	// Log is nil unless the source could be asked.
+	Log *change.Survey
 }
 
 // Check examines the feed's sink, source and position. It changes nothing, and the feed may be running.
@@ -29,36 +34,43 @@ func (f *Feed) Check(ctx context.Context) (r Report) {
 		}
 	}
 	// Without the state, what has the feed's name at the source may well be its own.
-	plan := change.Plan{Begun: s.checkpoint != nil || unread != nil, Reads: f.config.Start == StartSnapshot}
+	plan := change.Plan{Begun: s.checkpoint != nil || unread != nil || f.config.Start == StartAtPoint, Reads: f.config.Start == StartSnapshot}
 	if s.started() {
 		c := s.checkpoint
 		if r.Sink.Add(f.checkMode(c)); c.Finished {
+			r.Finished = true
 			return r
 		}
 		r.Position, plan.Dictionary = c.resume().Position, s.sourceDictionary()
 		plan.Reads = c.Unlisted || c.Copying != nil || len(s.Requests) > 0
-	} else if unread == nil {
-		r.Source.Add(f.checkStart())
 	}
 	plan.Reads = plan.Reads || f.config.Transform.Unlogged == transform.LookUp
 	if source, can := f.config.Source.(change.Inspector); can {
 		r.Source.Add(source.Inspect(ctx, plan)...)
 	}
-	if s.started() && !errors.Is(errors.Join(r.Source...), change.ErrTransient) {
-		r.Source.Add(f.checkResuming(ctx, s, r.Source))
+	if !errors.Is(errors.Join(r.Source...), change.ErrTransient) {
+		r.Source.Add(f.checkLog(ctx, s, unread == nil, &r))
 	}
 	return r
 }
 
-// checkResuming does not repeat a problem that keeps it from asking.
-func (f *Feed) checkResuming(ctx context.Context, s seen, known change.Problems) error {
+// checkLog examines the feed's position or, if it is known to have none, its start. It does not repeat a problem that
+// keeps it from asking.
+func (f *Feed) checkLog(ctx context.Context, s seen, stateIsKnown bool, r *Report) error {
 	log, at, err := f.connectAside(ctx, s)
 	if err == nil {
 		defer log.Close()
-		err = f.checkPosition(ctx, log, s, at)
+		if survey, err := log.Survey(ctx); err == nil {
+			r.Log = &survey
+		}
+		if s.started() {
+			err = f.checkPosition(ctx, log, s, at)
+		} else if stateIsKnown && r.Source.Err() == nil {
+			err = f.checkStart(ctx, log)
+		}
 	}
 	switch {
-	case err == nil, known.Err() != nil && errors.Is(err, change.ErrConfig):
+	case err == nil, r.Source.Err() != nil && (errors.Is(err, change.ErrConfig) || !s.started()):
 		return nil
 	case errors.Is(err, change.ErrConfig):
 		return err
@@ -66,12 +78,12 @@ func (f *Feed) checkResuming(ctx context.Context, s seen, known change.Problems)
 	return &change.Problem{Kind: "position", Cause: err.Error()}
 }
 
-func (f *Feed) checkStart() error {
-	if f.config.Start != StartSnapshot && f.config.Start != StartNow {
-		return change.Configf("the feed has no checkpoint, and --start %s is not available yet: this version cannot begin in the past; "+
-			"use --start snapshot or --start now, or, to resume a feed, give the --name, --to and --state that it had", f.config.Start)
+func (f *Feed) checkStart(ctx context.Context, log change.Log) error {
+	starting, err := f.starting(log)
+	if err == nil && f.config.Start == StartAtPoint {
+		err = starting.Check(ctx)
 	}
-	return nil
+	return cmp.Or(err, f.findLast(ctx, log))
 }
 
 func (f *Feed) checkMode(c *checkpoint) error {

@@ -31,6 +31,8 @@ type place struct {
 type checkpoint struct {
 	Source string `json:"source"`
 	place
+	// Since is the commit time at which the feed begins, until the log has reached it.
+	Since int64 `json:"since,omitempty"`
 	// Stopped holds the place of each table that is behind the rest, and Rewind a place at or before all of those.
 	Stopped map[string]place `json:"stopped,omitempty"`
 	Rewind  *place           `json:"rewind,omitempty"`

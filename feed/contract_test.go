@@ -236,7 +236,7 @@ func TestReconnectingBacksOff(t *testing.T) {
 		if err := New(testConfig(log, sink)).Run(t.Context()); err != nil || len(sink.ids()) != 1 {
 			t.Fatalf("delivered %v: %v", sink.ids(), err)
 		}
-		if first, last := attempts[1].Sub(attempts[0]), attempts[11].Sub(attempts[10]); first > firstBackoff || last < maxBackoff/2 || last > maxBackoff {
+		if first, last := attempts[1].Sub(attempts[0]), attempts[11].Sub(attempts[10]); first > 100*time.Millisecond || last < 2500*time.Millisecond || last > 5*time.Second {
 			t.Errorf("waited %s at first and %s at last", first, last)
 		}
 	})

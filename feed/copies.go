@@ -10,7 +10,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
-var errCannotCopy = errors.New("this source has no tables to read")
+var errCannotCopy = errors.New("this source's tables cannot be copied")
 
 // copyState is the checkpoint's part about copies. Each table's own place is an entry of the dictionary.
 type copyState struct {
@@ -134,6 +134,9 @@ func (b *batcher) Diverged(d change.Divergence) error {
 		} else {
 			logger.Warn("the outbox may hold rows that have given no event", "table", d.Table, "because", d.Cause)
 		}
+	case b.copier == nil:
+		b.failure = fmt.Errorf("table %s may differ from its events, because %s, and %w: run with --with drift=warn --with new.tables=now "+
+			"to go on without those rows, or leave it out with --tables", d.Table, d.Cause, errCannotCopy)
 	case d.Kind == change.Joined:
 		b.failure = fmt.Errorf("table %s has rows that the feed lacks, because %s: run with --with new.tables=copy to copy them, "+
 			"or new.tables=now to go on without them, or leave it out with --tables", d.Table, d.Cause)

@@ -7,20 +7,15 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 	"github.com/tailrace-cdc/tailrace/transform"
-)
-
-const (
-	firstBackoff = 100 * time.Millisecond
-	maxBackoff   = 5 * time.Second
 )
 
 // Config describes a feed.
@@ -36,7 +31,9 @@ type Config struct {
 	Throwaway bool
 	// Start is where a first run begins. Later runs resume.
 	Start string
-	Copy  snapshot.Config
+	// From is the point for StartAtPoint. Until, unless it is zero, ends the run before the first transaction at or past it.
+	From, Until change.Waypoint
+	Copy        snapshot.Config
 	// NewTables and Drift say what to do about a table that has joined the feed with rows, and one that has diverged.
 	NewTables, Drift Policy
 	Reshaping        Reshaping
@@ -46,6 +43,8 @@ type Config struct {
 	OnProgress func(*snapshot.Progress)
 	// UntilCaughtUp ends the run once all that was committed at its start is delivered, and every copy is whole.
 	UntilCaughtUp bool
+	// Once makes a lost connection a failure, for a sink to which nothing may be delivered twice.
+	Once bool
 	// OnStreaming, if set, is called once, when the feed first reads the log.
 	OnStreaming func()
 	Logger      *slog.Logger
@@ -63,6 +62,8 @@ const (
 	StartNow = "now"
 	// StartSnapshot is the same, with a copy of every table.
 	StartSnapshot = "snapshot"
+	// StartAtPoint is Config.From.
+	StartAtPoint = "point"
 )
 
 // Feed is one run of a feed.
@@ -70,6 +71,8 @@ type Feed struct {
 	config Config
 	// goal is where an UntilCaughtUp run stops. Reconnecting does not move it.
 	goal reading
+	// last is the position of Config.Until, if that is one.
+	last change.Position
 	// streamed is set once the settings have proved right. Only after that is a lost connection retried.
 	streamed bool
 	// badRow is where a run stops that reads again up to a row that cannot be encoded.
@@ -106,44 +109,25 @@ func (f *Feed) StopTable(table change.TableName) {
 // Run delivers changes until the feed has caught up, fails, or ctx ends. The end of ctx is a clean stop: what was
 // read is delivered, the checkpoint is saved, and Run returns nil unless it was to catch up.
 func (f *Feed) Run(ctx context.Context) error {
-	backoff := firstBackoff
-	for {
-		began := time.Now()
+	proved := &f.streamed
+	if f.config.Once {
+		proved = new(false)
+	}
+	err := retry.WhileTransient(ctx, f.config.Logger, proved, func() error {
 		err := f.runOnce(ctx)
 		if bad, ok := errors.AsType[*badRow](err); ok && !bad.alone && f.badRow == nil && ctx.Err() == nil {
 			f.badRow = bad
-			continue
+			return f.runOnce(ctx)
 		}
-		if err == nil && f.config.OnlyCopy && !f.config.Throwaway {
-			return f.config.Source.Drop(ctx, true)
-		}
-		transient := errors.Is(err, change.ErrTransient)
-		if ctx.Err() != nil && (transient || errors.Is(err, context.Canceled)) {
-			return f.stopResult()
-		}
-		if !transient || !f.streamed {
-			return err
-		}
-		if time.Since(began) > 2*maxBackoff {
-			backoff = firstBackoff
-		}
-		wait := backoff/2 + rand.N(backoff/2)
-		f.config.Logger.Warn("reconnecting", "in", wait.Round(time.Millisecond), "cause", err)
-		select {
-		case <-ctx.Done():
-			return f.stopResult()
-		case <-time.After(wait):
-		}
-		backoff = min(2*backoff, maxBackoff)
+		return err
+	})
+	switch {
+	case err == nil && f.config.OnlyCopy && !f.config.Throwaway:
+		return f.config.Source.Drop(ctx, true)
+	case errors.Is(err, retry.ErrStopped) && !f.config.UntilCaughtUp && f.config.Until == (change.Waypoint{}):
+		return nil
 	}
-}
-
-// stopResult keeps a script from taking an interrupted run for one that has caught up.
-func (f *Feed) stopResult() error {
-	if f.config.UntilCaughtUp {
-		return errors.New("stopped before catching up: run it again to deliver the rest")
-	}
-	return nil
+	return err
 }
 
 // runOnce runs one pair of connections. Each pair starts from the sink's own state, so that the outcome of a commit
@@ -156,6 +140,9 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 	}
 	defer log.Close()
 	if !f.streamed {
+		if err := f.findLast(ctx, log); err != nil {
+			return err
+		}
 		sealed, err := f.config.Sink.Peek(ctx)
 		if recent, unreadable := openCheckpoint(sealed); err == nil && unreadable == nil {
 			err = recent.translate(ctx, log)
@@ -203,37 +190,4 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 		}
 	}
 	return newPipeline(f, log, writer, saved).run(ctx)
-}
-
-// begin sets up a new feed. It saves a checkpoint without a position before it touches the source: after a crash,
-// that tells a slot made by this feed from one that belongs to something else.
-func (f *Feed) begin(ctx context.Context, log change.Log, writer change.Writer, unfinished *checkpoint) (stored, error) {
-	if err := f.checkStart(); err != nil {
-		return stored{}, err
-	}
-	copies := f.config.Start == StartSnapshot
-	if _, can := log.(change.Copier); copies && !can {
-		return stored{}, change.Configf("%w: use --start now", errCannotCopy)
-	}
-	intent := &checkpoint{Source: log.Server().Identity}
-	if unfinished == nil || unfinished.Source != intent.Source {
-		if err := log.Check(ctx); err != nil {
-			return stored{}, err
-		}
-		if err := writer.Commit(ctx, change.Mark{}, []change.Entry{intent.entry()}); err != nil {
-			return stored{}, err
-		}
-	}
-	start, err := log.Create(ctx)
-	if err != nil {
-		return stored{}, err
-	}
-	if copies {
-		f.config.Logger.Info("starting a new feed, with a copy of its tables")
-	} else {
-		f.config.Logger.Info("starting a new feed: earlier changes and existing rows are not delivered")
-	}
-	state := copyState{Whole: copies, Unlisted: copies, OnlyCopy: f.config.OnlyCopy}
-	first, entries := stored{}.next(&checkpoint{Source: intent.Source, place: place{Position: start.Position}, copyState: state}, start.Dictionary)
-	return first, writer.Commit(ctx, change.Mark{}, entries)
 }

@@ -14,6 +14,7 @@ type progress struct {
 	source string
 	cursor change.Cursor
 	clock  int64
+	since  int64
 
 	// The open transaction. serial counts transactions, and is the stamp that tells a tally is current.
 	open    bool
@@ -71,6 +72,7 @@ func newProgress(saved *checkpoint) *progress {
 	p := &progress{
 		source: saved.Source,
 		clock:  saved.resume().Clock,
+		since:  saved.Since,
 		main:   &gate{place: saved.place},
 		behind: map[string]*gate{},
 	}
@@ -222,7 +224,7 @@ func (p *progress) placeOf(g *gate) place {
 }
 
 func (p *progress) checkpoint() *checkpoint {
-	c := &checkpoint{Source: p.source, place: p.placeOf(p.main), Rewind: p.rewind}
+	c := &checkpoint{Source: p.source, place: p.placeOf(p.main), Since: p.since, Rewind: p.rewind}
 	if len(p.behind) == 0 {
 		return c
 	}

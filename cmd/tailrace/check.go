@@ -51,7 +51,7 @@ func spelled(tables []change.TableName) (names []string) {
 }
 
 func (c *checkCommand) Run(ctx context.Context) error {
-	config, err := c.buildToRun()
+	config, err := c.build()
 	if err != nil {
 		return err
 	}
@@ -70,16 +70,20 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	failures := len(all) - warnings
 	if c.JSON {
 		err = sayJSON(struct {
-			Ready    bool      `json:"ready"`
-			Position string    `json:"position,omitempty"`
-			Problems []finding `json:"problems"`
-		}{failures == 0, report.Position.Brief(), all})
+			Ready    bool            `json:"ready"`
+			Position string          `json:"position,omitempty"`
+			Earliest *earliestReport `json:"earliest"`
+			Problems []finding       `json:"problems"`
+		}{failures == 0, report.Position.Brief(), earliestOf(report.Log), all})
 	} else {
 		for _, f := range all {
 			f.say()
 		}
+		if e := earliestOf(report.Log); e != nil {
+			say("The earliest start is %s.", e)
+		}
 		if failures == 0 {
-			sayReady(report.Position, warnings)
+			sayReady(report, warnings)
 		}
 	}
 	if failures > 0 {
@@ -104,10 +108,12 @@ func (f finding) say() {
 	say("")
 }
 
-func sayReady(at change.Position, warnings int) {
+func sayReady(r feed.Report, warnings int) {
 	verdict := "The feed is ready for its first run"
-	if at != "" {
-		verdict = "The feed can go on from " + at.Brief()
+	if r.Finished {
+		verdict = "The feed has ended with its copy"
+	} else if r.Position != "" {
+		verdict = "The feed can go on from " + r.Position.Brief()
 	}
 	if warnings > 0 {
 		verdict += ", with " + counted(warnings, "warning")

@@ -20,14 +20,14 @@ import (
 
 // feedFlags describes a feed. Every verb that acts on one takes them all.
 type feedFlags struct {
-	From   string   `required:"" placeholder:"URL" help:"postgres://user@host:port/db or mysql://user@host:port[/db]."`
+	From   string   `required:"" placeholder:"URL" help:"postgres://user@host:port/db, mysql://user@host:port[/db], or binlog:DIR for archived files."`
 	To     string   `default:"-" placeholder:"URL" help:"- (standard output, the default), file:PATH or kafka://host:port."`
 	Name   string   `placeholder:"NAME" help:"Names the slot, the state and the topic prefix. Without one the run leaves nothing behind."`
 	Tables []string `sep:"none" placeholder:"GLOBS" help:"Such as 'public.*,!public.tmp_*'. Default: all tables of the URL's database."`
 	Format string   `default:"json" placeholder:"NAME" help:"${formats}. Default: json."`
 	With   []string `sep:"none" placeholder:"KEY=VALUE" help:"An option. May be repeated."`
-	Start  string   `default:"snapshot" placeholder:"WHERE" help:"Where a feed's first run begins: snapshot (the default) or now. Later runs resume."`
-	Until  string   `placeholder:"caught-up" help:"Deliver all that is committed now, and exit."`
+	Start  string   `placeholder:"WHERE" help:"Where a feed's first run begins: snapshot (the default), now, earliest, a time such as -2h, or a position. Later runs resume."`
+	Until  string   `placeholder:"WHERE" help:"Where to exit: caught-up, a time or a position."`
 	State  string   `placeholder:"DIR" help:"Where the checkpoint lives when the sink cannot hold it. Default: the user's state folder."`
 }
 
@@ -46,13 +46,14 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 	sourceKind, _, _ := strings.Cut(f.From, "://")
 	sinkKind, _, _ := strings.Cut(f.To, ":")
 	sourceKind = strings.Replace(sourceKind, "postgresql", "postgres", 1)
+	if f.isOffline() {
+		sourceKind = "mysql"
+	}
 	switch {
 	case sourceKind != "postgres" && sourceKind != "mysql" || sourceKind == f.From:
-		return config, change.Configf("--from is not a source that Tailrace reads: write postgres://user@host:port/db or mysql://user@host:port/db")
+		return config, change.Configf("--from is not a source that Tailrace reads: write postgres://user@host:port/db, mysql://user@host:port/db or binlog:DIR")
 	case f.To != "-" && !strings.HasPrefix(f.To, "file:") && !strings.HasPrefix(f.To, "kafka://"):
 		return config, change.Configf("--to is not a sink that Tailrace writes: use -, file:PATH or kafka://host:port")
-	case f.To != "-" && f.Name == "":
-		return config, change.Configf("a feed to %s needs a name, under which it keeps its place: give --name", sinkKind)
 	}
 	if err := s.apply(f.With, sourceKind, sinkKind); err != nil {
 		return config, err
@@ -68,7 +69,16 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 		return config, err
 	}
 	s.kafka.Scope = scope(format, f.Tables, s.format.routes)
-	config = feed.Config{Format: format, Transform: s.transform, Heartbeat: s.heartbeat, Start: f.Start, Throwaway: f.Name == ""}
+	config = feed.Config{Format: format, Transform: s.transform, Heartbeat: s.heartbeat, Throwaway: f.Name == ""}
+	if f.To != "-" && f.Name == "" && !undoes(config) {
+		return config, change.Configf("a feed to %s needs a name, under which it keeps its place: give --name", sinkKind)
+	}
+	if err := f.setWindow(&config); err != nil {
+		return config, err
+	}
+	if err := s.checkHistory(f); err != nil {
+		return config, err
+	}
 	if err := s.copy.configure(&config); err != nil {
 		return config, err
 	}
@@ -77,6 +87,13 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 		config.Sink, err = f.sink(sinkKind, s)
 	}
 	return config, err
+}
+
+func (f *feedFlags) isOffline() bool { return strings.HasPrefix(f.From, "binlog:") }
+
+func filePath(to string) (path string, isFile bool) {
+	path, isFile = strings.CutPrefix(to, "file:")
+	return strings.TrimPrefix(path, "//"), isFile
 }
 
 func (f *feedFlags) source(kind string, s *settings) (change.Source, error) {
@@ -105,7 +122,7 @@ func (f *feedFlags) sink(kind string, s *settings) (change.Sink, error) {
 	if kind == "-" || err != nil {
 		return &lines.Stream{Out: os.Stdout, Layout: s.lines, StateDir: stateDir}, err
 	}
-	path := strings.TrimPrefix(strings.TrimPrefix(f.To, "file:"), "//")
+	path, _ := filePath(f.To)
 	if path == "" || strings.HasSuffix(path, "/") {
 		return nil, change.Configf("--to %s names no file, and folders are not available yet: write it as file:events.jsonl", f.To)
 	}

@@ -16,6 +16,7 @@ var formats = []format{
 	{"canal", setUpCanal},
 	{"cockroach", setUpCockroach},
 	{"cloudevents", setUpCloudEvents},
+	{"sql", setUpSQL},
 }
 
 type format struct {

@@ -68,7 +68,7 @@ type value struct {
 }
 
 func (s *settings) options() []option {
-	return slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.claimOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), []option{
+	return slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.claimOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), s.historyOptions(), []option{
 		{"lines", "- file", oneOf(&s.lines, lines.Values, lines.Records)},
 		{"timeout", "", duration(&s.timeout)},
 
@@ -93,8 +93,11 @@ func (s *settings) options() []option {
 
 // apply sets the options of a feed with this source and sink. A key alone means KEY=true.
 func (s *settings) apply(with []string, source, sink string) error {
+	return s.set(with, s.options(), source, sink)
+}
+
+func (s *settings) set(with []string, options []option, source, sink string) error {
 	s.source, s.sink = source, sink
-	options := s.options()
 	for _, pair := range with {
 		key, text, hasValue := cutOption(pair)
 		if key, text = strings.TrimSpace(key), strings.TrimSpace(text); !hasValue {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
@@ -45,7 +47,23 @@ type lagReport struct {
 type earliestReport struct {
 	Position string    `json:"position"`
 	Time     time.Time `json:"time,omitzero"`
+	Limit    string    `json:"limit"`
 	Bytes    int64     `json:"bytes_kept"`
+}
+
+func earliestOf(s *change.Survey) *earliestReport {
+	if s == nil || s.Limit == "" {
+		return nil
+	}
+	return &earliestReport{cmp.Or(s.Earliest.Brief(), feed.StartNow), s.Since.UTC(), s.Limit, s.Bytes}
+}
+
+func (e *earliestReport) String() string {
+	var since string
+	if !e.Time.IsZero() {
+		since = fmt.Sprintf(", or %s (%s)", change.Waypoint{Time: e.Time}, ago(e.Time))
+	}
+	return e.Position + since + ", because " + e.Limit
 }
 
 type requestReport struct {
@@ -93,9 +111,7 @@ func newStatusReport(name string, s feed.Status) statusReport {
 	if s.Lag != nil {
 		r.Lag = &lagReport{s.Lag.Bytes, s.Lag.Time.Round(time.Millisecond).Seconds(), s.Lag.AtMost}
 	}
-	if s.Log != nil && s.Log.Earliest != "" {
-		r.Earliest = &earliestReport{s.Log.Earliest.Brief(), s.Log.Since.UTC(), s.Log.Bytes}
-	}
+	r.Earliest = earliestOf(s.Log)
 	for _, request := range s.Requests {
 		r.Requests = append(r.Requests, requestReport{spelled(request.Tables), request.Where, request.Asked})
 	}
@@ -107,7 +123,7 @@ func newStatusReport(name string, s feed.Status) statusReport {
 
 func row(label, format string, args ...any) { say("%-9s %s", label, fmt.Sprintf(format, args...)) }
 
-func ago(t time.Time) string { return roughly(time.Since(t)) + " ago" }
+func ago(t time.Time) string { return roughly(max(0, time.Since(t))) + " ago" }
 
 var stateWords = map[string]string{
 	"running": "is running", "stopped": "is stopped", "finished": "has ended with its copy",
@@ -125,11 +141,8 @@ func (r statusReport) say() {
 		}
 	}
 	if e := r.Earliest; e != nil {
-		var since string
-		if !e.Time.IsZero() {
-			since = fmt.Sprintf(", of %s (%s)", e.Time.Format(time.RFC3339), ago(e.Time))
-		}
-		row("Earliest", "%s%s; the server keeps %s of log", e.Position, since, humanize.Bytes(uint64(e.Bytes)))
+		row("Earliest", "%s", e)
+		row("Log kept", "%s", humanize.Bytes(uint64(e.Bytes)))
 	}
 	r.sayCopies()
 	for _, table := range slices.Sorted(maps.Keys(r.Stopped)) {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,7 +12,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/internal/demo"
-	"github.com/tailrace-cdc/tailrace/internal/secret"
 	"github.com/tailrace-cdc/tailrace/sink/lines"
 )
 
@@ -23,16 +20,11 @@ type runCommand struct{ feedFlags }
 func (c *runCommand) Help() string { return optionsHelp() }
 
 func (c *runCommand) Run(ctx context.Context) error {
-	config, err := c.buildToRun()
+	config, err := c.build()
 	if err != nil {
 		return err
-	}
-	switch c.Until {
-	case "":
-	case "caught-up":
-		config.UntilCaughtUp = true
-	default:
-		return change.Configf("--until takes only caught-up so far: a time or a position is not available yet")
+	} else if undoes(config) {
+		return c.undo(ctx)
 	}
 	return c.run(ctx, config)
 }
@@ -48,26 +40,14 @@ func (f *feedFlags) run(ctx context.Context, config feed.Config) error {
 	return nil
 }
 
-func (f *feedFlags) buildToRun() (feed.Config, error) {
-	config, err := f.build()
-	if err == nil && !isStart(f.Start) {
-		err = change.Configf("--start %s is not a place to start: use snapshot or now", secret.Mask(f.Start))
-	}
-	return config, err
-}
-
 // existing returns a feed for a verb that acts on what it has stored.
 func (f *feedFlags) existing(purpose string) (*feed.Feed, error) {
 	if f.Name == "" {
 		return nil, change.Configf("say which feed to %s: give the --name, --from, --to and --state that it runs with", purpose)
 	}
+	f.Start, f.Until = "", ""
 	config, err := f.build()
 	return feed.New(config), err
-}
-
-// isStart catches a mistyped word. Times and positions, which have digits, matter only to a first run, which judges them.
-func isStart(text string) bool {
-	return slices.Contains([]string{feed.StartSnapshot, feed.StartNow, "earliest"}, text) || strings.ContainsAny(text, "0123456789")
 }
 
 type dropCommand struct{ feedFlags }

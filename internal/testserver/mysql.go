@@ -14,7 +14,7 @@ import (
 // Flags such as "--binlog-format=STATEMENT" override ours. The user root has no password.
 func StartMySQL(flags ...string) (*Database, error) { return StartMySQLVersion("8.4", flags...) }
 
-// StartMySQLVersion is StartMySQL for "8.0", "8.4" or "9".
+// StartMySQLVersion is StartMySQL for "5.7", "8.0", "8.4" or "9".
 func StartMySQLVersion(version string, flags ...string) (*Database, error) {
 	name := "mysql-" + version
 	home, err := installed(name)
@@ -22,7 +22,7 @@ func StartMySQLVersion(version string, flags ...string) (*Database, error) {
 		return nil, err
 	}
 	// These statistics would take a quarter of its memory.
-	ours := []string{"--mysqlx=OFF", "--performance-schema-digests-size=100", "--performance-schema-error-size=0"}
+	ours := []string{"--loose-mysqlx=OFF", "--performance-schema-digests-size=100", "--loose-performance-schema-error-size=0"}
 	return startMySQL(MySQL, version, filepath.Join(home, "bin", "mysqld"), name+"-template", append(ours, flags...))
 }
 

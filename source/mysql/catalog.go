@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -25,6 +24,9 @@ type reading struct {
 
 // readCatalog reads the wanted tables, and every database's character set.
 func (l *log) readCatalog(ctx context.Context, wanted func(name change.TableName, besideCaptured bool) bool) (*reading, error) {
+	if l.offline {
+		return new(reading), nil
+	}
 	rows, err := l.query(ctx, "list the databases", "select schema_name, default_character_set_name from information_schema.schemata")
 	if err != nil {
 		return nil, err
@@ -112,42 +114,6 @@ func (l *log) readTable(ctx context.Context, name change.TableName) (*schema.Tab
 	return nil, change.Configf("read the schema of %s: %w: upgrade Tailrace, or leave the table out with %s", name, err, l.config.Tables.Without(name))
 }
 
-// scan applies the DDL from a position to the log's end, but for that of the transaction with the order except, and
-// returns where it got to.
-func (l *log) scan(ctx context.Context, from change.Position, known *dictionary, except uint64) (change.Position, error) {
-	end, err := l.End(ctx)
-	if err != nil {
-		return "", err
-	}
-	s := &scanner{end: end}
-	d, err := l.newDecoder(ctx, from, known, s)
-	if err != nil {
-		return "", err
-	}
-	d.onlyDDL, d.except = true, except
-	if err := l.dump(ctx, d, known.ReplicaID); !errors.Is(err, errScanned) {
-		return "", err
-	}
-	return d.Position(), nil
-}
-
-// untouched returns those of the reading's databases and tables that were the same at a position. It scans under a
-// replica id of its own, or the server would end the feed's dump.
-func (l *log) untouched(ctx context.Context, r *reading, from change.Position, except uint64) (*reading, error) {
-	scratch := l.newDictionary()
-	marks := r.mark(scratch)
-	if _, err := l.scan(ctx, from, scratch, except); err != nil {
-		return nil, err
-	}
-	same := &reading{databases: map[string]*schema.Database{}, tables: r.unmarked(scratch, marks)}
-	for name, d := range r.databases {
-		if same.databases[name] = d; scratch.Database(name) != d {
-			same.databases[name] = &schema.Database{Listed: d.Listed}
-		}
-	}
-	return same, nil
-}
-
 // mark enters the tables as unknown ones. DDL replaces an entry, so one that is still there after a scan is untouched.
 func (r *reading) mark(known *dictionary) (marks map[*schema.Table]bool) {
 	marks = make(map[*schema.Table]bool, len(r.tables))
@@ -162,56 +128,4 @@ func (r *reading) mark(known *dictionary) (marks map[*schema.Table]bool) {
 
 func (r *reading) unmarked(known *dictionary, marks map[*schema.Table]bool) []*schema.Table {
 	return slices.DeleteFunc(slices.Clone(r.tables), func(t *schema.Table) bool { return !marks[known.Table(t.TableName())] })
-}
-
-var errScanned = errors.New("scanned to the end")
-
-// scanner is a receiver that only waits for a position. A decoder that looks for DDL gives it no rows.
-type scanner struct {
-	change.Receiver
-	cursor change.Cursor
-	end    change.Position
-}
-
-func (s *scanner) Attach(cursor change.Cursor) error {
-	s.cursor = cursor
-	return s.Commit()
-}
-
-func (s *scanner) Commit() error {
-	if s.cursor.Reached(s.end) {
-		return errScanned
-	}
-	return nil
-}
-
-func (*scanner) Flush() error                     { return nil }
-func (*scanner) Remember(string, []byte)          {}
-func (*scanner) Diverged(change.Divergence) error { return nil }
-
-// learn gives an unknown table the catalogue's schema, if that has not changed since the cursor, and says why not
-// otherwise. Since that takes a scan of the log, it does the same for the other captured tables that are unknown.
-func (d *decoder) learn(name change.TableName) (obstacle, err error) {
-	l := d.log
-	isIt := func(t *schema.Table) bool { return l.fold(t.TableName()) == l.fold(name) }
-	found, err := l.readCatalog(d.ctx, func(other change.TableName, _ bool) bool {
-		return l.fold(other) == l.fold(name) || l.selects(other) && !d.known.Table(other).IsKnown()
-	})
-	if err != nil {
-		return nil, err
-	}
-	if !slices.ContainsFunc(found.tables, isIt) {
-		return change.Configf("user %s cannot see it, or it is gone: GRANT SELECT on it", l.user), nil
-	}
-	same, err := l.untouched(d.ctx, found, d.Position(), d.txn.Order)
-	if err != nil {
-		return nil, err
-	}
-	for _, t := range same.tables {
-		d.known.Add(t)
-	}
-	if !d.known.Table(name).IsKnown() {
-		return fmt.Errorf("later DDL has changed it, so the catalogue's is of no use: %s", startAgain), nil
-	}
-	return nil, nil
 }

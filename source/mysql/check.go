@@ -18,12 +18,17 @@ import (
 // Check leaves the tables to Create, which reads them and changes nothing either.
 func (l *log) Check(ctx context.Context) error {
 	found := change.Problems{}
-	found.Add(l.checkPrivileges(ctx), l.checkRetention(ctx))
+	if !l.offline {
+		found.Add(l.checkPrivileges(ctx), l.checkRetention(ctx), l.checkArchive())
+	}
 	return found.Enforce()
 }
 
 // Inspect implements change.Inspector.
 func (s *Source) Inspect(ctx context.Context, plan change.Plan) (found change.Problems) {
+	if s.offline {
+		return s.inspectOffline(ctx)
+	}
 	// It names no database, so that a user who may not use the URL's hears of all else too.
 	l, err := s.open(ctx, "")
 	if err != nil {
@@ -46,7 +51,7 @@ func (s *Source) Inspect(ctx context.Context, plan change.Plan) (found change.Pr
 		found.Add(l.checkTables(now)...)
 	}
 	if denied == nil && l.keepsLog() {
-		found.Add(l.checkFilters(ctx, now))
+		found.Add(l.checkFilters(ctx, now), l.checkArchive())
 	}
 	if plan.Reads && plan.Dictionary == nil {
 		found.Add(l.checkSeesAll(ctx, now))
@@ -113,9 +118,9 @@ func (l *log) checkPrivileges(ctx context.Context) error {
 		note("SELECT on database "+l.database, err)
 	}
 	if l.keepsLog() {
-		_, err := l.readStatus(ctx)
+		status, err := l.readStatus(ctx)
 		note("REPLICATION CLIENT", err)
-		_, err = l.birthOf(ctx, "") // the oldest file
+		_, err = l.birthOf(ctx, status.file) // without a name, the oldest
 		note("REPLICATION SLAVE", err)
 	}
 	if lacking == nil {

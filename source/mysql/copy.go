@@ -13,6 +13,7 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
@@ -164,10 +165,10 @@ func (l *log) estimate(ctx context.Context, name change.TableName) (int64, error
 		}
 		slices.Sort(names)
 		l.estimates = map[change.TableName]int64{}
-		sql := appendTextLiteral([]byte("select table_name, table_rows from information_schema.tables where table_schema = "), []byte(name.Schema))
+		sql := sqlliteral.MySQLText([]byte("select table_name, table_rows from information_schema.tables where table_schema = "), []byte(name.Schema))
 		sql = append(sql, " and table_name in (''"...)
 		for _, table := range names[:min(len(names), together)] {
-			sql, l.estimates[change.TableName{Schema: name.Schema, Name: table}] = appendTextLiteral(append(sql, ','), []byte(table)), 0
+			sql, l.estimates[change.TableName{Schema: name.Schema, Name: table}] = sqlliteral.MySQLText(append(sql, ','), []byte(table)), 0
 		}
 		rows, err := l.query(ctx, "estimate its rows", string(sql)+")")
 		if err != nil {

@@ -1,9 +1,11 @@
 package mysql
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
@@ -12,17 +14,25 @@ import (
 // opensTransaction ends MySQL's CREATE TABLE … SELECT, which is logged as a statement and then its rows.
 const opensTransaction = " START TRANSACTION"
 
+func createsWithRows(sql []byte) bool {
+	return bytes.HasPrefix(sql, []byte("CREATE TABLE ")) && bytes.HasSuffix(sql, []byte(opensTransaction))
+}
+
 // follow takes any statement but those that begin, end or mark a transaction.
 func (d *decoder) follow(e *event, q loggedQuery) error {
 	raw, client, generated := q.sql, d.log.sessionOf(q), d.txn.opened && d.log.isMariaDB()
-	if text := string(raw); strings.HasPrefix(text, "CREATE TABLE ") && strings.HasSuffix(text, opensTransaction) {
+	if createsWithRows(raw) {
 		d.txn.opened, generated = true, true
 	}
-	if client.unfinished || d.txn.Order == d.except {
+	if client.unfinished {
 		return nil
 	}
 	d.touchedCaptured = false
 	outcome := d.known.Apply(client.text(raw, generated), client.Session)
+	clear(d.audited)
+	if clear(d.labelled); d.watch.ddl != nil {
+		d.watch.ddl(outcome)
+	}
 	switch {
 	case d.onlyDDL || d.failure != nil:
 		return d.failure
@@ -39,7 +49,11 @@ func (d *decoder) follow(e *event, q loggedQuery) error {
 	if outcome.Err != nil && d.touchedCaptured {
 		slog.Warn("a statement was not understood, so its table's schema will be read from the catalogue", "at", d.placeOf(e), "cause", outcome.Err)
 	}
+	cutsOver := slices.ContainsFunc(outcome.Changes, func(c schema.Change) bool {
+		return c.Was != nil && (c.Was.Role == schema.Shadow || d.isRetired(c, outcome.Changes))
+	})
 	for _, c := range outcome.Changes {
+		c.Database, c.CutsOver = client.Database, cutsOver
 		if err := d.report(e, c); err != nil {
 			return err
 		}
@@ -103,7 +117,9 @@ func (d *decoder) truncate(e *event, name change.TableName) error {
 		d.empty[d.log.fold(name)] = true
 	}
 	captured, err := d.capturedTable(name)
-	if captured == nil {
+	if errors.As(err, new(*unknownError)) && d.log.offline { // only its name is needed
+		captured = &capturedTable{table: &change.Table{TableName: name}}
+	} else if captured == nil {
 		return err
 	}
 	return d.appendRow(change.Row{Table: captured.table, Op: change.Truncate, Offset: e.offset})

@@ -18,7 +18,9 @@ type decoder struct {
 	out change.Receiver
 	*follower
 	eventReader
-	mariaDB bool
+	mariaDB, oceanBase bool
+	watch              watcher
+	seam               seam
 
 	// at and gtids are the cursor: the end of the last whole transaction.
 	at      position
@@ -57,7 +59,7 @@ func (l *log) newDecoder(ctx context.Context, from change.Position, known *dicti
 	}
 	gtids, err := l.parseGTIDs(text)
 	return &decoder{
-		ctx: ctx, log: l, out: out, follower: newFollower(known), mariaDB: l.isMariaDB(),
+		ctx: ctx, log: l, out: out, follower: newFollower(known), mariaDB: l.isMariaDB(), oceanBase: l.isOceanBase(),
 		at: at, atOrder: at.order(), gtids: gtids, tables: newTableMaps(),
 	}, err
 }
@@ -75,6 +77,11 @@ func (d *decoder) Reached(p change.Position) bool {
 // event takes the next event from the server.
 func (d *decoder) event(raw []byte, tail *io.SectionReader) error {
 	e, err := &d.last, d.parse(raw, tail)
+	if err == nil && d.watch.event != nil {
+		if err := d.watch.event(e, raw, tail); err != nil {
+			return err
+		}
+	}
 	switch {
 	case err != nil && !d.attached:
 		return replacedError(d.at) // the offset is not that of an event
@@ -118,6 +125,8 @@ func (d *decoder) dispatch(e *event) error {
 	}
 	if e.isRowData() {
 		switch {
+		case d.watch.blind != nil && e.kind == tableMapEvent:
+			return d.audit(e)
 		case d.onlyDDL || d.txn.skipped:
 			return nil
 		case d.held.active:
@@ -140,18 +149,22 @@ func (d *decoder) dispatch(e *event) error {
 		if d.txn.announced {
 			return fmt.Errorf("%w: the file ends inside a transaction", errMalformed)
 		}
+		d.seam.leave(d, e)
 		return d.rotate(e)
 	case descriptionEvent:
 		// The cursor does not stop here: the server rewrites this event as it sends it, so it cannot be an anchor.
-		d.born = e.seconds
+		d.born, d.seam.restarted = e.seconds, isFirstSinceStartUp(e)
 		return nil
-	case previousGTIDsEvent:
+	case previousGTIDsEvent, gtidListEvent:
+		if err := d.checkSeam(e); err != nil {
+			return err
+		}
 		// Transactions may have been declared executed without being logged.
-		if set, isMySQL := d.gtids.(*intervalSet); !d.detour && (!isMySQL || set.addEncoded(e.whole[headerSize:]) != nil) {
+		if set, isMySQL := d.gtids.(*intervalSet); e.kind == previousGTIDsEvent && !d.detour && (!isMySQL || set.addEncoded(e.whole[headerSize:]) != nil) {
 			return errMalformed
 		}
 		return d.passOver(e)
-	case stopEvent, checkpointEvent, gtidListEvent:
+	case stopEvent, checkpointEvent:
 		return d.passOver(e)
 	case heartbeatEvent, heartbeatV2Event, rowsQueryEvent, intvarEvent, randEvent, userVarEvent, contextEvent, viewChangeEvent,
 		beginLoadEvent, appendBlockEvent, deleteFileEvent, annotateRowsEvent, startEncryptionEvent:

@@ -45,7 +45,11 @@ type header struct {
 }
 
 func (l *log) newDictionary() *dictionary {
-	return &dictionary{schema.NewCatalog(l.foldText), header{dictionaryVersion, 1<<30 + rand.Uint32N(1<<30), l.config.Tables.String()}, map[change.TableName]bool{}}
+	catalog := schema.NewCatalog(l.foldText)
+	// MySQL's table maps would expose a wrong character set.
+	catalog.Partial = l.offline && l.variables[indexedVariable] == ""
+	catalog.AssumesCharset = catalog.Partial && !l.isMariaDB() && !strings.HasPrefix(l.variables["version"], "5.")
+	return &dictionary{catalog, header{dictionaryVersion, 1<<30 + rand.Uint32N(1<<30), l.config.Tables.String()}, map[change.TableName]bool{}}
 }
 
 func marshal[T header | schema.Database | schema.Table | change.TableName](entry *T) []byte {
@@ -62,6 +66,16 @@ func (d *dictionary) entry(name change.TableName) (key string, value []byte) {
 		return databasePrefix + name.Schema, marshal(d.Database(name.Schema))
 	}
 	return tablePrefix + schema.QuoteTable(name), marshal(d.Table(name))
+}
+
+// entries returns the header and the schemas.
+func (d *dictionary) entries() change.Dictionary {
+	all := change.Dictionary{headerKey: marshal(&d.header)}
+	for name := range d.Names() {
+		key, value := d.entry(name)
+		all[key] = value
+	}
+	return all
 }
 
 // decodeDictionary leaves what is in format version 1 to migrate.

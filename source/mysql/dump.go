@@ -41,6 +41,12 @@ func (l *log) dump(ctx context.Context, d *decoder, replicaID uint32) error {
 		}
 		d.attached, d.summed = false, false
 		switch err := l.receive(ctx, l.resumeAt(d.at), replicaID, d.out.Flush, d.event); {
+		case errors.Is(err, errEndOfLog) && l.offline && d.attached:
+			return change.ErrEndOfLog
+		case errors.Is(err, errEndOfLog) && l.offline:
+			return fmt.Errorf("%s in %s ends before position %s, up to which it has been read: copy the file again", d.at.file, l.archive, d.at)
+		case hasCode(err, errReadingLog) && l.archive != nil && l.hasPurged(ctx, d.at.file):
+			return change.Transientf("read the binary log after %s: %w", d.at, err)
 		case errors.Is(err, errEndOfLog):
 			return fmt.Errorf("read the binary log: %w", errStreamCut)
 		case hasCode(err, errReadingLog):
@@ -91,8 +97,21 @@ func (l *log) walk(ctx context.Context, from position, use func(*eventReader, *e
 	return err
 }
 
-// receive spends a connection on passing the log's events to use.
-func (l *log) receive(ctx context.Context, from position, replicaID uint32, beforeWait func() error, use func([]byte, *io.SectionReader) error) error {
+// eventUser takes an event's bytes, which go on in the tail if there is one.
+type eventUser func(raw []byte, tail *io.SectionReader) error
+
+// receive passes the log's events to use: the archive's as long as the server lacks them, and then the server's.
+func (l *log) receive(ctx context.Context, from position, replicaID uint32, beforeWait func() error, use eventUser) (err error) {
+	if l.archive != nil {
+		if from, err = l.replay(ctx, from, beforeWait, use); err != nil {
+			return err
+		}
+	}
+	return l.receiveServed(ctx, from, replicaID, beforeWait, use)
+}
+
+// receiveServed spends a connection.
+func (l *log) receiveServed(ctx context.Context, from position, replicaID uint32, beforeWait func() error, use eventUser) error {
 	// NONE says that we read checksums, and asks for none on the event that the server makes up before the first file's
 	// description. The capability gets MariaDB's own events. The write timeout lets a slow sink hold up the stream for an hour.
 	heartbeat := min(time.Second, l.config.Timeout/4).Nanoseconds()
@@ -153,7 +172,7 @@ func (l *log) dumpRequest(from position, replicaID uint32) []byte {
 		flags = endsWithLogFlag
 	}
 	// Where events have no positions those are added up from their sizes, so the server must leave none out.
-	if l.variables["binlog_legacy_event_pos"] != "" {
+	if l.variables["binlog_legacy_event_pos"] != "" || l.isMariaDB() && l.verbatim {
 		flags |= annotationsFlag
 	}
 	request := binary.LittleEndian.AppendUint32([]byte{4: gomysql.COM_BINLOG_DUMP}, uint32(from.offset))

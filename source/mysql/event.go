@@ -60,7 +60,7 @@ const (
 const (
 	headerSize, sumSize = 19, 4
 	// Offsets in the header.
-	kindAt, sizeAt = 4, 9
+	kindAt, sizeAt, endAt, flagsAt = 4, 9, 13, 17
 	// Flags in the header. The first marks a statement that may have used a temporary table.
 	threadSpecificFlag, artificialFlag, ignorableFlag = 0x04, 0x20, 0x80
 	// maxEventSize is the most that max_allowed_packet lets a server send, with room for headers.
@@ -86,7 +86,7 @@ func (e *event) body() wire.Reader { return wire.Reader{Rest: e.whole[headerSize
 
 func (e *event) setHeader(raw []byte) {
 	e.seconds, e.kind, e.serverID = binary.LittleEndian.Uint32(raw), raw[kindAt], binary.LittleEndian.Uint32(raw[5:])
-	e.flags, e.whole = binary.LittleEndian.Uint16(raw[17:]), raw
+	e.flags, e.whole = binary.LittleEndian.Uint16(raw[flagsAt:]), raw
 }
 
 func (e *event) isGTID() bool {
@@ -105,8 +105,8 @@ type eventReader struct {
 	file      string
 	fileOrder uint64
 	offset    uint64
-	// summed says that the file has checksums.
-	summed bool
+	// summed says that the file has checksums, and checked that they have been compared already.
+	summed, checked bool
 
 	// last is the last event from the server, and lastSum its checksum.
 	last    event
@@ -129,7 +129,7 @@ func (f *eventReader) parse(raw []byte, tail *io.SectionReader) error {
 	if err := f.checkSum(e); err != nil {
 		return err
 	}
-	end := binary.LittleEndian.Uint32(raw[13:])
+	end := binary.LittleEndian.Uint32(raw[endAt:])
 	madeUp := end == 0 && (e.flags&artificialFlag != 0 || e.kind == descriptionEvent)
 	switch {
 	case madeUp || e.kind == heartbeatEvent || e.kind == heartbeatV2Event || e.kind == startEncryptionEvent:
@@ -151,6 +151,12 @@ func (f *eventReader) checkSum(e *event) (err error) {
 		if f.lastSum, logged, err = sumWithTail(e, f.summed); err != nil {
 			return fmt.Errorf("read back a large transaction: %w", err)
 		}
+	case e.kind == rotateEvent && e.flags&artificialFlag != 0:
+		// One that opens a stream comes before the description that says whether there are checksums, and servers differ.
+		if end := len(e.whole) - sumSize; end > headerSize && crc32.ChecksumIEEE(e.whole[:end]) == binary.LittleEndian.Uint32(e.whole[end:]) {
+			e.whole = e.whole[:end]
+		}
+		return nil
 	case !f.summed:
 		f.lastSum = crc32.ChecksumIEEE(e.whole)
 	case len(e.whole) < headerSize+sumSize:
@@ -158,7 +164,9 @@ func (f *eventReader) checkSum(e *event) (err error) {
 	default:
 		end := len(e.whole) - sumSize
 		e.whole, logged = e.whole[:end], binary.LittleEndian.Uint32(e.whole[end:])
-		f.lastSum = crc32.ChecksumIEEE(e.whole)
+		if f.lastSum = logged; !f.checked {
+			f.lastSum = crc32.ChecksumIEEE(e.whole)
+		}
 	}
 	if f.summed && f.lastSum != logged {
 		return fmt.Errorf("%w: its checksum is wrong, so the file or the network has damaged it", errMalformed)
@@ -185,7 +193,7 @@ func (f *eventReader) rotate(e *event) error {
 	if f.offset = r.Little(8); r.Failed {
 		return errMalformed
 	}
-	f.file = string(r.Rest)
+	f.file, f.checked = string(r.Rest), e.offset == 0 && e.flags&checkedFlag != 0
 	f.fileOrder = fileNumber(f.file) << offsetBits
 	return nil
 }

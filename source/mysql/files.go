@@ -1,17 +1,31 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"sort"
 	"strconv"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
-// listFiles returns the end of each file that the server still has, oldest first.
+// listFiles returns the end of each file that can be read, oldest first: the server's, after those of the archive that
+// lead up to them. For a compressed one that is only the size.
 func (l *log) listFiles(ctx context.Context) ([]position, error) {
+	files, err := l.listServed(ctx)
+	if err != nil || l.archive == nil {
+		return files, err
+	}
+	archived, err := l.listArchived(files)
+	return slices.Concat(ends(archived), files), err
+}
+
+// listServed returns the end of each file that the server still has.
+func (l *log) listServed(ctx context.Context) ([]position, error) {
+	if l.offline {
+		return nil, nil
+	}
 	const doing = "list the binary logs"
 	rows, err := l.query(ctx, doing, "show binary logs")
 	if err == nil && len(rows) == 0 {
@@ -27,19 +41,39 @@ func (l *log) listFiles(ctx context.Context) ([]position, error) {
 
 // gtidsBefore returns the transactions that the server had logged when it began a file.
 func (l *log) gtidsBefore(ctx context.Context, file string) (gtidSet, error) {
-	if l.isMariaDB() {
-		return l.readGTIDs(ctx, fmt.Sprintf("binlog_gtid_pos(x'%x', %d)", file, firstEventOffset))
-	}
-	set, _ := parseIntervals("")
-	return set, l.walk(ctx, position{file: file, offset: firstEventOffset}, func(_ *eventReader, e *event) error {
+	set, _ := l.parseGTIDs("")
+	err := l.walk(ctx, position{file: file, offset: firstEventOffset}, func(_ *eventReader, e *event) (err error) {
 		switch {
 		case e.kind == descriptionEvent:
 			return nil
-		case e.kind != previousGTIDsEvent || set.addEncoded(e.whole[headerSize:]) != nil:
-			return errMalformed
+		case e.kind == previousGTIDsEvent || e.kind == gtidListEvent:
+			set, err = readGTIDsBefore(e)
+		case !l.isOceanBase():
+			err = errMalformed
 		}
-		return errEndOfLog
+		return cmp.Or(err, errEndOfLog)
 	})
+	return set, err
+}
+
+// readGTIDsBefore reads the event after a file's description.
+func readGTIDsBefore(e *event) (gtidSet, error) {
+	if e.kind == previousGTIDsEvent {
+		set, _ := parseIntervals("")
+		if set.addEncoded(e.whole[headerSize:]) != nil {
+			return nil, errMalformed
+		}
+		return set, nil
+	}
+	// MariaDB lists the last of each server in each domain, and a domain's very last after the others.
+	r, set := e.body(), new(domainSet)
+	for count := r.Little(4) & (1<<28 - 1); count > 0 && !r.Failed; count-- {
+		set.add(gtid{origin{domain: uint32(r.Little(4)), server: uint32(r.Little(4)), mariaDB: true}, r.Little(8)}, 0)
+	}
+	if r.Failed {
+		return nil, errMalformed
+	}
+	return set, nil
 }
 
 func (l *log) readGTIDs(ctx context.Context, expression string) (gtidSet, error) {
@@ -53,36 +87,43 @@ func (l *log) readGTIDs(ctx context.Context, expression string) (gtidSet, error)
 // firstNeeded returns the newest file before which the server logged nothing but what has been read, or "" if that is purged.
 func (l *log) firstNeeded(ctx context.Context, read gtidSet) (string, error) {
 	files, err := l.listFiles(ctx)
-	late := sort.Search(len(files), func(i int) bool {
-		var before gtidSet
-		if err == nil {
-			before, err = l.gtidsBefore(ctx, files[i].file)
-		}
-		return err != nil || !read.covers(before)
-	})
-	if err != nil || late == 0 {
+	if err != nil {
 		return "", err
 	}
-	return files[late-1].file, nil
+	i, err := lastFileWhere(files, func(file string) (bool, error) {
+		before, err := l.gtidsBefore(ctx, file)
+		return err == nil && read.covers(before), err
+	})
+	if err != nil || i < 0 {
+		return "", err
+	}
+	return files[i].file, nil
 }
 
 // checkPosition makes sure that the server still has everything after the cursor. It carries the cursor over purged
 // files if GTIDs prove that they held nothing new.
 func (l *log) checkPosition(ctx context.Context, d *decoder) error {
 	at := &d.at
-	files, err := l.listFiles(ctx)
+	served, err := l.listServed(ctx)
 	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(files, func(end position) bool { return end.file == at.file }); i >= 0 {
-		if files[i].offset < at.offset {
+	if i := indexOfFile(served, at.file); i >= 0 {
+		if served[i].offset < at.offset {
 			return replacedError(*at)
 		}
 		return nil
 	}
+	files, err := l.listFiles(ctx)
+	if err != nil || indexOfFile(files, at.file) >= 0 {
+		return err
+	}
 	oldest := files[0].file
+	if l.offline && fileNumber(oldest) <= fileNumber(at.file) {
+		return l.missingError(at.file)
+	}
 	purged, err := l.gtidsBefore(ctx, oldest)
-	if err == nil && !l.isMariaDB() {
+	if err == nil && !l.isMariaDB() && indexOfFile(served, oldest) >= 0 {
 		purged, err = l.readGTIDs(ctx, "@@global.gtid_purged") // with those that were never logged
 	}
 	switch {
@@ -99,8 +140,23 @@ func (l *log) checkPosition(ctx context.Context, d *decoder) error {
 		d.atOrder = at.order()
 		return nil
 	}
-	return fmt.Errorf("the server has purged binary log %s, so there is a gap between position %s and its oldest log, %s: "+
-		"raise binlog_expire_logs_seconds, then %s", at.file, at, oldest, startAgain)
+	gap := &gapError{fmt.Sprintf("the server has purged binary log %s, so there is a gap between position %s and its oldest log, %s", at.file, at, oldest)}
+	switch {
+	case l.offline:
+		return l.missingError(at.file)
+	case l.archive != nil:
+		return fmt.Errorf("%w, and the archive %s does not have every file between: restore them there, or %s", gap, l.archive, startAgain)
+	}
+	return fmt.Errorf("%w: if an archive has the files, give --with archive=DIR; otherwise raise binlog_expire_logs_seconds, then %s", gap, startAgain)
+}
+
+// gapError says which log is gone.
+type gapError struct{ cause string }
+
+func (e *gapError) Error() string { return e.cause }
+
+func indexOfFile(files []position, name string) int {
+	return slices.IndexFunc(files, func(end position) bool { return end.file == name })
 }
 
 func replacedError(at position) error {

@@ -35,16 +35,43 @@ func (d *decoder) labelsOf(t *capturedTable, column int) labeller {
 				return "", err
 			}
 			// The next run may find no row that has it.
-			d.known.Put(d.known.Table(t.table.TableName).WithLabel(column, place+1, exact))
+			d.adopt(d.known.Table(t.table.TableName).WithLabel(column, place+1, exact))
 			labels[place], doubtful[place] = exact, false
 		}
 		return labels[place], nil
 	}
 }
 
+// settleLabels looks up the doubtful labels of a table map's table while there is a server, for a replay that has none.
+// One that cannot be found stops only a replay that meets it.
+func (d *decoder) settleLabels(e *event) {
+	r := e.body()
+	if r.Take(8); d.labelled[string(r.Rest)] {
+		return
+	}
+	d.labelled[string(r.Rest)] = true
+	database, name := readMappedName(&r)
+	t := d.known.Table(change.TableName{Schema: string(database), Name: string(name)})
+	if !t.IsKnown() {
+		return
+	}
+	if table, err := d.log.tableOf(t); err == nil {
+		for column, c := range table.Columns {
+			labelIn := d.labelsOf(&capturedTable{t, table}, column)
+			for place := range c.Labels {
+				_, _ = labelIn(place)
+			}
+		}
+	}
+}
+
 // lookUpLabel reads a label from a row that has it.
 func (d *decoder) lookUpLabel(t *schema.Table, c *change.Column, place int) (string, error) {
 	name, table := schema.Quote(c.Name), t.TableName()
+	if d.log.offline {
+		return "", fmt.Errorf("a ? in label %d of column %s of %s may stand for an emoji, and %w: write the label as it is in a file for "+
+			"--with schema=FILE, and give --with schema.position too", place+1, c.Name, table, errNoServer)
+	}
 	condition := fmt.Sprint(" = ", place+1)
 	if c.Type == change.Set {
 		condition = fmt.Sprint(" & ", uint64(1)<<place)

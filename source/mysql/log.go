@@ -14,6 +14,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
+	"github.com/tailrace-cdc/tailrace/source/mysql/archive"
 )
 
 // log is one server. It holds one connection at a time: a dump takes it and ends only with it, and the next query makes
@@ -24,6 +25,10 @@ type log struct {
 	variables map[string]string
 	// tables is the selection, in the letter case in which the server compares names.
 	tables change.Selection
+	// archive is nil unless one is given.
+	archive *archive.Archive
+	// sought is the start that CheckStart has found.
+	sought *change.Start
 
 	// live is the decoder of the feed's own stream, and stream the connection that it reads.
 	live      *decoder
@@ -31,8 +36,31 @@ type log struct {
 	estimates map[change.TableName]int64
 }
 
+// logOnly is a log without the methods that read tables.
+type logOnly struct {
+	change.Log
+	change.Seeker
+	change.Surveyor
+	change.Lister
+}
+
 // Connect implements change.Source.
 func (s *Source) Connect(ctx context.Context) (change.Log, error) {
+	l, err := s.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// OceanBase's service logs a transaction some time after its commit, so no read can be tied to a position.
+	if s.offline || l.isOceanBase() {
+		return logOnly{l, l, l, l}, nil
+	}
+	return l, nil
+}
+
+func (s *Source) connect(ctx context.Context) (*log, error) {
+	if s.offline {
+		return s.openOffline(ctx)
+	}
 	l, err := s.open(ctx, s.database)
 	if err != nil {
 		return nil, err
@@ -56,6 +84,9 @@ func (s *Source) open(ctx context.Context, database string) (*log, error) {
 	if l.variables, err = c.readVariables(ctx); err == nil {
 		l.tables, err = change.ParseSelection(l.foldText(s.config.Tables.String()))
 	}
+	if err == nil && s.config.Archive != "" {
+		l.archive, err = s.openArchive(ctx)
+	}
 	if err != nil {
 		l.Close()
 		return nil, err
@@ -64,6 +95,11 @@ func (s *Source) open(ctx context.Context, database string) (*log, error) {
 }
 
 func (l *log) isMariaDB() bool { return strings.Contains(l.variables["version"], "MariaDB") }
+
+// isOceanBase reports whether the server is OceanBase's Binlog Service, or the proxy before it. It passes for MySQL 5.7.
+func (l *log) isOceanBase() bool {
+	return strings.Contains(l.variables["version"], "OceanBase") || strings.Contains(l.variables["version"], "-obs")
+}
 
 func (l *log) hasGTIDs() bool { return l.isMariaDB() || l.variables["gtid_mode"] == "ON" }
 
@@ -100,6 +136,9 @@ func (l *log) Close() {
 }
 
 func (l *log) query(ctx context.Context, doing, sql string) (_ [][]string, err error) {
+	if l.offline {
+		return nil, change.Configf("%s: %w: point --from at it", doing, errNoServer)
+	}
 	if l.conn == nil {
 		if l.conn, err = l.redial(ctx); err != nil {
 			return nil, err
@@ -135,7 +174,7 @@ type logStatus struct {
 func (l *log) readStatus(ctx context.Context) (logStatus, error) {
 	const doing = "find the end of the binary log"
 	rows, err := l.query(ctx, doing, "show binary log status")
-	if hasCode(err, gomysql.ER_PARSE_ERROR) { // its name before 8.2
+	if hasCode(err, gomysql.ER_PARSE_ERROR) || l.isOceanBase() && len(rows) == 0 { // its name before 8.2
 		rows, err = l.query(ctx, doing, "show master status")
 	}
 	if err != nil {
@@ -149,6 +188,9 @@ func (l *log) readStatus(ctx context.Context) (logStatus, error) {
 }
 
 func (l *log) End(ctx context.Context) (change.Position, error) {
+	if l.offline {
+		return position{file: "." + strconv.Itoa(1<<(64-offsetBits)-1), server: l.serverName()}.encode(""), nil // which no cursor reaches
+	}
 	read := l.readEnd
 	if l.isMariaDB() {
 		read = l.readEndWithDomains
@@ -169,7 +211,7 @@ var ownerThread = regexp.MustCompile(`#\d+`)
 // set too, and so count as before the end.
 func (l *log) readEnd(ctx context.Context) (logStatus, error) {
 	status, err := l.readStatus(ctx)
-	if err != nil || !l.hasGTIDs() {
+	if err != nil || !l.hasGTIDs() || l.isOceanBase() {
 		return status, err
 	}
 	owned, err := l.readValue(ctx, "@@global.gtid_owned")

@@ -9,6 +9,7 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
@@ -83,7 +84,7 @@ func (q *lookup) sql() string {
 		if list = append(list, c.expressions...); c.asked != nil {
 			types := []byte("concat_ws(','")
 			for _, path := range c.asked {
-				types = append(appendTextLiteral(fmt.Appendf(types, ", ifnull(json_type(json_extract(%s, ", c.expressions[0]), []byte(path)), ")), '')"...)
+				types = append(sqlliteral.MySQLText(fmt.Appendf(types, ", ifnull(json_type(json_extract(%s, ", c.expressions[0]), []byte(path)), ")), '')"...)
 			}
 			list = append(list, string(types)+")")
 		}
@@ -91,7 +92,7 @@ func (q *lookup) sql() string {
 	sql := fmt.Appendf(nil, "select %s from %s where true", strings.Join(list, ", "), schema.QuoteTable(q.table.TableName))
 	for _, i := range q.table.Key {
 		c := &q.table.Columns[i]
-		sql = appendSQLLiteral(fmt.Appendf(sql, " and %s = ", schema.Quote(c.Name)), q.batch, c, q.image[i])
+		sql = sqlliteral.MySQL(fmt.Appendf(sql, " and %s = ", schema.Quote(c.Name)), q.batch, c, q.image[i])
 	}
 	return string(sql) + " limit 2" // the key may no longer be one
 }

@@ -15,16 +15,21 @@ type loggedColumn struct {
 	// or a number of bits.
 	size int
 	// scale is the digits after the point, of a decimal or of seconds.
-	scale int
+	scale    int
+	nullable bool
 
 	// The rest is zero unless the server logs it, as binlog_row_metadata decides.
 	signed, unsigned bool
-	charset          *charset.Charset
-	name             []byte
-	labels           [][]byte
+	// signBit is the bit that is the column's if a YEAR has one too.
+	signBit bool
+	charset *charset.Charset
+	name    []byte
+	labels  [][]byte
 	// shape is the place of a spatial type in shapes, plus one.
 	shape      int
 	dimensions int
+	// keyPart is the column's place in the primary key, plus one.
+	keyPart int
 }
 
 // MariaDB's types for COMPRESSED columns.
@@ -42,6 +47,8 @@ const (
 	setLabelsField           = 5
 	enumLabelsField          = 6
 	shapesField              = 7
+	keyField                 = 8
+	prefixedKeyField         = 9
 	defaultLabelCharsetField = 10
 	labelCharsetsField       = 11
 	dimensionsField          = 13
@@ -54,7 +61,11 @@ func readLoggedColumns(r *wire.Reader, mariaDB bool) (columns []loggedColumn, ok
 	for i, code := range codes {
 		columns[i].readType(code, &metadata)
 	}
-	r.Take((len(codes) + 7) / 8) // which columns may be NULL
+	if nullable := r.Take((len(codes) + 7) / 8); !r.Failed {
+		for i := range columns {
+			columns[i].nullable = hasBit(nullable, i)
+		}
+	}
 	for ok = !metadata.Failed && len(metadata.Rest) == 0; ok && len(r.Rest) > 0; {
 		field, body := r.Byte(), wire.Reader{Rest: packedBytes(r)}
 		readOptionalField(field, &body, columns, mariaDB)
@@ -101,6 +112,16 @@ func readOptionalField(field byte, r *wire.Reader, all []loggedColumn, mariaDB b
 	switch field {
 	case signednessField:
 		readSignedness(r.Rest, columns, mariaDB)
+		return
+	case keyField, prefixedKeyField:
+		for part := 1; len(r.Rest) > 0 && !r.Failed; part++ {
+			if i := packedInt(r); i < uint64(len(all)) {
+				all[i].keyPart = part
+			}
+			if field == prefixedKeyField {
+				packedInt(r)
+			}
+		}
 		return
 	case defaultCharsetField, defaultLabelCharsetField:
 		usual := collation()
@@ -159,11 +180,10 @@ func fieldCovers(field, code byte, mariaDB bool) bool {
 // readSignedness takes a bit for each number, the highest first. Releases of MySQL 8.0 differ on whether a YEAR has
 // one, so there the bits after a YEAR are not relied on.
 func readSignedness(bits []byte, columns []*loggedColumn, mariaDB bool) {
-	for i, c := range columns {
-		if i/8 >= len(bits) || c.code == gomysql.MYSQL_TYPE_YEAR && !mariaDB {
-			return
-		}
-		c.unsigned = bits[i/8]<<(i%8)&0x80 != 0
-		c.signed = !c.unsigned
+	doubtful := false
+	for i, c := range columns[:min(len(columns), 8*len(bits))] {
+		doubtful = doubtful || c.code == gomysql.MYSQL_TYPE_YEAR && !mariaDB
+		c.signBit = bits[i/8]<<(i%8)&0x80 != 0
+		c.unsigned, c.signed = c.signBit && !doubtful, !c.signBit && !doubtful
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 	"github.com/tailrace-cdc/tailrace/source/mysql/charset"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
@@ -197,9 +198,9 @@ func (k *keyPart) literal(cell []byte) string {
 		return strconv.FormatUint(littleEndian(cell), 10)
 	case k.isText():
 		// The stored bytes may stand for no character, or for the same one as others do.
-		return string(appendHexLiteral([]byte("_"+k.charset.Name+" "), cell))
+		return string(sqlliteral.Hex([]byte("_"+k.charset.Name+" "), cell))
 	}
 	var b change.Batch
 	v, _ := selectStored(k.Column, k.charset, false).parse(&b, [][]byte{cell}) // it was parsed with its row
-	return string(appendSQLLiteral(nil, &b, k.Column, v))
+	return string(sqlliteral.MySQL(nil, &b, k.Column, v))
 }

@@ -42,6 +42,12 @@ func (p position) String() string { return fmt.Sprintf("%s:%d", p.file, p.offset
 // order compares the positions of one server.
 func (p position) order() uint64 { return fileNumber(p.file)<<offsetBits | p.offset }
 
+// orderOf takes one of our own positions.
+func orderOf(p change.Position) uint64 {
+	at, _, _ := decodePosition(p)
+	return at.order()
+}
+
 const offsetBits = 40
 
 func fileNumber(file string) uint64 {

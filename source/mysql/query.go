@@ -100,7 +100,7 @@ func (d *decoder) query(e *event) error {
 	}
 	switch {
 	case t.skipped:
-		t.opened = t.opened || !d.mariaDB && bytes.HasPrefix(q.sql, []byte("CREATE TABLE ")) && bytes.HasSuffix(q.sql, []byte(opensTransaction))
+		t.opened = t.opened || !d.mariaDB && createsWithRows(q.sql)
 	case m.verb == "":
 		err = d.follow(e, q)
 	case m.verb == markXACommit || m.verb == markXARollback:

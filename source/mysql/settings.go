@@ -26,7 +26,7 @@ func (c *conn) readVariables(ctx context.Context) (map[string]string, error) {
 func (l *log) keepsLog() bool { return l.variables["log_bin"] == "ON" }
 
 func (l *log) checkSettings() (found change.Problems) {
-	if version := l.variables["version"]; strings.HasPrefix(version, "5.") {
+	if version := l.variables["version"]; strings.HasPrefix(version, "5.") && !l.isOceanBase() {
 		found.Add(change.Configf("the server is version %s, which is not supported: use MySQL 8.0 or later, or MariaDB 10.11", version))
 	}
 	if !l.keepsLog() {
@@ -40,6 +40,12 @@ func (l *log) checkSettings() (found change.Problems) {
 		p.CloudSQL = "" // it always logs rows
 		found.Add(p)
 	}
+	if image := l.variables["binlog_row_image"]; l.isOceanBase() && !strings.EqualFold(image, "FULL") {
+		found.Add(&change.Problem{
+			Kind: "setting", SQL: []string{"SET GLOBAL binlog_row_image = 'FULL'"},
+			Cause: "the tenant's binlog_row_image is " + cmp.Or(image, "not known") + ", and OceanBase's Binlog Service sends NULL for a column that was not logged",
+		})
+	}
 	return found
 }
 
@@ -49,7 +55,7 @@ func (l *log) logsReplicated() bool {
 
 // checkReplica refuses a replica that keeps what it applies out of its own log.
 func (l *log) checkReplica(ctx context.Context) error {
-	if l.logsReplicated() {
+	if l.logsReplicated() || l.isOceanBase() {
 		return nil
 	}
 	setting := "log_replica_updates"
@@ -91,6 +97,9 @@ func (l *log) readReplication(ctx context.Context) (state replication, err error
 
 // checkFilters refuses a server that keeps a captured database out of its log.
 func (l *log) checkFilters(ctx context.Context, known *dictionary) error {
+	if l.offline {
+		return nil
+	}
 	status, err := l.readStatus(ctx)
 	if err != nil {
 		return err

@@ -26,7 +26,13 @@ import (
 type Config struct {
 	// URL is mysql://user[:password]@host[:port][/database], with the parameters ssl-mode, ssl-ca, ssl-cert and ssl-key.
 	// MYSQL_PWD, MYSQL_HOST and MYSQL_TCP_PORT supply what it leaves out.
+	// Or it is binlog: and the location of an archive, which is read with no server.
 	URL string
+	// Archive is the location of the server's logs from before those that it still has.
+	Archive string
+	// SchemaFile is the path of a dump that has the schemas for a first run. SchemaPosition says where in the log they
+	// hold, which may be SchemaAtStart.
+	SchemaFile, SchemaPosition string
 	// Tables, unless it names tables, is limited to the URL's database.
 	Tables change.Selection
 	// Reread replaces the dictionary's schemas with the catalogue's, wherever no DDL since the checkpoint has touched them.
@@ -42,12 +48,18 @@ type Source struct {
 	// tls is nil when it is disabled. With tlsOptional, a server without it is used all the same.
 	tls         *tls.Config
 	tlsOptional bool
+	// offline says that there is no server, and only the archive.
+	offline bool
+	// verbatim asks the server for every event of its files.
+	verbatim bool
 }
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Source, error) {
 	s := &Source{config: config}
-	if err := s.parseURL(); err != nil {
+	if location, offline := strings.CutPrefix(config.URL, "binlog:"); offline {
+		s.config.Archive, s.offline = strings.TrimPrefix(location, "//"), true
+	} else if err := s.parseURL(); err != nil {
 		return nil, change.Configf("--from: %w", err)
 	}
 	return s, nil

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -11,8 +12,12 @@ import (
 // Create reads the schemas, and begins where the scan after them ends. A table that DDL has touched meanwhile is read
 // again; one that will not keep still stays unknown until it has rows.
 func (l *log) Create(ctx context.Context) (start change.Start, err error) {
-	known, changed := l.newDictionary(), map[change.TableName]bool{}
-	known.Changed = func(name change.TableName) { changed[name] = true }
+	if l.offline {
+		start, err = l.CreateAt(ctx, change.Waypoint{Time: endOfTime}, change.Waypoint{})
+		start.Since = 0
+		return start, err
+	}
+	known := l.newDictionary()
 	if start.Position, err = l.End(ctx); err != nil {
 		return start, err
 	}
@@ -24,7 +29,7 @@ func (l *log) Create(ctx context.Context) (start change.Start, err error) {
 			return start, err
 		}
 		marks := found.mark(known)
-		if start.Position, err = l.scan(ctx, start.Position, known, 0); err != nil {
+		if start.Position, err = l.scan(ctx, start.Position, "", known, nil); err != nil {
 			return start, err
 		}
 		for _, t := range found.unmarked(known, marks) {
@@ -32,12 +37,7 @@ func (l *log) Create(ctx context.Context) (start change.Start, err error) {
 		}
 		settled = !slices.ContainsFunc(l.capturedIn(known), func(t *schema.Table) bool { return !t.IsKnown() })
 	}
-	start.Dictionary = change.Dictionary{headerKey: marshal(&known.header)}
-	for name := range changed {
-		if key, value := known.entry(name); value != nil {
-			start.Dictionary[key] = value
-		}
-	}
+	start.Dictionary = known.entries()
 	return start, l.checkStarting(known).Enforce()
 }
 
@@ -69,6 +69,9 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 		return err
 	}
 	d.warnOfCascades(l.capturedIn(known)...)
+	if err := l.checkArchive(); err != nil {
+		slog.Warn("the archive is of no use if the server purges what the feed needs", "cause", err)
+	}
 	return l.dump(ctx, d, known.ReplicaID)
 }
 

@@ -36,8 +36,8 @@ func (l *log) Survey(ctx context.Context) (survey change.Survey, err error) {
 	for _, end := range files {
 		survey.Bytes += int64(end.offset)
 	}
-	survey.Earliest = change.Position(position{file: files[0].file, offset: firstEventOffset}.String())
-	survey.Since, err = l.birthOf(ctx, files[0].file)
+	b, err := l.surveyBound(ctx, files)
+	survey.Earliest, survey.Since, survey.Limit = b.at, b.since, b.limit
 	return survey, err
 }
 
@@ -72,10 +72,14 @@ func (l *log) Lag(ctx context.Context, from change.Position) (lag change.Lag, er
 	}
 	for _, end := range files {
 		if end.file == d.at.file {
-			lag.Bytes += int64(end.offset - d.at.offset)
+			lag.Bytes += max(1, int64(end.offset)-int64(d.at.offset))
 		} else if end.order() > d.at.order() {
 			lag.Bytes += int64(end.offset)
 		}
+	}
+	if l.offline {
+		lag.Time = max(0, time.Since(time.Unix(*oldest, 0)))
+		return lag, nil
 	}
 	clock, err := l.query(ctx, "read the server's clock", "select unix_timestamp()")
 	if err != nil {

@@ -15,10 +15,14 @@ type follower struct {
 	captured map[change.TableName]*capturedTable
 	// empty has the tables that have had no rows since this connection saw them created or truncated.
 	empty map[change.TableName]bool
-	// onlyDDL passes over all rows, and only applies DDL to the dictionary, but for that of the transaction whose
-	// order is except.
-	onlyDDL bool
-	except  uint64
+	// onlyDDL passes over all rows, and only applies DDL to the dictionary.
+	onlyDDL   bool
+	hindsight *hindsight
+	notes     notes
+	// audited says, for the tables whose maps have been audited since the last DDL, whether their rows cannot be read.
+	audited map[string]bool
+	// labelled has the maps of the tables whose labels settleLabels has tried since then.
+	labelled map[string]bool
 
 	// touchedCaptured says that the statement being applied has changed a selected table, and failure what stopped it
 	// from reading another's schema.
@@ -27,7 +31,7 @@ type follower struct {
 }
 
 func newFollower(known *dictionary) *follower {
-	return &follower{known: known, captured: map[change.TableName]*capturedTable{}, empty: map[change.TableName]bool{}}
+	return &follower{known: known, captured: map[change.TableName]*capturedTable{}, empty: map[change.TableName]bool{}, audited: map[string]bool{}, labelled: map[string]bool{}}
 }
 
 // changed stores an entry of the dictionary.
@@ -66,11 +70,20 @@ func (d *decoder) capturedTable(name change.TableName) (*capturedTable, error) {
 		case err != nil:
 			return nil, err
 		case obstacle != nil:
-			return nil, fmt.Errorf("the log has changes to table %s at %s:%d, whose schema there is not known, and %w; or leave it out with %s",
-				name, d.file, d.offset, obstacle, d.log.config.Tables.Without(name))
+			return nil, &unknownError{fmt.Errorf("the log has changes to table %s at %s:%d, whose schema there is not known, and %w; or leave it out with %s",
+				name, d.file, d.txn.start, obstacle, d.log.config.Tables.Without(name))}
 		}
 	}
-	t := d.known.Table(name)
+	return d.capture(d.known.Table(name))
+}
+
+// unknownError says that a captured table's schema is not to be had.
+type unknownError struct{ error }
+
+func (e *unknownError) Unwrap() error { return e.error }
+
+func (d *decoder) capture(t *schema.Table) (*capturedTable, error) {
+	name := d.log.fold(t.TableName())
 	if t.Role != "" {
 		return nil, d.log.refuseVersioned(t)
 	}
@@ -90,6 +103,7 @@ func (l *log) tableOf(t *schema.Table) (*change.Table, error) {
 				c.Name, table.TableName, c.Type, cmp.Or(c.Charset, "binary"), l.config.Tables.Without(table.TableName))
 		}
 		column.Declared, column.Virtual, column.Computed = c.Declared, c.IsVirtual(), c.Extra != "" || c.DefaultIsExpression
+		column.Generated = c.IsGenerated()
 		column.Unchecked = column.Type == change.JSON && l.isMariaDB()
 		table.Columns[i] = column
 	}

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -66,20 +67,32 @@ func (m *tableMaps) get(id uint64) *tableMap {
 // mismatchError says that a table's rows were not written under the schema that the dictionary has for it.
 type mismatchError struct {
 	table change.TableName
-	// at is the table map's position, what the difference, and exclude the flag that leaves the table out.
-	at, what, exclude string
+	// at is the table map's position, what the difference, and cure the cause with what to do.
+	at, what, cure string
 }
 
 func (e *mismatchError) Error() string {
-	return fmt.Sprintf("the rows of %s at %s do not fit its schema (%s): it was altered by DDL that is not in the log: "+
-		"if that was the last, run once with --with dictionary=reread; or leave it out with %s, or %s",
-		e.table, e.at, e.what, e.exclude, startAgain)
+	return fmt.Sprintf("the rows of %s at %s do not fit its schema (%s): %s", e.table, e.at, e.what, e.cure)
+}
+
+func (l *log) mismatchCure(name change.TableName) string {
+	exclude := l.config.Tables.Without(name)
+	if l.offline {
+		return "the schema is of another moment, or DDL is missing from the files: " + giveSchemaFile + "; or leave it out with " + exclude
+	}
+	return "it was altered by DDL that is not in the log: if that was the last, run once with --with dictionary=reread; " +
+		"or leave it out with " + exclude + ", or " + startAgain
+}
+
+func readMappedName(r *wire.Reader) (database, table []byte) {
+	database, _ = r.Take(int(r.Byte())), r.Byte()
+	table, _ = r.Take(int(r.Byte())), r.Byte()
+	return database, table
 }
 
 func (d *decoder) parseTableMap(r *wire.Reader) (_ *tableMap, err error) {
 	raw := r.Rest
-	database, _ := r.Take(int(r.Byte())), r.Byte()
-	table, _ := r.Take(int(r.Byte())), r.Byte()
+	database, table := readMappedName(r)
 	if r.Failed {
 		return nil, errMalformed
 	}
@@ -88,12 +101,19 @@ func (d *decoder) parseTableMap(r *wire.Reader) (_ *tableMap, err error) {
 	}
 	key := raw[:len(raw)-len(r.Rest)]
 	if m := d.tables.byName[string(key)]; m != nil && bytes.Equal(m.raw, raw) {
-		if captured, err := d.capturedTable(m.name); err != nil || captured == m.captured {
-			return m, err
+		if captured, err := d.capturedTable(m.name); err == nil && captured == m.captured {
+			return m, nil
+		} else if err != nil && !errors.As(err, new(*unknownError)) {
+			return nil, err
 		}
 	}
 	m := &tableMap{raw: bytes.Clone(raw), name: change.TableName{Schema: string(database), Name: string(table)}}
-	if m.captured, err = d.capturedTable(m.name); err == nil && m.captured != nil {
+	if m.captured, err = d.capturedTable(m.name); errors.As(err, new(*unknownError)) {
+		if t := d.selfDescribed(m.name, *r); t != nil {
+			m.captured, err = d.capture(t)
+		}
+	}
+	if err == nil && m.captured != nil {
 		m.table = m.captured.table
 		m.readers, err = d.readersOf(m, r)
 	}
@@ -110,7 +130,7 @@ func (d *decoder) readersOf(m *tableMap, r *wire.Reader) ([]valueReader, error) 
 		return nil, fmt.Errorf("%w: its description of %s is damaged, or has a type whose size is not known", errMalformed, m.name)
 	}
 	mismatch := func(format string, args ...any) error {
-		return &mismatchError{m.name, fmt.Sprintf("%s:%d", d.file, d.offset), fmt.Sprintf(format, args...), d.log.config.Tables.Without(m.name)}
+		return &mismatchError{m.name, fmt.Sprintf("%s:%d", d.file, d.offset), fmt.Sprintf(format, args...), d.log.mismatchCure(m.name)}
 	}
 	columns := m.captured.schema.Columns
 	if len(logged) < len(columns) || !d.areHidden(logged[len(columns):], m.captured.schema) {

@@ -49,7 +49,7 @@ func (d *decoder) announce(e *event) error {
 	case taggedGTIDEvent:
 		t.gtid, flags, t.CommitTime = readTaggedGTID(&r)
 	default:
-		t.gtid, flags, t.CommitTime = readGTID(&r)
+		t.gtid, flags, t.CommitTime = readGTID(e, &r, d.oceanBase)
 	}
 	if r.Failed || t.HasGTID && (t.gtid.mariaDB != d.mariaDB || !d.mariaDB && t.gtid.number-1 >= math.MaxInt64-1) {
 		return errMalformed
@@ -59,6 +59,14 @@ func (d *decoder) announce(e *event) error {
 	t.announced, t.skipped = true, t.HasGTID && d.gtids.has(t.gtid)
 	if d.at.moved && !d.onlyDDL {
 		d.awaitOpen()
+	}
+	if d.watch.txn != nil {
+		if err := d.watch.txn(t); err != nil {
+			return err
+		}
+	}
+	if d.log.archive != nil && d.known != nil && (d.notes.file != d.file || len(d.notes.learned) > 0) {
+		return d.recall()
 	}
 	return nil
 }
@@ -77,11 +85,17 @@ func (d *decoder) awaitOpen() {
 const hasStatementsFlag = 1
 
 // readGTID also returns the time of the commit on the server where the transaction began.
-func readGTID(r *wire.Reader) (id gtid, flags byte, commitMicros int64) {
+func readGTID(e *event, r *wire.Reader, oceanBase bool) (id gtid, flags byte, commitMicros int64) {
 	flags = r.Byte()
 	copy(id.source[:], r.Take(16))
 	id.number = r.Little(8)
-	r.Take(17) // the logical clock
+	_, first, second := r.Byte(), r.Little(8), r.Little(8) // MySQL's logical clock
+	switch {
+	case oceanBase:
+		return id, flags, int64(first*1e6 + second)
+	case len(r.Rest) == 0: // before MySQL 8.0
+		return id, flags, int64(e.seconds) * 1e6
+	}
 	micros := r.Little(7)
 	if replicated := micros>>55 != 0; replicated {
 		micros = cmp.Or(r.Little(7), micros&^(1<<55))

@@ -21,7 +21,8 @@ type logging struct {
 	// column list leaves out is in neither.
 	Logged, Lacking []string
 	// Identity is the replica identity's index or, under REPLICA IDENTITY FULL, the primary key.
-	Identity []string
+	Identity  []string
+	Inherited bool
 }
 
 // message returns the one that the log would give the table, under a kind of replica identity.
@@ -131,7 +132,7 @@ func (l *log) readLogging(ctx context.Context, oids []uint32) ([]logging, error)
 		stored = "p.pubgencols = 's'"
 	}
 	return query[logging](ctx, l, "read the tables' published columns", `
-		select c.oid, a.logged, a.lacking, a.identity
+		select c.oid, a.logged, a.lacking, a.identity, c.relhassubclass and c.relkind = 'r'
 		from pg_class c
 		left join pg_publication p on p.pubname = $2
 		left join pg_publication_rel r on r.prrelid = c.oid and r.prpubid = p.oid

@@ -27,6 +27,8 @@ type Config struct {
 	Tables change.Selection
 	// Publication names one that an administrator keeps. It is used as it is.
 	Publication string
+	// StartSlot names the slot whose history a feed that begins in the past copies.
+	StartSlot string
 	// KeylessInserts captures the inserts and truncates of a table without a replica identity, instead of refusing it.
 	KeylessInserts bool
 	// LooksUpGenerated makes a copy read the generated columns that the log lacks.

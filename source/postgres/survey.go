@@ -19,9 +19,13 @@ func (l *log) CheckPosition(ctx context.Context, at change.Position) error {
 // Survey implements change.Surveyor.
 func (l *log) Survey(ctx context.Context) (survey change.Survey, err error) {
 	slot, err := l.awaitSlot(ctx, 0)
-	if survey.Running = new(slot != nil && slot.Ours && slot.ActivePID != 0); slot == nil || !slot.Ours || slot.Invalid != "" {
+	if survey.Running = new(slot != nil && slot.Ours && slot.ActivePID != 0); slot == nil && err == nil {
+		l, slot, err = l.origin(ctx)
+	}
+	if survey.Limit = noSlotLimit; slot == nil || !slot.Ours || slot.Invalid != "" {
 		return survey, err
 	}
+	survey.Limit = fmt.Sprintf(slotLimit, l.slot)
 	_, end, err := l.logEnd(ctx)
 	survey.Earliest, survey.Bytes = change.Position(slot.Confirmed), bytesBetween(parseLSN(slot.Restart), end)
 	return survey, err

@@ -71,6 +71,9 @@ func (p Page) render(t *testing.T, variant, kind string) string {
 
 // Render shows messages as the manual does.
 func Render(out *change.Messages) string {
+	if len(out.List) > 0 && out.List[0].Topic == "" && out.Topics == nil { // a script
+		return string(out.Values)
+	}
 	var shown []string
 	for _, m := range out.List {
 		topic := m.Topic

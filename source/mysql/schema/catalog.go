@@ -28,6 +28,10 @@ type Catalog struct {
 	// Missing, if set, may supply an unknown table that is about to be copied.
 	Missing func(template, duplicate change.TableName)
 
+	// Partial says that a database without an entry may exist. With AssumesCharset, one whose character set is not known
+	// is taken to have the server's.
+	Partial, AssumesCharset bool
+
 	databases map[string]*Database
 	tables    map[string]map[string]*Table
 }
@@ -56,6 +60,18 @@ func (c *Catalog) Tables() (all []*Table) {
 		all = slices.AppendSeq(all, c.TablesIn(database))
 	}
 	return all
+}
+
+// Names yields that of each entry, as Changed has it.
+func (c *Catalog) Names() iter.Seq[change.TableName] {
+	var names []change.TableName
+	for database := range c.databases {
+		names = append(names, change.TableName{Schema: database})
+	}
+	for _, t := range c.Tables() {
+		names = append(names, change.TableName{Schema: c.Fold(t.Database), Name: c.Fold(t.Name)})
+	}
+	return slices.Values(names)
 }
 
 // SetDatabase sets an entry, or with nil removes it.

@@ -103,7 +103,7 @@ func (s *statement) dispatch() {
 	case s.take("DROP INDEX"):
 		s.dropIndex()
 	case s.take("CREATE DATABASE", "CREATE SCHEMA", "CREATE OR REPLACE DATABASE", "CREATE OR REPLACE SCHEMA"):
-		s.createDatabase(replace)
+		s.createDatabase()
 	case s.take("ALTER DATABASE", "ALTER SCHEMA"):
 		s.alterDatabase()
 	case s.take("DROP DATABASE", "DROP SCHEMA"):
@@ -136,14 +136,14 @@ func (s *statement) note(kind change.SchemaChangeKind, name change.TableName, t 
 	return &s.Changes[len(s.Changes)-1]
 }
 
-func (s *statement) createDatabase(replace bool) {
+func (s *statement) createDatabase() {
 	ifMissing := s.take("IF NOT EXISTS")
 	name := s.name()
-	if ifMissing && s.catalog.Database(name) != nil {
+	if ifMissing && (s.catalog.Database(name) != nil || s.catalog.Partial) {
 		s.note(change.OtherStatement, change.TableName{Schema: name}, nil)
 		return
 	}
-	if replace {
+	if !ifMissing { // whatever had entries in it is gone, or is yet to come
 		s.setDatabase(name, nil)
 		s.Changes = nil
 	}

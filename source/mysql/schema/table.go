@@ -65,6 +65,9 @@ const (
 // IsVirtual reports whether the column is generated and not stored.
 func (c *Column) IsVirtual() bool { return strings.Contains(c.Extra, virtualColumn) }
 
+// IsGenerated reports whether the column is virtual or stored.
+func (c *Column) IsGenerated() bool { return c.IsVirtual() || strings.Contains(c.Extra, storedColumn) }
+
 // Index is an index. Those that are not unique matter only for the names that they take.
 type Index struct {
 	Name string `json:"name"`

@@ -38,6 +38,9 @@ func (s *statement) createTable() {
 	ifMissing := s.take("IF NOT EXISTS")
 	name := s.table()
 	database := s.catalog.database(name.Schema)
+	if s.catalog.AssumesCharset {
+		database.Charset = cmp.Or(database.Charset, s.ServerCharset)
+	}
 	var t *Table
 	if s.take("LIKE", "( LIKE") {
 		t = s.duplicate(s.table(), name)

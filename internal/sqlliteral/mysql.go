@@ -1,4 +1,5 @@
-package mysql
+// Package sqlliteral writes values into SQL, where they stay values under any setting of the session.
+package sqlliteral
 
 import (
 	"encoding/hex"
@@ -8,17 +9,17 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
-// appendSQLLiteral appends a value so that it equals the column's own. Text goes in hexadecimal, and so stays data.
-func appendSQLLiteral(dst []byte, b *change.Batch, c *change.Column, v change.Value) []byte {
+// MySQL appends a value so that it equals the column's own. Text goes in hexadecimal, and so stays data.
+func MySQL(dst []byte, b *change.Batch, c *change.Column, v change.Value) []byte {
 	switch {
 	case c.Type == change.BitString:
 		return append(append(append(dst, "b'"...), b.Bytes(v)...), '\'')
 	case c.Type == change.Decimal && v.Kind == change.Span:
 		return append(dst, b.Bytes(v)...)
 	case c.Type == change.Bytes, c.Type == change.Geometry, c.Type == change.Vector:
-		return appendHexLiteral(append(dst, "_binary "...), b.Bytes(v))
+		return Hex(append(dst, "_binary "...), b.Bytes(v))
 	case v.Kind == change.Span:
-		return appendTextLiteral(dst, b.Bytes(v))
+		return MySQLText(dst, b.Bytes(v))
 	}
 	switch c.Type {
 	case change.Uint:
@@ -37,10 +38,12 @@ func appendSQLLiteral(dst []byte, b *change.Batch, c *change.Column, v change.Va
 	return jsonw.Int(dst, v.Int())
 }
 
-func appendTextLiteral(dst, text []byte) []byte {
-	return appendHexLiteral(append(dst, "_utf8mb4 "...), text)
+// MySQLText appends UTF-8.
+func MySQLText(dst, text []byte) []byte {
+	return Hex(append(dst, "_utf8mb4 "...), text)
 }
 
-func appendHexLiteral(dst, data []byte) []byte {
+// Hex appends bytes.
+func Hex(dst, data []byte) []byte {
 	return append(hex.AppendEncode(append(dst, "x'"...), data), '\'')
 }

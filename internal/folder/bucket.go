@@ -1,0 +1,114 @@
+package folder
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/tailrace-cdc/tailrace/internal/secret"
+	"github.com/tailrace-cdc/tailrace/internal/suggest"
+)
+
+// bucket is a prefix in a store that speaks S3's protocol.
+type bucket struct {
+	client       *minio.Client
+	name, prefix string
+}
+
+var (
+	endpoints  = map[string]string{"s3": "s3.amazonaws.com", "gs": "storage.googleapis.com"}
+	parameters = []string{"endpoint", "region", "use_path_style", "disable_https"}
+)
+
+// partSize bounds the memory of an upload, and lets an object have 160 GiB.
+const partSize = 16 << 20
+
+func newBucket(location string) (Folder, error) {
+	u, err := secret.ParseURL(location)
+	if err != nil {
+		return nil, err
+	}
+	if endpoints[u.Scheme] == "" || u.User != nil || u.Host == "" {
+		return nil, errors.New("it takes a folder, or s3://BUCKET/PREFIX or gs://BUCKET/PREFIX with the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	}
+	query := u.Query()
+	for name := range query {
+		if !slices.Contains(parameters, name) {
+			return nil, fmt.Errorf("a bucket's URL has no parameter %q: did you mean %s?", name, suggest.Nearest(name, parameters))
+		}
+	}
+	endpoint := query.Get("endpoint")
+	if u.Scheme == "s3" {
+		endpoint = cmp.Or(endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
+	}
+	if endpoint = cmp.Or(endpoint, endpoints[u.Scheme]); !strings.Contains(endpoint, "://") {
+		endpoint = "https://" + endpoint
+	}
+	server, err := url.Parse(endpoint)
+	if err != nil {
+		return nil, errors.New("its endpoint is malformed: write it as https://host:port")
+	}
+	options := &minio.Options{
+		Secure: server.Scheme != "http" && query.Get("disable_https") != "true", MaxRetries: 3,
+		Region: cmp.Or(query.Get("region"), os.Getenv("AWS_REGION")),
+		Creds:  credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}, &credentials.IAM{}}),
+	}
+	if query.Get("use_path_style") == "true" {
+		options.BucketLookup = minio.BucketLookupPath
+	}
+	b := &bucket{name: u.Host, prefix: strings.TrimPrefix(strings.Trim(u.Path, "/")+"/", "/")}
+	b.client, err = minio.New(server.Host, options)
+	return b, err
+}
+
+func sorted(err error) error {
+	switch minio.ToErrorResponse(err).StatusCode {
+	case http.StatusNotFound:
+		return fmt.Errorf("%w (%w)", fs.ErrNotExist, err)
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return fmt.Errorf("%w (%w)", fs.ErrPermission, err)
+	}
+	return err
+}
+
+func (b *bucket) List(ctx context.Context) (files []Entry, _ error) {
+	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.prefix}) {
+		if object.Err != nil {
+			return nil, sorted(object.Err)
+		}
+		if !strings.HasSuffix(object.Key, "/") {
+			files = append(files, Entry{strings.TrimPrefix(object.Key, b.prefix), object.Size})
+		}
+	}
+	return files, ctx.Err()
+}
+
+func (b *bucket) Open(ctx context.Context, name string) (io.ReadSeekCloser, error) {
+	object, err := b.client.GetObject(ctx, b.name, b.prefix+name, minio.GetObjectOptions{})
+	if err == nil {
+		if _, err = object.Stat(); err != nil {
+			_ = object.Close()
+		}
+	}
+	return object, sorted(err)
+}
+
+func (b *bucket) Put(ctx context.Context, name string, content io.Reader, size int64) error {
+	_, err := b.client.PutObject(ctx, b.name, b.prefix+name, content, size, minio.PutObjectOptions{PartSize: partSize})
+	return sorted(err)
+}
+
+func (b *bucket) Remove(ctx context.Context, name string) error {
+	return sorted(b.client.RemoveObject(ctx, b.name, b.prefix+name, minio.RemoveObjectOptions{}))
+}

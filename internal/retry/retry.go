@@ -1,0 +1,46 @@
+// Package retry reconnects a run that has lost a connection.
+package retry
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+const (
+	firstBackoff = 100 * time.Millisecond
+	maxBackoff   = 5 * time.Second
+)
+
+// ErrStopped says that the context has ended a run, which is a failure only for one that was to catch up.
+var ErrStopped = errors.New("stopped before catching up: run it again to deliver the rest")
+
+// WhileTransient runs an attempt again after each transient failure, once one has set proved: until then the settings
+// may be at fault.
+func WhileTransient(ctx context.Context, logger *slog.Logger, proved *bool, attempt func() error) error {
+	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
+		began := time.Now()
+		err := attempt()
+		transient := errors.Is(err, change.ErrTransient)
+		if ctx.Err() != nil && (transient || errors.Is(err, context.Canceled)) {
+			return ErrStopped
+		}
+		if !transient || !*proved {
+			return err
+		}
+		if time.Since(began) > 2*maxBackoff {
+			backoff = firstBackoff
+		}
+		wait := backoff/2 + rand.N(backoff/2)
+		logger.Warn("reconnecting", "in", wait.Round(time.Millisecond), "cause", err)
+		select {
+		case <-ctx.Done():
+			return ErrStopped
+		case <-time.After(wait):
+		}
+	}
+}

@@ -1,0 +1,183 @@
+package mysql
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/source/mysql/archive"
+)
+
+// Flags of our own on the rotate events that replay makes up.
+const (
+	// checkedFlag says that the next file's checksums are right.
+	checkedFlag = 0x2000
+	// unendedFlag says that the last file lacks the event with which a server ends one, and unclosedFlag that it was still
+	// being written when it was copied.
+	unendedFlag, unclosedFlag = 0x4000, 0x8000
+)
+
+// replay passes the archive's events to use as a server would, and returns where the server is to go on. Without a server
+// it ends with errEndOfLog.
+func (l *log) replay(ctx context.Context, from position, beforeWait func() error, use eventUser) (position, error) {
+	var files []archive.File
+	var previous *fileReader
+	for {
+		// The server may purge more while the archive is being read.
+		served, err := l.listServed(ctx)
+		onServer := err == nil && (indexOfFile(served, from.file) >= 0 || from.file == "")
+		named := func(f archive.File) bool { return f.Name == from.file }
+		if err == nil && !onServer && (files == nil || !l.offline && !slices.ContainsFunc(files, named)) {
+			files, err = l.listArchived(served)
+		}
+		i := slices.IndexFunc(files, named)
+		switch {
+		case err != nil:
+			return from, err
+		case !onServer && i < 0 && l.offline && files[len(files)-1].Number < fileNumber(from.file):
+			return from, errEndOfLog
+		case !onServer && i < 0:
+			return from, l.missingError(from.file)
+		}
+		if previous != nil {
+			if err := use(madeUpRotate(from, previous.doubts()), nil); err != nil {
+				return from, err
+			}
+		}
+		if onServer {
+			return from, nil
+		}
+		r, err := l.replayFile(ctx, files[i], from, previous, beforeWait, use)
+		if err != nil {
+			return from, err
+		}
+		previous, from = r, position{file: r.next(), offset: firstEventOffset}
+	}
+}
+
+func (l *log) replayFile(ctx context.Context, f archive.File, from position, previous *fileReader, beforeWait func() error, use eventUser) (*fileReader, error) {
+	x, err := l.archive.Index(f.Name)
+	if err != nil {
+		return nil, err
+	}
+	r, err := l.openFile(f, x)
+	if err != nil {
+		return nil, err
+	}
+	defer r.close()
+	switch {
+	case x != nil && l.variables["server_uuid"] != "":
+		err = l.checkOwner(l.archive, x.Server)
+	case previous != nil && (x == nil || previous.index == nil) && r.serverID != previous.serverID, r.mariaDB != l.isMariaDB():
+		err = fmt.Errorf("%s in %s, at offset %d, is another server's log than the one before it: its server id is %d, and its version %s: "+
+			"keep each server's logs in a folder of its own", f.Stored, l.archive, firstEventOffset, r.serverID, r.version)
+	}
+	if from.offset > r.offset {
+		r.markDescriptionMadeUp()
+	} else {
+		from.offset = firstEventOffset
+	}
+	for _, raw := range [][]byte{madeUpRotate(from, checkedFlag), r.description} {
+		if err == nil {
+			err = use(raw, nil)
+		}
+	}
+	if err == nil {
+		err = r.pass(ctx, from.offset, beforeWait, use)
+	}
+	return r, err
+}
+
+// markDescriptionMadeUp takes the description's position away, as a server does when it begins further on.
+func (r *fileReader) markDescriptionMadeUp() {
+	end := len(r.description) - sumSize
+	binary.LittleEndian.PutUint32(r.description[endAt:], 0)
+	binary.LittleEndian.PutUint32(r.description[end:], crc32.ChecksumIEEE(r.description[:end]))
+}
+
+// next names the file that follows one that has been read.
+func (r *fileReader) next() string {
+	if r.index != nil && r.index.Next != "" {
+		at, _, _ := decodePosition(r.index.Next)
+		return at.file
+	}
+	return successor(r.file.Name)
+}
+
+func (r *fileReader) doubts() uint16 {
+	switch {
+	case r.ended, r.index != nil && r.index.Next != "":
+		return 0
+	case r.inUse, r.index != nil:
+		return unendedFlag | unclosedFlag
+	}
+	return unendedFlag
+}
+
+func madeUpRotate(to position, flags uint16) []byte {
+	raw := append(binary.LittleEndian.AppendUint64(make([]byte, headerSize), to.offset), to.file...)
+	raw[kindAt] = rotateEvent
+	binary.LittleEndian.PutUint32(raw[sizeAt:], uint32(len(raw)+sumSize))
+	binary.LittleEndian.PutUint16(raw[flagsAt:], artificialFlag|flags)
+	return binary.LittleEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw))
+}
+
+// seam is what a decoder knows of the step from one file to the next.
+type seam struct {
+	// end is that of the file that was left, and doubts holds replay's flags for it.
+	end    position
+	doubts uint16
+	// restarted says that the server began the new file as it started up.
+	restarted bool
+}
+
+func (s *seam) leave(d *decoder, rotate *event) {
+	if s.end.file == "" {
+		s.end = position{file: d.file, offset: d.offset}
+	}
+	if rotate.offset == 0 {
+		s.doubts |= rotate.flags & (unendedFlag | unclosedFlag)
+	}
+}
+
+func isFirstSinceStartUp(description *event) bool {
+	r := description.body()
+	r.Take(2 + versionSize)
+	return r.Little(4) != 0
+}
+
+// checkSeam takes the event that says which transactions came before a file. A file without its end may have been cut
+// between two transactions, or the server may have crashed there.
+func (d *decoder) checkSeam(e *event) error {
+	s := d.seam
+	if d.seam = (seam{}); s.end.file == "" || s.doubts == 0 && !d.log.offline {
+		return nil
+	}
+	before, err := readGTIDsBefore(e)
+	switch {
+	case err != nil:
+		return err
+	case d.mariaDB != (e.kind == gtidListEvent):
+		return errMalformed
+	case d.log.offline && d.log.variables[indexedVariable] == "" && !continues(before, d.gtids):
+		return fmt.Errorf("%s in %s, at offset %d, does not go on from %s, which ends with the GTIDs %s: they are the logs of two servers, "+
+			"or of one before and after a reset: keep each in a folder of its own", d.file, d.log.archive, e.offset, s.end.file, d.gtids)
+	case s.doubts == 0, d.at.byGTID && d.gtids.covers(before), !d.at.byGTID && s.restarted && s.doubts&unclosedFlag == 0:
+		return nil
+	}
+	return fmt.Errorf("%s in %s stops at offset %d without the event that ends a log, and %s may not go on from there, so there is a gap: "+
+		"copy the whole file, or begin after it with --start", s.end.file, d.log.archive, s.end.offset, d.file)
+}
+
+// continues reports whether a file's opening set has all that was read before it. MariaDB can be told to forget a domain.
+func continues(before, read gtidSet) bool {
+	if domains, isMariaDB := read.(*domainSet); isMariaDB {
+		listed := before.(*domainSet)
+		return !slices.ContainsFunc(domains.domains, func(d domain) bool {
+			return !listed.reaches(d.last) && (listed.of(d.last) != nil || len(listed.domains) == 0)
+		})
+	}
+	return before.covers(read)
+}
