@@ -15,6 +15,7 @@ import (
 type cost struct {
 	Elapsed, CPU time.Duration
 	PeakKB       int64
+	ReadBytes    int64
 	Bytes        int // of the values that were delivered
 }
 
@@ -58,6 +59,14 @@ func printCost(ctx context.Context, argv []string) error {
 	}
 	state := cmd.ProcessState
 	spent := cost{Elapsed: time.Since(began), CPU: state.UserTime() + state.SystemTime(), PeakKB: state.SysUsage().(*syscall.Rusage).Maxrss}
+	// A process's own count takes in those of the children that it has waited for.
+	counts, err := os.ReadFile("/proc/self/io")
+	if err == nil {
+		_, err = fmt.Sscanf(string(counts), "rchar: %d", &spent.ReadBytes)
+	}
+	if err != nil {
+		return err
+	}
 	return json.NewEncoder(os.Stdout).Encode(spent)
 }
 

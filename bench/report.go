@@ -16,6 +16,8 @@ type report struct {
 	throughputs []throughput
 	startUps    []startUp
 	latencies   []latency
+	replays     []replay
+	seeks       []seek
 }
 
 const (
@@ -45,7 +47,9 @@ func (t throughput) target() ratios {
 	return target
 }
 
-func (r *report) empty() bool { return len(r.throughputs)+len(r.startUps)+len(r.latencies) == 0 }
+func (r *report) empty() bool {
+	return len(r.throughputs)+len(r.startUps)+len(r.latencies)+len(r.replays)+len(r.seeks) == 0
+}
 
 func (r *report) print(w io.Writer) {
 	if r.empty() {
@@ -55,7 +59,7 @@ func (r *report) print(w io.Writer) {
 	fmt.Fprintf(w, "%d cores (%s), shared by the database, the engine and the broker; %s; Java %d.\n",
 		runtime.NumCPU(), runtime.GOARCH, runtime.Version(), java)
 
-	var races, copied, demanding, formatted, large, startUps, latencies [][]string
+	var races, copied, demanding, formatted, large, startUps, latencies, replays, seeks [][]string
 	var yardstick, plain throughput
 	for _, t := range r.throughputs {
 		switch {
@@ -83,6 +87,12 @@ func (r *report) print(w io.Writer) {
 	for _, l := range r.latencies {
 		latencies = append(latencies, l.row())
 	}
+	for _, replay := range r.replays {
+		replays = append(replays, replay.row())
+	}
+	for _, s := range r.seeks {
+		seeks = append(seeks, s.row())
+	}
 	printTable(w, "Draining a backlog. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", races,
 		"Case", "Changes", "Events a second", "CPU seconds", "Peak MB", "Speed", "Events a CPU second", "Less memory", "Server's limit, events a second")
 	printTable(w, "Copying tables. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", copied,
@@ -91,6 +101,9 @@ func (r *report) print(w io.Writer) {
 		"Case", "Changes", "Events a second", "Events a CPU second", "Ratio", "Peak MB", "Server's limit, events a second")
 	printTable(w, "Formats. Shares are of `debezium`'s events / bytes a second; the target is 70% of either.", formatted,
 		"Case", "Events a second", "MB a second", "Share", "Events a CPU second, Tailrace / Debezium", "Ratio")
+	printTable(w, "Replaying an archive. Pairs are Tailrace / `mysqlbinlog -v`; a ratio is followed by its target.", replays,
+		"Case", "Changes", "Events a second", "Speed", "All cores against one", "Peak MB")
+	printTable(w, "Finding a time in an archive.", seeks, "Case", "GB of logs", "MB read", "Share", "Seconds")
 	printTable(w, fmt.Sprintf("Tailrace's start-up. Pairs are the first run / a restart; the target is under %v.", startUpTarget), startUps,
 		"Case", "Tables", "Seconds", "Peak MB")
 	printTable(w, "One large transaction. Pairs are Tailrace on it / on `bulk`.", large,
