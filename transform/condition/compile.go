@@ -38,7 +38,7 @@ func constant(holds bool) check {
 
 func (c *compiler) compile(node ast.Node, negated bool) (check, error) {
 	if _, isColumn := nameOf(node); isColumn {
-		return c.compare("!=", node, &ast.BoolNode{Value: false}, negated)
+		return c.truth(node, negated)
 	}
 	switch n := node.(type) {
 	case *ast.BoolNode:
@@ -67,6 +67,16 @@ func (c *compiler) compile(node ast.Node, negated bool) (check, error) {
 		}
 	}
 	return nil, fmt.Errorf("%s is no condition that a filter takes: compare columns with values or with each other, and join those with &&, || and not", node)
+}
+
+// truth compiles a column that stands alone.
+func (c *compiler) truth(node ast.Node, negated bool) (check, error) {
+	if i, err := c.column(node); err == nil && i != absent {
+		if column := &c.table.Columns[i]; classOf(column) != exact && classOf(column) != float {
+			return nil, fmt.Errorf("column %s is of type %s, which is neither true nor false: compare it with a value, or write %s != nil", column.Name, column.SQLType, node)
+		}
+	}
+	return c.compare("!=", node, &ast.BoolNode{Value: false}, negated)
 }
 
 // join makes the check that all of the nodes hold, or that any does.
@@ -142,15 +152,15 @@ func onValue(i int, holds func(*change.Batch, change.Value) bool) check {
 }
 
 func (c *compiler) search(n *ast.BinaryNode, negated bool) (check, error) {
-	literal, ok := n.Right.(*ast.StringNode)
-	if !ok {
+	part, err := c.literal(n.Right)
+	if err != nil || !part.quoted {
 		return nil, fmt.Errorf("%s takes a string in quotes, not %s", n.Operator, n.Right)
 	}
 	find, wanted := map[string]func(text, part []byte) bool{
 		"contains": bytes.Contains, "startsWith": bytes.HasPrefix, "endsWith": bytes.HasSuffix,
-	}[n.Operator], []byte(literal.Value)
+	}[n.Operator], []byte(part.text)
 	if find == nil {
-		pattern, err := regexp.Compile(literal.Value)
+		pattern, err := regexp.Compile(part.text)
 		if err != nil {
 			return nil, fmt.Errorf("%w: use RE2's syntax", err)
 		}

@@ -15,7 +15,7 @@ var table = &change.Table{Columns: []change.Column{
 	{Name: "big", Type: change.Decimal}, {Name: "f", Type: change.Float, Bits: 32}, {Name: "ok", Type: change.Bool},
 	{Name: "Region", Type: change.Text}, {Name: "ship to", Type: change.Text, Declared: change.Declaration{Type: "bpchar"}},
 	{Name: "id", Type: change.UUID}, {Name: "mood", Type: change.Enum}, {Name: "day", Type: change.Date}, {Name: "at", Type: change.TimestampTZ},
-	{Name: "t", Type: change.Time}, {Name: "doc", Type: change.JSON},
+	{Name: "t", Type: change.Time}, {Name: "doc", Type: change.JSON}, {Name: "raw", Type: change.Bytes},
 }}
 
 // imageOf reads a row such as "n=1;Region=NULL". The other columns are not logged.
@@ -73,6 +73,7 @@ func TestVerdicts(t *testing.T) {
 		{`day == "1969-12-31" && day < "1969-12-31 00:00:01" && day > "1969-12-30T23:59:59Z" && at > day`, "day=1969-12-31;at=1969-12-31 00:00:01+00", Yes},
 		{`day < "0001-01-01" && day == "0000-00-00" && at > "9999-12-31" && at == "infinity"`, "day=0000-00-00;at=infinity", Yes},
 		{`t > "-01:00:00" && t < "100:00:00"`, "t=25:00:00", Yes},
+		{`raw == b"\xff\x00a" && raw startsWith b"\xff" && raw != "\xff\x00a"`, `raw=\xff0061`, Yes},
 
 		{`region == "eu" || region != "eu" || !(region == "eu") || region not in ["eu"] || region not contains "e" || n == u || !n`, "Region=NULL;n=NULL;u=1", No},
 		{`region == nil && region == NULL && !(region != null) && region in ["eu", nil] && doc != nil`, "Region=NULL;doc=null", Yes},
@@ -122,7 +123,8 @@ func TestMistakesNameTheFix(t *testing.T) {
 		`region matches "("`: "RE2", `region contains n`: "in quotes", `logged(1)`: "is not a column", `1 == 1`: "is not a column",
 		`regoin == "eu"`: `did you mean "Region"`, `region == 1`: "a string in quotes", `n == "one"`: "a number", `n == 1e3`: "without an exponent",
 		`day == "2024-02-30"`: "2024-03-01", `at == "2024-03-01 12:00:00.0000001"`: "2024-03-01", `id == "x"`: "UUID", `mood > "ok"`: "whose order",
-		`doc == "{}"`: "only be compared with nil", `n == f`: "cannot be compared", `n contains "1"`: "takes text", `region`: "a string in quotes",
+		`doc == "{}"`: "only be compared with nil", `n == f`: "cannot be compared", `n contains "1"`: "takes text", `region`: "neither true nor false",
+		`ok == "true"`: `compared with "true": write`,
 	} {
 		if _, err := plan(where); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %s", where, err, want)

@@ -21,10 +21,19 @@ type literal struct {
 	quoted bool
 }
 
+func (l literal) String() string {
+	if l.quoted {
+		return strconv.Quote(l.text)
+	}
+	return l.text
+}
+
 func (c *compiler) literal(node ast.Node) (literal, error) {
 	switch n := node.(type) {
 	case *ast.StringNode:
 		return literal{n.Value, true}, nil
+	case *ast.BytesNode:
+		return literal{string(n.Value), true}, nil
 	case *ast.BoolNode:
 		if n.Value {
 			return literal{text: "1"}, nil
@@ -65,7 +74,7 @@ func (l literal) as(c *change.Column, b *change.Batch) (v change.Value, err erro
 		v = b.Add([]byte(l.text))
 	}
 	if !ok {
-		return v, fmt.Errorf("column %s is of type %s, and cannot be compared with %s: write %s", c.Name, c.SQLType, l.text, form)
+		return v, fmt.Errorf("column %s is of type %s, and cannot be compared with %s: write %s", c.Name, c.SQLType, l, form)
 	}
 	return v, nil
 }
