@@ -74,6 +74,10 @@ func TestWhatBecomesOfAChange(t *testing.T) {
 	zone, quiet := where(`zone == "e"`), ignore(`ignore-update-only-columns = ["SEEN", "code"]`)
 	masked, skipping, otherCase := zone, zone, zone
 	masked.Masks, skipping.Skipped, otherCase.CaseSensitive = []Mask{{Columns: patterns(t, ".*zone"), Asterisks: 1}}, []change.Op{change.Delete}, true
+	outbox := func(c Config) Config {
+		c.Outbox = func(change.TableName) bool { return true }
+		return c
+	}
 	const u, moved = change.Update, "1aex>2aex"
 	for i, c := range []struct {
 		config       Config
@@ -98,6 +102,7 @@ func TestWhatBecomesOfAChange(t *testing.T) {
 		{zone, my, u, "1aex>1aey", "u"}, {zone, my, u, "1awx>1awy", ""}, {zone, my, u, moved, "DC"},
 		{zone, my, u, "1aex>2awx", "d"}, {zone, my, u, "1awx>2aex", "c"}, {skipping, my, u, "1aex>1awx", ""},
 		{masked, my, change.Insert, ">1aex", "c"}, {otherCase, my, change.Insert, ">1awx", "c"},
+		{outbox(zone), my, u, "1awx>2aex", "u"}, {outbox(skip(u)), pg, u, moved, ""}, {outbox(ignore(`ignore-event = ["update"]`)), my, u, moved, ""},
 		{where(`id == "1"`), pg, u, ">1aex", "u"}, {where(`!logged(zone) || zone == "e"`), pg, u, ">1awx", "d"},
 	} {
 		if got := sifted(t, c.config, c.log, c.op, c.images); got != c.want {

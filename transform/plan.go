@@ -143,7 +143,11 @@ func (p *Plan) planKey(fates []fate) {
 // Apply appends to b.Rows what becomes of a row of the plan's table: one row, none, or two for an update that is split.
 // After an error it has appended none. A row that is not for delivery is only to be counted, and may lack anything.
 func (p *Plan) Apply(ctx context.Context, b *change.Batch, row *change.Row, deliver bool) error {
-	if p.plain && (row.Op != change.Update || !b.Changed(row, p.splitting)) || p.outbox && (row.Op == change.Update || row.Op == change.Delete) {
+	unsent := p.outbox && (row.Op == change.Update || row.Op == change.Delete)
+	if unsent && (p.skipped | p.ignored).has(row.Op) {
+		return nil
+	}
+	if unsent || p.plain && (row.Op != change.Update || !b.Changed(row, p.splitting)) {
 		b.Rows = append(b.Rows, *row)
 		return nil
 	}
