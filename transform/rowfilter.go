@@ -1,10 +1,8 @@
 package transform
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/rules"
@@ -46,32 +44,6 @@ func (t *Transformer) testsOf(table *change.Table) (tests []*condition.Test, _ e
 		}
 	}
 	return tests, nil
-}
-
-// Review refuses row filters and column selectors that do not fit the tables as they are, before any has a change.
-func (t *Transformer) Review(ctx context.Context) error {
-	lister, can := t.log.(change.Lister)
-	if !can || len(t.config.RowFilters)+len(t.config.Selectors) == 0 {
-		return nil
-	}
-	tables, err := lister.List(ctx)
-	if err != nil {
-		return err
-	}
-	for _, table := range tables {
-		if _, err = t.testsOf(table); err == nil {
-			err = t.checkSelector(t.rekey(table))
-		}
-		if err != nil {
-			return fmt.Errorf("table %s: %w", table.TableName, err)
-		}
-	}
-	for _, f := range t.config.RowFilters {
-		if !slices.ContainsFunc(tables, func(table *change.Table) bool { return f.tables.Has(table.TableName, t.config.CaseSensitive) }) {
-			t.logger.Warn("a row filter matches no table, so it keeps nothing out", "matcher", f.tables)
-		}
-	}
-	return nil
 }
 
 // passes reports whether an image meets every row filter.

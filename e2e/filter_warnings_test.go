@@ -1,0 +1,35 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestRulesThatKeepNothingOutGiveWarnings(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t, sharedPostgres(t))
+	db.exec("create table t (id int primary key, seen int)",
+		"create table p (id int primary key, secret text) partition by range (id)", "create table p_all partition of p default")
+	missing := fileFeed(db, with(`column-selectors={matcher = ["*.p"], columns = ["id"]}`,
+		`event-filters=[{matcher = ["*.u"], ignore-event = ["delete"]}, {matcher = ["*.t"], ignore-update-only-columns = ["sene"]}]`)...).attempt().exits(0)
+	for _, warning := range []string{"a column selector matches no table", "match its partitions", "an event filter matches no table", "column=sene"} {
+		missing.awaitLog(warning, 1)
+	}
+
+	fitting := fileFeed(db, with(`column-selectors={matcher = ["*.p_*"], columns = ["id"]}`,
+		`event-filters={matcher = ["*.*"], ignore-update-only-columns = ["SEEN"]}`)...).attempt().exits(0)
+	if log := fitting.stderr.String(); strings.Contains(log, "matcher=") {
+		t.Errorf("rules that fit give a warning:\n%s", log)
+	}
+}
+
+func TestATableThatIsRenamedOutOfARuleGivesAWarning(t *testing.T) {
+	t.Parallel()
+	for _, db := range []*database{newDatabase(t, sharedPostgres(t)), newDatabase(t, sharedMySQL(t))} {
+		db.exec("create table t (id int primary key, secret text)")
+		f := fileFeed(db, slices.Concat(rowFilter("t", "id > 5"), with(`column-selectors={matcher = ["*.t"], columns = ["id"]}`))...).catchUp()
+		db.exec("alter table t rename to u", "insert into u values (1, 'x')")
+		f.attempt().exits(0).awaitLog("a row filter does not match a renamed table", 1).awaitLog("a column selector does not match a renamed table", 1)
+	}
+}

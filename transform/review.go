@@ -1,0 +1,82 @@
+package transform
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// Review refuses row filters and column selectors that do not fit the tables as they are, before any has a change.
+// It warns of rules that do nothing, which are no error since their tables may come later.
+func (t *Transformer) Review(ctx context.Context) error {
+	lister, can := t.log.(change.Lister)
+	if !can || len(t.config.RowFilters)+len(t.config.Selectors)+len(t.config.EventFilters) == 0 {
+		return nil
+	}
+	tables, err := lister.List(ctx)
+	if err != nil {
+		return err
+	}
+	for _, table := range tables {
+		if _, err = t.testsOf(table); err == nil {
+			err = t.checkSelector(t.rekey(table))
+		}
+		if err != nil {
+			return fmt.Errorf("table %s: %w", table.TableName, err)
+		}
+	}
+	for _, f := range t.config.RowFilters {
+		t.reviewMatcher("a row filter", f.tables, tables)
+	}
+	for _, s := range t.config.Selectors {
+		t.reviewMatcher("a column selector", s.tables, tables)
+	}
+	for _, f := range t.config.EventFilters {
+		matched := t.reviewMatcher("an event filter", f.tables, tables)
+		for _, name := range f.quiet {
+			if len(matched) > 0 && !slices.ContainsFunc(matched, func(table *change.Table) bool { return table.Find(name) >= 0 }) {
+				t.logger.Warn("ignore-update-only-columns names a column that none of its tables has", "matcher", f.tables, "column", name)
+			}
+		}
+	}
+	return nil
+}
+
+// reviewMatcher returns the tables that a rule is for, and warns if there are none.
+func (t *Transformer) reviewMatcher(rule string, matcher change.Matcher, tables []*change.Table) (matched []*change.Table) {
+	for _, table := range tables {
+		if matcher.Has(table.TableName, t.config.CaseSensitive) {
+			matched = append(matched, table)
+		}
+	}
+	if matched == nil {
+		warning := rule + " matches no table, so it keeps nothing out"
+		if t.postgres {
+			warning += ": for a partitioned table, match its partitions"
+		}
+		t.logger.Warn(warning, "matcher", matcher)
+	}
+	return matched
+}
+
+// reviewRename warns when a table's new name takes it out of a rule that kept rows or columns out of its messages.
+func (t *Transformer) reviewRename(row *change.Row) {
+	if !renames(row) {
+		return
+	}
+	from, to := row.Schema.Previous, row.Table.TableName
+	review := func(rule string, matcher change.Matcher) {
+		if matcher.Has(from, t.config.CaseSensitive) && !matcher.Has(to, t.config.CaseSensitive) {
+			t.logger.Warn(rule+" does not match a renamed table, so it no longer keeps anything out: add the new name to its matcher, "+
+				"or leave that out of --tables", "from", from, "to", to, "matcher", matcher)
+		}
+	}
+	for _, f := range t.config.RowFilters {
+		review("a row filter", f.tables)
+	}
+	for _, s := range t.config.Selectors {
+		review("a column selector", s.tables)
+	}
+}
