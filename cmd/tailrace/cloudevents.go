@@ -18,6 +18,14 @@ func setUpCloudEvents(s *settings, feed string) formatSetup {
 		{"data.serializer.type", "", encodingOf(&a.values)},
 		{"schema.cloudevents.name", "", text(&events.SchemaName, "NAME")},
 	})
+	build := setup.build
+	setup.build = func() (change.Format, error) {
+		format, err := build()
+		if !events.Binary && !f.Avro.Envelopes {
+			format = debezium.StructuredEvents{Config: *f}
+		}
+		return format, err
+	}
 	return setup.after(func() error {
 		switch {
 		case events.Binary && s.valuesOnly:
