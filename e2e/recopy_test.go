@@ -139,3 +139,12 @@ func TestARequestShowsBehindAnOpenKafkaTransaction(t *testing.T) {
 		t.Errorf("the status is %+v", s)
 	}
 }
+
+func TestAChangefeedThatHasDeliveredRowsCanBeCheckedAndRecopied(t *testing.T) {
+	db := pgDatabase(t, pgTable)
+	f := changefeedToFile(db).catchUp()
+	db.exec("insert into t values (1)")
+	f.catchUp().do("check").exits(0)
+	f.do("recopy", "t", "--where", "id = 1").exits(0)
+	f.catchUp().expectAfters(`[1] {"id": 1}`, `[1] {"id": 1}`)
+}

@@ -3,6 +3,8 @@ package feed
 import (
 	"context"
 	"errors"
+	"maps"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/snapshot"
@@ -17,7 +19,9 @@ type seen struct {
 func (s seen) started() bool { return s.checkpoint != nil && s.checkpoint.Position != "" }
 
 func (s seen) sourceDictionary() change.Dictionary {
-	return snapshot.WithoutTasks(s.layers.dictionary())
+	state := snapshot.WithoutTasks(s.layers.dictionary())
+	maps.DeleteFunc(state, func(key string, _ []byte) bool { return strings.HasPrefix(key, shapePrefix) })
+	return state
 }
 
 // look reads the state without opening the sink.
