@@ -32,11 +32,23 @@ type ClaimCheck struct {
 	Format change.PointerFormat
 }
 
-// ParseStorage returns the Folder of a URL.
+// ParseStorage returns the Folder of a URL. That of file:PATH may be relative.
 func ParseStorage(text string) (string, error) {
-	path, isFile := strings.CutPrefix(text, "file:")
-	if path = strings.TrimPrefix(path, "//"); !isFile || path == "" {
-		return "", errors.New("it takes a folder that consumers can read too, and buckets are not available yet: write it as file:///var/lib/large")
+	const example = "write it as file:///var/lib/large"
+	rest, isFile := strings.CutPrefix(text, "file:")
+	if authority, has := strings.CutPrefix(rest, "//"); isFile && has {
+		host, _, _ := strings.Cut(authority, "/")
+		if host != "" && !strings.EqualFold(host, "localhost") {
+			return "", errors.New("it names a host, and the folder must be mounted on this one: " + example + ", with three slashes, or as file:large for a relative path")
+		}
+		rest = authority[len(host):]
+	}
+	if !isFile || rest == "" {
+		return "", errors.New("it takes a folder that consumers can read too, and buckets are not available yet: " + example)
+	}
+	path, err := url.PathUnescape(rest)
+	if err != nil || strings.ContainsAny(rest, "?#") {
+		return "", errors.New("it is a URL without a query or a fragment: in the folder's name, write % as %25, ? as %3F and # as %23")
 	}
 	return filepath.Abs(path)
 }
