@@ -112,7 +112,10 @@ func (n TableName) String() string { return n.Schema + "." + n.Name }
 // and plans made for it can be kept.
 type Table struct {
 	TableName
-	Columns []Column
+	// Ancestors names the partitioned tables above a PostgreSQL partition, the nearest first, and then those that it is
+	// known to have been under: the log does not say which it was under when a row was written.
+	Ancestors []TableName
+	Columns   []Column
 	// Key lists, in key order, the columns that identify a row. It is empty for a table without a key.
 	Key []int
 	// UniqueKeys lists the table's unique indexes over plain columns.

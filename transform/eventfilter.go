@@ -89,16 +89,15 @@ func parseEventFilter(entry eventFilterText) (f EventFilter, err error) {
 // Ignores reports whether an event filter drops a schema change. That of a renamed table goes by its old name.
 func (t *Transformer) Ignores(row *change.Row) bool {
 	return slices.ContainsFunc(t.config.EventFilters, func(f EventFilter) bool {
-		return f.tables.Has(cmp.Or(row.Schema.Previous, row.Table.TableName), t.config.CaseSensitive) &&
+		return t.covers(f.tables, renamed(row.Table, cmp.Or(row.Schema.Previous, row.Table.TableName))) &&
 			(slices.ContainsFunc(f.ddl, func(is func(*change.Row) bool) bool { return is(row) }) ||
 				slices.ContainsFunc(f.statements, func(p *regexp.Regexp) bool { return p.MatchString(row.Schema.Statement) }))
 	})
 }
 
 func (p *Plan) planEventFilters() {
-	config := &p.transformer.config
-	for _, f := range config.EventFilters {
-		if !f.tables.Has(p.source.TableName, config.CaseSensitive) {
+	for _, f := range p.transformer.config.EventFilters {
+		if !p.transformer.covers(f.tables, p.source) {
 			continue
 		}
 		if p.ignored |= f.operations; len(f.quiet) == 0 {

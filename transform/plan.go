@@ -83,20 +83,22 @@ func (t *Transformer) Plan(source *change.Table) (*Plan, error) {
 }
 
 func (t *Transformer) rekey(source *change.Table) *change.Table {
-	var key []int
-	for _, pattern := range t.config.Keys {
-		for i, c := range source.Columns {
-			if pattern.Match(source.Schema, source.Name, c.Name) && !slices.Contains(key, i) {
-				key = append(key, i)
+	for _, name := range t.namesOf(source) {
+		var key []int
+		for _, pattern := range t.config.Keys {
+			for i, c := range source.Columns {
+				if matches(pattern, c.Name, name) && !slices.Contains(key, i) {
+					key = append(key, i)
+				}
 			}
 		}
+		if key != nil {
+			keyed := *source
+			keyed.Key = key
+			return &keyed
+		}
 	}
-	if key == nil {
-		return source
-	}
-	keyed := *source
-	keyed.Key = key
-	return &keyed
+	return source
 }
 
 // show adds one of the source's columns to the row.

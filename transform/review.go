@@ -47,16 +47,12 @@ func (t *Transformer) Review(ctx context.Context) error {
 // reviewMatcher returns the tables that a rule is for, and warns if there are none.
 func (t *Transformer) reviewMatcher(rule string, matcher change.Matcher, tables []*change.Table) (matched []*change.Table) {
 	for _, table := range tables {
-		if matcher.Has(table.TableName, t.config.CaseSensitive) {
+		if t.covers(matcher, table) {
 			matched = append(matched, table)
 		}
 	}
 	if matched == nil {
-		warning := rule + " matches no table, so it keeps nothing out"
-		if t.postgres {
-			warning += ": for a partitioned table, match its partitions"
-		}
-		t.logger.Warn(warning, "matcher", matcher)
+		t.logger.Warn(rule+" matches no table, so it keeps nothing out", "matcher", matcher)
 	}
 	return matched
 }

@@ -35,7 +35,7 @@ func ParseRowFilters(text string) ([]RowFilter, error) {
 
 func (t *Transformer) testsOf(table *change.Table) (tests []*condition.Test, _ error) {
 	for _, f := range t.config.RowFilters {
-		if f.tables.Has(table.TableName, t.config.CaseSensitive) {
+		if t.covers(f.tables, table) {
 			test, err := f.where.Plan(table)
 			if err != nil {
 				return nil, change.Configf("its row filter %w", err)

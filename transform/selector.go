@@ -39,34 +39,32 @@ func ParseSelectors(text string) ([]Selector, error) {
 	})
 }
 
-// selects lets the last glob that matches decide. A nil Selector selects every column.
+// selects lets the last glob that matches decide.
 func (s *Selector) selects(column string) bool {
-	if s == nil {
-		return true
-	}
 	name := strings.ReplaceAll(strings.ToLower(column), "/", "\x00")
 	for _, glob := range slices.Backward(s.globs) {
 		glob, excludes := strings.CutPrefix(glob, "!")
-		if matches, _ := path.Match(glob, name); matches {
+		if matched, _ := path.Match(glob, name); matched {
 			return !excludes
 		}
 	}
 	return false
 }
 
-// selectorOf returns the first selector of a table, or nil.
-func (t *Transformer) selectorOf(table *change.Table) *Selector {
-	for i, s := range t.config.Selectors {
-		if s.tables.Has(table.TableName, t.config.CaseSensitive) {
-			return &t.config.Selectors[i]
-		}
-	}
-	return nil
+// selectors are those of one table. A column must pass them all.
+type selectors []*Selector
+
+func (all selectors) selects(column string) bool {
+	return !slices.ContainsFunc(all, func(s *Selector) bool { return !s.selects(column) })
+}
+
+func (t *Transformer) selectorsOf(table *change.Table) selectors {
+	return firstRules(t.config.Selectors, t.namesOf(table), func(s *Selector, name change.TableName) bool { return s.tables.Has(name, t.config.CaseSensitive) })
 }
 
 // checkSelector refuses one that leaves a consumer no way to tell the rows of a table apart.
 func (t *Transformer) checkSelector(table *change.Table) error {
-	s := t.selectorOf(table)
+	s := t.selectorsOf(table)
 	dropped := func(i int) bool { return !s.selects(table.Columns[i].Name) }
 	at := slices.IndexFunc(table.Key, dropped)
 	if at < 0 || slices.ContainsFunc(table.UniqueKeys, func(key []int) bool { return !slices.ContainsFunc(key, dropped) }) {

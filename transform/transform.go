@@ -3,12 +3,14 @@
 package transform
 
 import (
+	"cmp"
 	"log/slog"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
-// Config holds the options. Its patterns match schema.table.column. The zero Config is Debezium's defaults.
+// Config holds the options. Its patterns match schema.table.column, where a partition also goes by the names of the
+// tables above it. The zero Config is Debezium's defaults.
 type Config struct {
 	Columns change.Filter
 	// The first selector that matches a table applies, beside Columns.
@@ -68,24 +70,29 @@ func (f fate) dropped() bool { return f.excluded || f.virtual }
 // concealed says that the user wants the column's values kept out of the messages.
 func (f fate) concealed() bool { return f.excluded || f.mask != nil }
 
-func (t *Transformer) fateOf(table *change.Table, c *change.Column, selector *Selector) (f fate) {
-	f.excluded = !t.config.Columns.Has(table.Schema, table.Name, c.Name) || !selector.selects(c.Name)
+// includes reports whether column.include.list, if there is one, has a column.
+func (t *Transformer) includes(table *change.Table, column string) bool {
+	list := t.config.Columns.Include
+	return len(list) == 0 || matches(list, column, table.TableName) || matches(list, column, table.Ancestors...)
+}
+
+func (t *Transformer) fateOf(table *change.Table, c *change.Column, names []change.TableName, chosen selectors) (f fate) {
+	f.excluded = !t.includes(table, c.Name) || matches(t.config.Columns.Exclude, c.Name, names...) || !chosen.selects(c.Name)
 	f.virtual = c.Virtual && !t.keepsVirtual
 	if f.nulled = c.Virtual && t.config.NullVirtual; f.nulled {
 		return f
 	}
-	for i, mask := range t.config.Masks {
-		if mask.Columns.Match(table.Schema, table.Name, c.Name) {
-			f.mask = &t.config.Masks[i]
-			return f
+	for _, name := range names {
+		for i, mask := range t.config.Masks {
+			if matches(mask.Columns, c.Name, name) {
+				f.mask = &t.config.Masks[i]
+				return f
+			}
 		}
 	}
-	for i, truncation := range t.config.Truncations {
-		if truncation.Columns.Match(table.Schema, table.Name, c.Name) {
-			if length := c.Declared.Length; length == nil || *length > truncation.Length {
-				f.truncateTo = &t.config.Truncations[i].Length
-			}
-			break
+	for _, cut := range firstRules(t.config.Truncations, names, func(cut *Truncation, name change.TableName) bool { return matches(cut.Columns, c.Name, name) }) {
+		if longest := cmp.Or(f.truncateTo, c.Declared.Length); longest == nil || *longest > cut.Length {
+			f.truncateTo = &cut.Length
 		}
 	}
 	return f
@@ -93,9 +100,9 @@ func (t *Transformer) fateOf(table *change.Table, c *change.Column, selector *Se
 
 // fatesOf returns nil for a table whose columns all stay as they are.
 func (t *Transformer) fatesOf(table *change.Table) (fates []fate) {
-	selector := t.selectorOf(table)
+	names, chosen := t.namesOf(table), t.selectorsOf(table)
 	for i := range table.Columns {
-		if f := t.fateOf(table, &table.Columns[i], selector); f != (fate{}) {
+		if f := t.fateOf(table, &table.Columns[i], names, chosen); f != (fate{}) {
 			if fates == nil {
 				fates = make([]fate, len(table.Columns))
 			}

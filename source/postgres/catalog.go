@@ -81,8 +81,8 @@ func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, er
 	rows, err := query[tableRow](ctx, l, "read the tables' columns", `
 		select c.oid, n.nspname, c.relname, c.relreplident::text,
 		  case when c.relispartition then
-		    (select json_agg(json_build_object('Schema', pn.nspname, 'Name', p.relname))
-		     from pg_partition_ancestors(c.oid) a join pg_class p on p.oid = a.relid join pg_namespace pn on pn.oid = p.relnamespace
+		    (select json_agg(json_build_object('Schema', pn.nspname, 'Name', p.relname) order by a.place)
+		     from pg_partition_ancestors(c.oid) with ordinality a(relid, place) join pg_class p on p.oid = a.relid join pg_namespace pn on pn.oid = p.relnamespace
 		     where p.oid <> c.oid) end,
 		  columns.*,
 		  (select json_agg(`+indexColumns+` `+indexOrder+`) from pg_index i where `+isUniqueIndex+`),

@@ -153,7 +153,9 @@ func (l *log) planCopies(ctx context.Context, s *selection, first change.TableNa
 // planCopy builds the table as the log's next relation message would.
 func (l *log) planCopy(now *description, facts copyFacts) *copyPlan {
 	p := &copyPlan{tablePlan: tablePlan{message: now.message(facts.Identity[0])}, facts: facts}
-	_ = p.build(now, l.planner.known.tables[facts.OID].Key, nil) // the description has each of the message's columns
+	known := l.planner.known.tables[facts.OID]
+	_ = p.build(now, known.Key, nil) // the description has each of the message's columns
+	p.table.Ancestors = known.lineage(now.ancestors)
 	selected := p.fields
 	if l.config.LooksUpGenerated {
 		selected = slices.Concat(p.fields, p.lacking)

@@ -45,6 +45,8 @@ type knownTable struct {
 	Key []string `json:"key,omitempty"`
 	// Ancestors keeps a partition selected with its parent once it is detached or dropped.
 	Ancestors []change.TableName `json:"ancestors,omitempty"`
+	// Former has the other names that have been above it, whose rules go on covering it.
+	Former []change.TableName `json:"former,omitempty"`
 	// Left says that the table was not selected when the feed last started.
 	Left bool `json:"left,omitempty"`
 	// Orphan marks a partition whose parent was never seen.

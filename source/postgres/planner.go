@@ -122,7 +122,7 @@ var gone = new(description)
 // captures reports whether a table's rows are wanted, given the tables that are now above it.
 func (p *planner) captures(m *relationMessage, t *knownTable, ancestors []change.TableName) bool {
 	if ancestors != nil {
-		t.Ancestors = ancestors
+		t.Ancestors, t.Former = ancestors, t.lineage(ancestors)[len(ancestors):]
 	}
 	if p.log.selects(m.name, t.Ancestors) {
 		return true
@@ -155,13 +155,16 @@ func (p *planner) plan(plan *tablePlan, txn *change.Txn) (*change.SchemaChange, 
 		plan.table = plan.built
 		return nil, nil
 	}
-	err = plan.build(now, t.Key, func(c loggedColumn) (catalogColumn, error) { return p.catalog.column(p.ctx, c, txn) })
+	if err = p.guessParents(m, &t, now, txn); err == nil {
+		err = plan.build(now, t.Key, func(c loggedColumn) (catalogColumn, error) { return p.catalog.column(p.ctx, c, txn) })
+	}
 	if err == nil {
 		t.Keying, err = p.reviewKey(plan, t.Keying, hadEvents, txn)
 	}
 	if err != nil {
 		return nil, err
 	}
+	plan.table.Ancestors = t.lineage(now.ancestors)
 	shape := m.shapeAfter(t.Shape)
 	changed := shape.since(t.Shape)
 	if lsn(txn.Order) < t.Assumed {
