@@ -99,7 +99,7 @@ type Divergence struct {
 	Kind  DivergenceKind
 	// Replace says that earlier events may have given the table rows, or keys, that it no longer has.
 	Replace bool
-	// Previous is the captured name that a Restated table had, if it was renamed.
+	// Previous is the captured name that the table had, if it was renamed.
 	Previous TableName
 	// Cause completes the sentence "The table has diverged because…".
 	Cause string
@@ -119,6 +119,9 @@ const (
 	Restated
 	// Suspected is one of the tables that an unlogged write may have reached.
 	Suspected
+	// ParentRenamed is a partitioned table whose rows go by the names of its partitions. They need no copy, but rules
+	// may have reached them by its Previous name.
+	ParentRenamed
 )
 
 // CopyMark tells where a copied row stands. An end has no mark if the rows that would bear it have been deleted.

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"slices"
 	"strings"
 	"testing"
 )
@@ -21,15 +20,5 @@ func TestRulesThatKeepNothingOutGiveWarnings(t *testing.T) {
 		`event-filters={matcher = ["*.*"], ignore-update-only-columns = ["SEEN"]}`)...).attempt().exits(0)
 	if log := fitting.stderr.String(); strings.Contains(log, "matcher=") {
 		t.Errorf("rules that fit give a warning:\n%s", log)
-	}
-}
-
-func TestATableThatIsRenamedOutOfARuleGivesAWarning(t *testing.T) {
-	t.Parallel()
-	for _, db := range []*database{newDatabase(t, sharedPostgres(t)), newDatabase(t, sharedMySQL(t))} {
-		db.exec("create table t (id int primary key, secret text)")
-		f := fileFeed(db, slices.Concat(rowFilter("t", "id > 5"), with(`column-selectors={matcher = ["*.t"], columns = ["id"]}`))...).catchUp()
-		db.exec("alter table t rename to u", "insert into u values (1, 'x')")
-		f.attempt().exits(0).awaitLog("a row filter does not match a renamed table", 1).awaitLog("a column selector does not match a renamed table", 1)
 	}
 }

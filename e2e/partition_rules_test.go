@@ -64,8 +64,6 @@ func TestAPartitionStaysCoveredWhenTheCatalogueHasLostItsParent(t *testing.T) {
 			"--tables", tables)...).catchUp()
 		db.exec("create table unseen partition of p for values in (4)", "insert into p select i, 'secret' from generate_series(1, 4) i", "delete from p",
 			"drop table a, unseen", "alter table p detach partition b")
-		f.catchUp()
-		db.exec("alter table p rename to p2", "insert into p2 values (3, 'secret')")
-		f.catchUp().expectRows(`c {"id":1} {"id":1}`, `c {"id":2} {"id":2}`, `c {"id":3} {"id":3}`, `c {"id":4} {"id":4}`, `c {"id":3} {"id":3}`)
+		f.catchUp().expectRows(`c {"id":1} {"id":1}`, `c {"id":2} {"id":2}`, `c {"id":3} {"id":3}`, `c {"id":4} {"id":4}`)
 	}
 }

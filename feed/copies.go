@@ -123,8 +123,15 @@ func (b *batcher) policyFor(d change.Divergence) Policy {
 }
 
 func (b *batcher) Diverged(d change.Divergence) error {
+	if d.Previous.Name != "" && b.transformer.Hides() {
+		if err := b.transformer.CheckCapturedRename(b.reading, d.Previous, d.Table); err != nil {
+			b.failure = err
+			return err
+		}
+	}
 	logger := b.pipeline.feed.config.Logger
 	switch policy := b.policyFor(d); {
+	case d.Kind == change.ParentRenamed:
 	case b.copies.Unlisted: // every table is yet to be copied
 	case policy == Warn:
 		logger.Warn("the table's events do not give its rows; `tailrace recopy` mends that", "table", d.Table, "because", d.Cause)

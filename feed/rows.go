@@ -1,6 +1,8 @@
 package feed
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -13,6 +15,11 @@ func (b *batcher) prepare(row *change.Row, deliver bool) error {
 	batch := &b.unit.batch
 	if row.Op == change.Update {
 		batch.Complete(row)
+	}
+	if row.Op == change.DDL && deliver {
+		if err := b.checkRename(row); err != nil {
+			return err
+		}
 	}
 	if b.copier != nil && b.copier.Watches() {
 		if held, err := b.copier.Observe(batch, &b.txn, b.progress.txnID, row); held || err != nil {
@@ -30,6 +37,39 @@ func (b *batcher) prepare(row *change.Row, deliver bool) error {
 		b.firstOffset = row.Offset
 	}
 	return b.transform(batch, row, &b.tally.planned, deliver)
+}
+
+// checkRename refuses a schema change that takes a captured table out of a rule. One that takes it out of the feed too is
+// noted in the dictionary, since the table may come back under a third name.
+func (b *batcher) checkRename(row *change.Row) error {
+	previous, gone := row.Gone()
+	if !gone || row.Schema.Kind == change.DropTable || !b.transformer.Hides() {
+		return nil
+	}
+	keyOf := func(table change.TableName) string { return shapeKey(table) + " was" }
+	note := func(key string, value []byte) {
+		b.shapes = overlay(b.shapes, change.Dictionary{key: value})
+		(*copyHost)(b).Save(key, value)
+	}
+	var refusal error
+	origin, returns := previous, b.shapes[keyOf(previous)] != nil
+	if returns && json.Unmarshal(b.shapes[keyOf(previous)], &origin) == nil {
+		refusal = b.transformer.CheckRename(origin, row.Table)
+	}
+	if refusal == nil {
+		origin, refusal = previous, b.transformer.CheckRename(previous, row.Table)
+	}
+	if refusal != nil {
+		if captured, err := b.transformer.Captures(b.reading, row.Table.TableName); captured || err != nil {
+			return cmp.Or(err, refusal)
+		}
+		name, _ := json.Marshal(origin) // strings cannot fail
+		note(keyOf(row.Table.TableName), name)
+	}
+	if returns {
+		note(keyOf(previous), nil)
+	}
+	return nil
 }
 
 // planned is the plan for one version of a table.

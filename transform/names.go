@@ -1,15 +1,27 @@
 package transform
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
 // namesOf returns the names by which rules reach a table. Where only one rule can apply, an earlier name's does.
 func (t *Transformer) namesOf(table *change.Table) []change.TableName {
-	return append([]change.TableName{table.TableName}, table.Ancestors...)
+	names := append([]change.TableName{table.TableName}, table.Ancestors...)
+	if m := setAside.FindStringSubmatch(table.Name); m != nil && !t.postgres {
+		names = append(names, change.TableName{Schema: table.Schema, Name: m[1]})
+		if strings.HasPrefix(m[1], "_") { // pt-online-schema-change adds underscores until the name is free
+			names = append(names, change.TableName{Schema: table.Schema, Name: strings.TrimLeft(m[1], "_")})
+		}
+	}
+	return names
 }
+
+// setAside matches the names under which gh-ost and pt-online-schema-change leave a migrated table's old rows.
+var setAside = regexp.MustCompile(`(?s)^_(.+?)(?:_old|(?:_\d{14})?_del)$`)
 
 // covers reports whether a rule is for a table, by any of its names.
 func (t *Transformer) covers(rule change.Matcher, table *change.Table) bool {

@@ -23,7 +23,8 @@ func (t *Transformer) Review(ctx context.Context) error {
 		if _, err = t.testsOf(table); err == nil {
 			err = t.checkSelector(t.rekey(table))
 		}
-		if err != nil {
+		// What a migration has left behind may lack a column that its table's rules need, and has no changes.
+		if err != nil && (t.postgres || !setAside.MatchString(table.Name)) {
 			return fmt.Errorf("table %s: %w", table.TableName, err)
 		}
 	}
@@ -55,24 +56,4 @@ func (t *Transformer) reviewMatcher(rule string, matcher change.Matcher, tables 
 		t.logger.Warn(rule+" matches no table, so it keeps nothing out", "matcher", matcher)
 	}
 	return matched
-}
-
-// reviewRename warns when a table's new name takes it out of a rule that kept rows or columns out of its messages.
-func (t *Transformer) reviewRename(row *change.Row) {
-	if !renames(row) {
-		return
-	}
-	from, to := row.Schema.Previous, row.Table.TableName
-	review := func(rule string, matcher change.Matcher) {
-		if matcher.Has(from, t.config.CaseSensitive) && !matcher.Has(to, t.config.CaseSensitive) {
-			t.logger.Warn(rule+" does not match a renamed table, so it no longer keeps anything out: add the new name to its matcher, "+
-				"or leave that out of --tables", "from", from, "to", to, "matcher", matcher)
-		}
-	}
-	for _, f := range t.config.RowFilters {
-		review("a row filter", f.tables)
-	}
-	for _, s := range t.config.Selectors {
-		review("a column selector", s.tables)
-	}
 }

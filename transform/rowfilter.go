@@ -12,6 +12,7 @@ import (
 // RowFilter keeps those rows of some tables that meet a condition.
 type RowFilter struct {
 	tables change.Matcher
+	text   string
 	where  *condition.Condition
 }
 
@@ -28,6 +29,7 @@ func ParseRowFilters(text string) ([]RowFilter, error) {
 		if entry.Where == "" {
 			return f, errors.New("it has no condition: write it as " + kind.Example)
 		}
+		f.text = entry.Where
 		f.where, err = condition.Parse(entry.Where)
 		return f, err
 	})

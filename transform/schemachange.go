@@ -16,7 +16,6 @@ func (t *Transformer) Describe(row *change.Row) {
 		row.Schema = &change.SchemaChange{Statement: row.Schema.Statement, About: described.Table}
 		return
 	}
-	t.reviewRename(row)
 	source := row.Table
 	fates := t.fatesOf(source)
 	if fates == nil {

@@ -16,7 +16,11 @@ func (p *planner) anticipate(m *relationMessage, txn *change.Txn) error {
 	case t.Standing.Name == m.name, p.listing.readAt.sees(txn):
 		return nil
 	case p.listing.publication.AllTables && !known && !p.known.others[m.oid] && p.known.holders[m.name] == 0:
-		return nil
+		// A partition under a name that is new too may be one whose parent has been renamed.
+		now, err := p.catalog.table(p.ctx, m.oid, txn, len(p.known.tables))
+		if err != nil || !slices.ContainsFunc(now.ancestors, func(name change.TableName) bool { return p.listing.byName(name) == nil }) {
+			return err
+		}
 	case p.listing.administered && !p.log.selects(m.name, nil) && p.known.others[m.oid]:
 		return nil
 	}
@@ -42,7 +46,9 @@ func (p *planner) reviewName(m *relationMessage, captured bool, txn *change.Txn)
 				kind = change.Joined
 			}
 			v.report(bearer, kind, p.known.holders[bearer.name()] != 0, "it had changes under the name "+m.name.String())
-			p.renamed[m.oid] = s.readAt.end
+			if p.renamed[m.oid] = s.readAt.end; kind == change.Restated && v.found[m.oid] != nil {
+				v.found[m.oid].Previous = m.name
+			}
 		}
 	}
 	if !captured && !p.known.tables[m.oid].Standing.Published && (!later || r != nil) {
@@ -67,6 +73,23 @@ func (v *review) reportRename(r *relation, from change.TableName) {
 	if v.renamed[r.OID] = v.listing.readAt.end; v.found[r.OID] != nil {
 		v.found[r.OID].Previous = from
 	}
+}
+
+// reportRenamedParents takes the tables that were above a captured partition at the last look.
+func (v *review) reportRenamedParents(parents []parent) {
+	for _, was := range parents {
+		if r := v.listing.byOID[was.OID]; r != nil && r.name() != was.Name && !v.listing.isNamed(r) {
+			v.found[r.OID] = &change.Divergence{Table: r.name(), Kind: change.ParentRenamed, Previous: was.Name, Cause: "it was renamed from " + was.Name.String()}
+		}
+	}
+}
+
+// lastName returns the name that a table's changes last bore, if they have borne its own.
+func (t *knownTable) lastName() change.TableName {
+	if t.Standing.Name.Name == "" && t.Shape != nil {
+		return t.Shape.TableName
+	}
+	return t.Standing.Name
 }
 
 func (v *review) reportHeir(r *relation) {

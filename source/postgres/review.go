@@ -123,7 +123,12 @@ func (v *review) conclude() error {
 	}
 	slices.SortFunc(found, func(a, b *relation) int { return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name)) })
 	for _, r := range found {
-		if err := v.diverged(*v.found[r.OID]); err != nil {
+		d, known := *v.found[r.OID], v.known.tables[r.OID]
+		// A graver cause may have come with a rename.
+		if d.Kind < change.Restated && known.lastName() != d.Table {
+			d.Previous = cmp.Or(d.Previous, known.lastName())
+		}
+		if err := v.diverged(d); err != nil {
 			return err
 		}
 	}

@@ -24,6 +24,13 @@ type standing struct {
 	Covers []uint32 `json:"covers,omitempty"`
 	// Narrowing is its entry, if that has a row filter or a column list. A change of those makes the entry anew.
 	Narrowing uint32 `json:"narrowing,omitempty"`
+	// Parents has the tables above a partition whose changes bore its Name.
+	Parents []parent `json:"parents,omitempty"`
+}
+
+type parent struct {
+	OID  uint32           `json:"oid"`
+	Name change.TableName `json:"name"`
 }
 
 func (s *selection) standingOf(r *relation) standing {
@@ -38,6 +45,9 @@ func (s *selection) standingOf(r *relation) standing {
 	}
 	edited := false
 	for _, link := range s.lineOf(r) {
+		if link != r && now.Root == 0 {
+			now.Parents = append(now.Parents, parent{link.OID, link.name()})
+		}
 		if edited = edited || link.edited; now.Root != 0 || r.Listed == "" {
 			now.Link += link.Link
 		}
@@ -87,6 +97,9 @@ func (v *review) compareStandings() {
 		}
 		if was.Root != 0 && was.Root != now.Root {
 			v.report(s.byOID[was.Root], change.Missed, true, "its partition "+r.name().String()+" was detached")
+		}
+		if now.Published {
+			v.reportRenamedParents(was.Parents)
 		}
 		switch {
 		case !now.Published:
