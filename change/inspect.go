@@ -37,6 +37,12 @@ type Surveyor interface {
 	CheckCopy(ctx context.Context, known Dictionary, table, where string) ([]TableName, error)
 }
 
+// Genealogist is a Surveyor whose tables may be partitions.
+type Genealogist interface {
+	// Ancestors returns the Table.Ancestors of each of the tables.
+	Ancestors(ctx context.Context, known Dictionary, tables []TableName) (map[TableName][]TableName, error)
+}
+
 // Survey describes the log that a server keeps.
 type Survey struct {
 	// Earliest is the first position at which a feed can begin, if there is one, and Since its time, if that is known.

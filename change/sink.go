@@ -32,6 +32,30 @@ type WatermarkFormat interface {
 	WatermarkInterval() time.Duration
 }
 
+// TruncateFormat is a Format that may have no message for a truncate.
+type TruncateFormat interface {
+	// Truncates says what becomes of a table's.
+	Truncates(TableName) TruncateFate
+}
+
+// TruncateFate is what becomes of a truncate.
+type TruncateFate uint8
+
+// The fates.
+const (
+	TruncateSent TruncateFate = iota
+	TruncateDropped
+	TruncateStops
+)
+
+// TruncatesOf returns what a format makes of a table's truncate.
+func TruncatesOf(format Format, table TableName) TruncateFate {
+	if f, says := format.(TruncateFormat); says {
+		return f.Truncates(table)
+	}
+	return TruncateSent
+}
+
 // PointerFormat is a Format whose consumers expect a claim check to have a shape of its own.
 type PointerFormat interface {
 	// Pointer returns what is sent in the place of a value that is stored at a location, or nil if nothing can be.

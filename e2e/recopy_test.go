@@ -148,3 +148,49 @@ func TestAChangefeedThatHasDeliveredRowsCanBeCheckedAndRecopied(t *testing.T) {
 	f.do("recopy", "t", "--where", "id = 1").exits(0)
 	f.catchUp().expectAfters(`[1] {"id": 1}`, `[1] {"id": 1}`)
 }
+
+func TestRecopySaysWhetherATruncateIsSentAndRefusesOneThatWouldStopTheFeed(t *testing.T) {
+	forEachSource(t, func(t *testing.T, db *database) {
+		db.exec(pgTable, "insert into t values (1)")
+		const sent, unsent = "after a truncate event", "no truncate event"
+		for _, c := range []struct {
+			flags   []string
+			says    string
+			records int
+		}{
+			{nil, sent, 2},
+			{with("skipped.operations=t"), unsent, 1},
+			{with(`event-filters={matcher = ["*.t"], ignore-event = ["all ddl"]}`), unsent, 1},
+			{with(`event-filters={matcher = ["*.u"], ignore-event = ["all ddl"]}`), sent, 2},
+			{with("flatten", "skipped.operations=t"), unsent, 1},
+			{with("flatten", "delete.tombstone.handling.mode=drop"), unsent, 1},
+			{with("flatten"), "", 1},
+			{[]string{"--format", "cockroach"}, "", 1},
+		} {
+			f := fileFeed(db, c.flags...).catchUp()
+			if c.says != "" {
+				f.do("recopy", "t").exits(0).expectSaid(c.says)
+			} else {
+				f.do("recopy", "t").exits(2, "would stop the feed", "--where true")
+				f.do("recopy", "t", "--where", "true").exits(0)
+			}
+			if got := f.catchUp().records(); len(got) != c.records {
+				t.Errorf("with %v got %d records, want %d", c.flags, len(got), c.records)
+			}
+		}
+	})
+}
+
+func TestRecopyKnowsThatAParentsFilterDropsItsPartitionsTruncates(t *testing.T) {
+	db := pgDatabase(t, "create table t (id int primary key) partition by range (id)", "create table leaf partition of t default", "insert into t values (1)")
+	f := fileFeed(db, with(`event-filters={matcher = ["*.t"], ignore-event = ["truncate table"]}`)...).catchUp()
+	f.do("recopy", "leaf").exits(0).expectSaid("no truncate event")
+	f.catchUp().expect(`r {"id":1}`)
+}
+
+func (p *process) expectSaid(text string) {
+	p.t.Helper()
+	if said := p.stdout.String() + p.stderr.String(); !strings.Contains(said, text) {
+		p.t.Errorf("%q is not in:\n%s", text, said)
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/snapshot"
+	"github.com/tailrace-cdc/tailrace/transform"
 )
 
 // Receipt describes a request that has been stored.
@@ -14,10 +15,13 @@ type Receipt struct {
 	Request
 	// Running is nil if it cannot be told whether the feed is.
 	Running *bool
+	// Truncated lists the tables whose rows follow a truncate event.
+	Truncated []change.TableName
 }
 
 // Recopy asks the feed, running or stopped, to copy a table again: the rows that meet an SQL condition or, without
-// one, all of them after a truncate event. It first checks all that can be known without reading the rows.
+// one, all of them, after a truncate event unless its options drop that. It first checks all that can be known without
+// reading the rows.
 func (f *Feed) Recopy(ctx context.Context, table, where string) (r Receipt, err error) {
 	seen, err := f.look(ctx)
 	switch {
@@ -42,10 +46,37 @@ func (f *Feed) Recopy(ctx context.Context, table, where string) (r Receipt, err 
 	if i := slices.IndexFunc(tables, func(t change.TableName) bool { return snapshot.CopiesWhole(state, t) }); i >= 0 && where != "" {
 		return r, change.Configf("table %s is being copied whole, and --where would make that start again: ask once `tailrace status` no longer shows it", tables[i])
 	}
-	r = Receipt{Request{requestVersion, tables, where, time.Now().UTC()}, seen.Running}
+	r = Receipt{Request: Request{requestVersion, tables, where, time.Now().UTC()}, Running: seen.Running}
+	if where == "" {
+		if r.Truncated, err = f.truncated(ctx, log, seen, tables); err != nil {
+			return r, err
+		}
+	}
 	if r.Running == nil {
 		survey, _ := log.Survey(ctx) // it only words the answer
 		r.Running = survey.Running
 	}
 	return r, f.config.Sink.(change.Store).Post(ctx, r.entry())
+}
+
+// truncated returns the tables for which a whole copy sends a truncate event, and refuses one that would stop the feed.
+func (f *Feed) truncated(ctx context.Context, log surveyedLog, s seen, tables []change.TableName) (sent []change.TableName, err error) {
+	var ancestors map[change.TableName][]change.TableName
+	if source, can := log.(change.Genealogist); can && len(f.config.Transform.EventFilters) > 0 {
+		if ancestors, err = source.Ancestors(ctx, s.sourceDictionary(), tables); err != nil {
+			return nil, err
+		}
+	}
+	transformer := transform.New(f.config.Transform, log, f.config.Logger)
+	for _, name := range tables {
+		switch fate := change.TruncatesOf(f.config.Format, name); {
+		case transformer.DropsTruncates(&change.Table{TableName: name, Ancestors: ancestors[name]}):
+		case fate == change.TruncateStops:
+			return nil, change.Configf("copying all of table %s begins with a truncate, which has no message in this format and would stop the feed: "+
+				"ask with --where true, which sends every row and deletes none; or give --with skipped.operations=t both to the feed and here", name)
+		case fate == change.TruncateSent:
+			sent = append(sent, name)
+		}
+	}
+	return sent, nil
 }

@@ -95,6 +95,12 @@ func (t *Transformer) Ignores(row *change.Row) bool {
 	})
 }
 
+// DropsTruncates reports whether a table's are filtered out. It needs only the table's names.
+func (t *Transformer) DropsTruncates(table *change.Table) bool {
+	return slices.Contains(t.config.Skipped, change.Truncate) ||
+		slices.ContainsFunc(t.config.EventFilters, func(f EventFilter) bool { return f.operations.has(change.Truncate) && t.covers(f.tables, table) })
+}
+
 func (p *Plan) planEventFilters() {
 	for _, f := range p.transformer.config.EventFilters {
 		if !p.transformer.covers(f.tables, p.source) {

@@ -32,9 +32,16 @@ func (c *recopyCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rows := "all its rows, after a truncate event"
-	if where != "" {
+	var rows string
+	switch truncated := receipt.Truncated; {
+	case where != "":
 		rows = "its rows where " + where
+	case len(truncated) == len(receipt.Tables):
+		rows = "all its rows, after a truncate event"
+	case len(truncated) == 0:
+		rows = "all its rows, with no truncate event, so consumers keep any that it no longer has"
+	default:
+		rows = "all its rows, after a truncate event only for " + change.Subject(truncated)
 	}
 	say("Asked feed %s to copy %s: %s.", c.Name, change.Subject(receipt.Tables), rows)
 	switch running := receipt.Running; {

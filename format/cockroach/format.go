@@ -85,6 +85,9 @@ func (c Config) Check(valuesOnly bool) error {
 	return nil
 }
 
+// Truncates implements change.TruncateFormat.
+func (Config) Truncates(change.TableName) change.TruncateFate { return change.TruncateStops }
+
 // NewEncoder implements change.Format.
 func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder {
 	if valuesOnly { // nothing else would say which row of which table a delete is about

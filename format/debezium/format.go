@@ -95,6 +95,17 @@ func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder
 	return e
 }
 
+// Truncates implements change.TruncateFormat.
+func (c Config) Truncates(change.TableName) change.TruncateFate {
+	switch {
+	case c.Flat == nil:
+		return change.TruncateSent
+	case c.Flat.Deletes == DropDeletes:
+		return change.TruncateDropped
+	}
+	return change.TruncateStops
+}
+
 // NewCounter implements change.CountingFormat.
 func (c Config) NewCounter(server change.Server) change.Counter {
 	if !c.Transactions {

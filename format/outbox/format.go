@@ -129,6 +129,14 @@ func (f *Format) NewEncoder(server change.Server, valuesOnly bool) change.Encode
 	return e
 }
 
+// Truncates implements change.TruncateFormat.
+func (f *Format) Truncates(table change.TableName) change.TruncateFate {
+	if f.config.Tables != nil && f.config.Tables(table) {
+		return change.TruncateDropped
+	}
+	return change.TruncatesOf(f.others, table)
+}
+
 // NewCounter implements change.CountingFormat.
 func (f *Format) NewCounter(server change.Server) change.Counter {
 	if counting, counts := f.others.(change.CountingFormat); counts {

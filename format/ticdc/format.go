@@ -56,6 +56,14 @@ func (c Config) sendsAll() bool {
 	return !c.Classic && (c.Avro.Registry == nil || c.Extension && c.Avro.Watermarks)
 }
 
+// Truncates implements change.TruncateFormat.
+func (c Config) Truncates(change.TableName) change.TruncateFate {
+	if c.sendsAll() {
+		return change.TruncateSent
+	}
+	return change.TruncateDropped
+}
+
 // WatermarkInterval implements change.WatermarkFormat.
 func (c Config) WatermarkInterval() time.Duration {
 	if !c.Extension || !c.sendsAll() {

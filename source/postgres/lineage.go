@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -39,4 +40,24 @@ func (p *planner) guessParents(m *relationMessage, t *knownTable, now *descripti
 		}
 	}
 	return nil
+}
+
+// Ancestors implements change.Genealogist.
+func (l *log) Ancestors(ctx context.Context, entries change.Dictionary, tables []change.TableName) (map[change.TableName][]change.TableName, error) {
+	known, err := openDictionary(entries, nil)
+	if err != nil {
+		return nil, err
+	}
+	s, err := l.selectTables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ancestors := map[change.TableName][]change.TableName{}
+	for _, name := range tables {
+		if r := s.byName(name); r != nil {
+			t := known.tables[r.OID]
+			ancestors[name] = t.lineage(s.ancestorsOf(r))
+		}
+	}
+	return ancestors, nil
 }
