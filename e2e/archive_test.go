@@ -163,7 +163,11 @@ func TestAnArchiveIsReadableFromTheLastRowsWithoutASchema(t *testing.T) {
 	if offers := watch(t, "binlog:"+dir, "--start", start).exits(2, "too early", db.name+".t").offers(); offsetOf(offers[0]) >= offsetOf(bound) {
 		t.Errorf("the bound is %s", offers[0])
 	}
-	watch(t, "binlog:"+dir).exits(0).prints(`{"id":3} {"id":4,"v":null} {"id":5,"w":null}`)
+	again := t.TempDir()
+	tailrace(t, nil, "archive", "--from", "binlog:"+dir, "--to", again).exits(0)
+	for _, dir := range []string{dir, again} {
+		watch(t, "binlog:"+dir).awaitLog("WARN", 1).exits(0).prints(`{"id":3} {"id":4,"v":null} {"id":5,"w":null}`)
+	}
 	watch(t, "binlog:"+dir, "--tables", "*.u").exits(0).prints(`{"id":1} {"id":3}`)
 }
 

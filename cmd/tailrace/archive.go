@@ -16,7 +16,7 @@ import (
 type archiveCommand struct{ feedFlags }
 
 func (*archiveCommand) Help() string {
-	return "--to is a folder, or an s3:// or gs:// URL. --with retention=30d removes older logs."
+	return "--to is a folder, or an s3://, gs:// or azblob:// URL. --with retention=30d removes older logs."
 }
 
 func (c *archiveCommand) Run(ctx context.Context) error {
@@ -28,7 +28,7 @@ func (c *archiveCommand) Run(ctx context.Context) error {
 	case !strings.HasPrefix(c.From, "mysql://") && !c.isOffline():
 		return change.Configf("only MySQL's and MariaDB's logs can be read again without their server: give --from mysql://user@host:port")
 	case c.To == "-":
-		return change.Configf("say where the archive is: give --to a folder, or an s3:// or gs:// URL")
+		return change.Configf("say where the archive is: give --to a folder, or an s3://, gs:// or azblob:// URL")
 	case window.Until != change.Waypoint{}:
 		return change.Configf("an archive has whole logs: give --until caught-up, or none")
 	case window.Start == feed.StartNow:

@@ -1,7 +1,6 @@
 package cockroach
 
 import (
-	"encoding/binary"
 	"encoding/hex"
 	"math"
 	"strconv"
@@ -146,9 +145,5 @@ func writeVector(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 	if len(floats)%4 != 0 {
 		return dst, connect.ErrMalformed
 	}
-	dst = append(dst, `"[`...)
-	for i := 0; i < len(floats); i += 4 {
-		dst = strconv.AppendFloat(jsonw.Comma(dst, i), float64(math.Float32frombits(binary.LittleEndian.Uint32(floats[i:]))), 'g', -1, 32)
-	}
-	return append(dst, `]"`...), nil
+	return append(jsonw.Vector(append(dst, '"'), floats, 'g'), '"'), nil
 }

@@ -2,9 +2,7 @@ package sql
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/hex"
-	"math"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -60,11 +58,7 @@ func appendPostgres(dst []byte, b *change.Batch, c *change.Column, v change.Valu
 		_, ewkb, _ := change.SplitGeometry(b.Bytes(v))
 		return append(hex.AppendEncode(append(dst, '\''), ewkb), '\'')
 	case c.Type == change.Vector:
-		dst = append(dst, "'["...)
-		for i, data := 0, b.Bytes(v); 4*i < len(data); i++ {
-			dst = strconv.AppendFloat(jsonw.Comma(dst, i), float64(math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:]))), 'g', -1, 32)
-		}
-		return append(dst, "]'"...)
+		return append(jsonw.Vector(append(dst, '\''), b.Bytes(v), 'g'), '\'')
 	case v.Kind == change.Scalar:
 		return append(appendPostgresScalar(append(dst, '\''), c, v), '\'')
 	case isPlain(b.Bytes(v)):

@@ -39,8 +39,10 @@ func newBucket(location string) (Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if endpoints[u.Scheme] == "" || u.User != nil || u.Host == "" {
-		return nil, errors.New("it takes a folder, or s3://BUCKET/PREFIX or gs://BUCKET/PREFIX with the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	if u.Scheme == "azblob" && u.User == nil && u.Host != "" {
+		return newAzure(u)
+	} else if endpoints[u.Scheme] == "" || u.User != nil || u.Host == "" {
+		return nil, errors.New("it takes a folder, or s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or azblob://CONTAINER/PREFIX with the keys in the environment")
 	}
 	query := u.Query()
 	for name := range query {
@@ -67,13 +69,17 @@ func newBucket(location string) (Folder, error) {
 	if query.Get("use_path_style") == "true" {
 		options.BucketLookup = minio.BucketLookupPath
 	}
-	b := &bucket{name: u.Host, prefix: strings.TrimPrefix(strings.Trim(u.Path, "/")+"/", "/")}
+	b := &bucket{name: u.Host, prefix: prefixOf(u)}
 	b.client, err = minio.New(server.Host, options)
 	return b, err
 }
 
-func sorted(err error) error {
-	switch minio.ToErrorResponse(err).StatusCode {
+func prefixOf(u *url.URL) string { return strings.TrimPrefix(strings.Trim(u.Path, "/")+"/", "/") }
+
+func sorted(err error) error { return withStatus(minio.ToErrorResponse(err).StatusCode, err) }
+
+func withStatus(status int, err error) error {
+	switch status {
 	case http.StatusNotFound:
 		return fmt.Errorf("%w (%w)", fs.ErrNotExist, err)
 	case http.StatusUnauthorized, http.StatusForbidden:
@@ -94,13 +100,12 @@ func (b *bucket) List(ctx context.Context) (files []Entry, _ error) {
 	return files, ctx.Err()
 }
 
-func (b *bucket) Open(ctx context.Context, name string) (io.ReadSeekCloser, error) {
-	object, err := b.client.GetObject(ctx, b.name, b.prefix+name, minio.GetObjectOptions{})
-	if err == nil {
-		if _, err = object.Stat(); err != nil {
-			_ = object.Close()
-		}
+func (b *bucket) Open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
+	var options minio.GetObjectOptions
+	if offset > 0 {
+		_ = options.SetRange(offset, 0) // which is a sound range
 	}
+	object, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, b.prefix+name, options)
 	return object, sorted(err)
 }
 

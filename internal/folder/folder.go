@@ -19,7 +19,8 @@ import (
 type Folder interface {
 	// List leaves out subfolders.
 	List(ctx context.Context) ([]Entry, error)
-	Open(ctx context.Context, name string) (io.ReadSeekCloser, error)
+	// Open reads a file from an offset, which is 0 or inside it.
+	Open(ctx context.Context, name string, offset int64) (io.ReadCloser, error)
 	// Put durably replaces a file, so that a reader finds the old one or the new.
 	Put(ctx context.Context, name string, content io.Reader, size int64) error
 	Remove(ctx context.Context, name string) error
@@ -66,8 +67,12 @@ func (l Local) List(context.Context) (files []Entry, _ error) {
 }
 
 // Open implements Folder.
-func (l Local) Open(_ context.Context, name string) (io.ReadSeekCloser, error) {
-	return os.Open(l.Path(name))
+func (l Local) Open(_ context.Context, name string, offset int64) (io.ReadCloser, error) {
+	file, err := os.Open(l.Path(name))
+	if err == nil {
+		_, err = file.Seek(offset, io.SeekStart)
+	}
+	return file, err
 }
 
 // Put implements Folder.

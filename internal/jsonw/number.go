@@ -87,6 +87,15 @@ func Float(dst []byte, f float64, size int) []byte {
 	return append(dst, bytes.TrimLeft(exponent, "+-0")...)
 }
 
+// Vector appends a list of little-endian float32s, each in one of strconv's formats.
+func Vector(dst, floats []byte, format byte) []byte {
+	dst = append(dst, '[')
+	for i := 0; i+4 <= len(floats); i += 4 {
+		dst = strconv.AppendFloat(Comma(dst, i), float64(math.Float32frombits(binary.LittleEndian.Uint32(floats[i:]))), format, -1, 32)
+	}
+	return append(dst, ']')
+}
+
 func withPoint(dst []byte, from int) []byte {
 	if bytes.IndexByte(dst[from:], '.') < 0 {
 		return append(dst, ".0"...)

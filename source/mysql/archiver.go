@@ -84,7 +84,10 @@ func (a *archiver) prepare(ctx context.Context, l *log) (err error) {
 		from, a.latest = cmp.Or(a.out.Next, a.out.Last().Position), a.out.Last().Latest
 		known, err = a.resume(l)
 	} else if from, a.latest, err = a.firstFile(ctx, l); err == nil {
-		h, known, err = l.lookBackAtAll(ctx, from)
+		first, _, _ := decodePosition(from)
+		if _, known, err = l.archivedBase([]position{first}, from); known == nil && err == nil {
+			h, known, err = l.lookBackAtAll(ctx, from)
+		}
 	}
 	if err == nil && a.config.UntilCaughtUp {
 		a.end, err = l.End(ctx)

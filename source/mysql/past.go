@@ -74,8 +74,8 @@ func (l *log) CreateAt(ctx context.Context, from, until change.Waypoint) (start 
 	}
 	if first == (point{}) {
 		var b bound
-		if b, err = l.earliest(ctx, files, dump, last); err == nil {
-			slog.Info("beginning as early as possible", "at", b.at.Brief(), "because", b.limit)
+		if b, err = l.earliest(ctx, files, dump, last); err == nil && orderOf(b.at) > (position{file: files[0].file, offset: firstEventOffset}).order() {
+			slog.Warn("the earliest start is after the log's", "at", b.at.Brief(), "because", b.limit)
 		}
 		start.Position = b.at
 	} else if start.Position, start.Since, err = l.locate(ctx, files, first); errors.Is(err, errTooEarly) {

@@ -1,10 +1,6 @@
 package tidb
 
 import (
-	"encoding/binary"
-	"math"
-	"strconv"
-
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
@@ -50,11 +46,7 @@ func writeVector(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 	if len(floats)%4 != 0 {
 		return dst, connect.ErrMalformed
 	}
-	dst = append(dst, `"[`...)
-	for i := 0; i < len(floats); i += 4 {
-		dst = strconv.AppendFloat(jsonw.Comma(dst, i), float64(math.Float32frombits(binary.LittleEndian.Uint32(floats[i:]))), 'f', -1, 32)
-	}
-	return append(dst, `]"`...), nil
+	return append(jsonw.Vector(append(dst, '"'), floats, 'f'), '"'), nil
 }
 
 func writeZonedTime(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {

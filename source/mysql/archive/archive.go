@@ -110,34 +110,51 @@ func (a *Archive) List() (files []File, _ error) {
 
 // Reader gives a log's plain bytes.
 type Reader struct {
-	io.Reader
-	file io.ReadSeekCloser
-	// peeked is nil unless the file is plain.
-	peeked *bufio.Reader
-	zstd   *zstd.Decoder
+	archive *Archive
+	stored  File
+	file    io.ReadCloser
+	// plain reads the file itself unless it is compressed, and offset counts what it has given.
+	plain      io.Reader
+	compressed bool
+	offset     int64
 }
 
 // Read tells a compressed file by its first bytes.
-func (a *Archive) Read(f File) (*Reader, error) {
-	file, err := a.folder.Open(a.ctx, f.Stored)
-	if err != nil {
-		return nil, a.failed("open "+f.Stored, err)
+func (a *Archive) Read(f File) (r *Reader, err error) {
+	r = &Reader{archive: a, stored: f, compressed: true}
+	if err := r.open(); err != nil {
+		return nil, err
 	}
-	r, peeked := &Reader{file: file}, bufio.NewReader(failing{file, func(err error) error { return a.failed("read "+f.Stored, err) }})
+	peeked := bufio.NewReader(r.plain)
 	switch magic, _ := peeked.Peek(4); { // a later read meets the error too
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
-		r.Reader, err = gzip.NewReader(peeked)
+		r.plain, err = gzip.NewReader(peeked)
 	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}), bytes.Equal(magic, []byte{0x50, 0x2a, 0x4d, 0x18}): // the second is pzstd's
-		r.zstd, err = zstd.NewReader(peeked)
-		r.Reader = r.zstd
+		r.plain, err = zstd.NewReader(peeked)
 	default:
-		r.Reader, r.peeked = peeked, peeked
+		r.plain, r.compressed = peeked, false
 	}
 	if err != nil {
-		r.Close()
+		_ = r.file.Close()
 		return nil, fmt.Errorf("decompress %s in %s: %w: copy the file again", f.Stored, a, err)
 	}
 	return r, nil
+}
+
+func (r *Reader) open() error {
+	a, name := r.archive, r.stored.Stored
+	file, err := a.folder.Open(a.ctx, name, r.offset)
+	if err != nil {
+		return a.failed("open "+name, err)
+	}
+	r.file, r.plain = file, failing{file, func(err error) error { return a.failed("read "+name, err) }}
+	return nil
+}
+
+func (r *Reader) Read(p []byte) (int, error) {
+	n, err := r.plain.Read(p)
+	r.offset += int64(n)
+	return n, err
 }
 
 type failing struct {
@@ -154,20 +171,25 @@ func (f failing) Read(p []byte) (int, error) {
 }
 
 // Skip passes over bytes, without reading those of a plain file.
-func (r *Reader) Skip(size int64) (err error) {
-	if r.peeked != nil && size > int64(r.peeked.Buffered()) {
-		buffered, _ := r.peeked.Discard(r.peeked.Buffered())
-		_, err = r.file.Seek(size-int64(buffered), io.SeekCurrent)
-	} else {
-		_, err = io.CopyN(io.Discard, r, size)
+func (r *Reader) Skip(size int64) error {
+	if r.compressed || r.offset+size > r.stored.Size {
+		_, err := io.CopyN(io.Discard, r, size)
+		return err
+	}
+	// The last byte is read, since a store refuses a range that begins at a file's end.
+	_ = r.file.Close()
+	r.offset += size - 1
+	err := r.open()
+	if err == nil {
+		_, err = io.CopyN(io.Discard, r, 1)
 	}
 	return err
 }
 
 // Close ends the reading.
 func (r *Reader) Close() {
-	if r.zstd != nil {
-		r.zstd.Close()
+	if decoder, is := r.plain.(*zstd.Decoder); is {
+		decoder.Close()
 	}
 	_ = r.file.Close()
 }

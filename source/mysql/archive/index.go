@@ -74,7 +74,7 @@ type stored[T Index | Entries] struct {
 
 // load returns nil if there is no such file.
 func load[T Index | Entries](a *Archive, name string) (*T, error) {
-	file, err := a.folder.Open(a.ctx, name)
+	file, err := a.folder.Open(a.ctx, name, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
