@@ -241,7 +241,8 @@ func TestCheckExaminesKafka(t *testing.T) {
 func TestCheckTakesARunWithoutAName(t *testing.T) {
 	forEachSource(t, func(t *testing.T, db *database) {
 		db.exec(pgTable)
-		if report := tailrace(t, nil, "check", "--from", db.url()).exits(0).stdout.String(); report != "The feed is ready for its first run.\n" {
+		if report := tailrace(t, nil, "check", "--from", db.url()).exits(0).stdout.String(); !strings.HasPrefix(report, "The earliest start is ") ||
+			!strings.HasSuffix(report, ".\nThe feed is ready for its first run.\n") {
 			t.Errorf("the report is %q", report)
 		}
 	})

@@ -41,7 +41,7 @@ func TestBadUsageNamesTheFixAndNoPassword(t *testing.T) {
 		"run " + pg + " --format avro":                          "is not available: use json",
 		"run " + pg + " --tables orders":                        "*.orders",
 		"run " + pg + " --until never":                          "caught-up",
-		"run " + pg + " --start nov":                            "use snapshot or now",
+		"run " + pg + " --start nov":                            "use snapshot, now, earliest",
 		"run " + pg + " --with schema.enable=false":             "did you mean schemas.enable?",
 		"run " + pg + " --with sasl.pasword=hunter2":            "did you mean sasl.password?",
 		"run " + pg + " --with sasl.password:hunter2":           "did you mean sasl.password?",
