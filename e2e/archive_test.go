@@ -233,6 +233,25 @@ func TestAFeedReadsWhatTheServerHasPurgedFromTheArchive(t *testing.T) {
 	})
 }
 
+func TestAnArchiveThatLagsAFeedDoesNotHinderIt(t *testing.T) {
+	t.Parallel()
+	myAllOwn(t, func(t *testing.T, db *database) {
+		dir := t.TempDir()
+		current, behind := fileFeed(db, "--with", "archive="+dir).catchUp(), fileFeed(db, "--with", "archive="+dir).catchUp()
+		archiveAll(db, dir)
+		db.exec(myInsert(1), myInsert(2))
+		behind.catchUp()
+		db.exec(myInsert(3))
+		current.catchUp()
+		myPurge(db)
+		db.exec(myInsert(4))
+		behind.attempt().exits(1, "purged", "gap", "does not have every file")
+		if db.isMariaDB() || db.value("select @@gtid_mode") == "ON" {
+			current.catchUp().expect(inserted(1, 4)...)
+		}
+	})
+}
+
 func TestAnArchiveInABucket(t *testing.T) {
 	t.Parallel()
 	store, db := own(testserver.StartS3())(t), myOwn(t)

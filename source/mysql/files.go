@@ -115,8 +115,14 @@ func (l *log) checkPosition(ctx context.Context, d *decoder) error {
 		return nil
 	}
 	files, err := l.listFiles(ctx)
-	if err != nil || indexOfFile(files, at.file) >= 0 {
+	if err != nil {
 		return err
+	}
+	if i := indexOfFile(files, at.file); i >= 0 {
+		if short, err := l.archiveStopsBefore(*at); err != nil || !short {
+			return err
+		}
+		files = files[i+1:]
 	}
 	oldest := files[0].file
 	if l.offline && fileNumber(oldest) <= fileNumber(at.file) {

@@ -106,6 +106,15 @@ func (l *log) hasPurged(ctx context.Context, file string) bool {
 	return err == nil && indexOfFile(served, file) < 0
 }
 
+// archiveStopsBefore reports whether a server's feed has read more of a file than the archiver had when it was purged.
+func (l *log) archiveStopsBefore(at position) (bool, error) {
+	if l.offline {
+		return false, nil
+	}
+	x, err := l.indexOf(at.file)
+	return x != nil && uint64(x.Size) < at.offset, err
+}
+
 // checkArchive refuses one that a server's feed could not read, or that is another server's.
 func (l *log) checkArchive() error {
 	if l.archive == nil || l.offline {
