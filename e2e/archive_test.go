@@ -279,6 +279,19 @@ func TestAnArchiveInABucket(t *testing.T) {
 	replay("--start", start).exits(2, "too early", "archive")
 }
 
+func TestRetentionRemovesALogThatWasCompressedWhileOpen(t *testing.T) {
+	t.Parallel()
+	db, dir := mariaOwn(t), t.TempDir()
+	if p := archiveTo(db, dir, "--start", "now", "--until", "caught-up").exits(0); strings.Contains(p.stderr.String(), "WARN") {
+		t.Errorf("it says %s", p.stderr.String())
+	}
+	compress(t, filepath.Join(dir, myLogFile(db)), ".gz")
+	db.exec(myInsert(1), "flush binary logs", myInsert(2), "flush binary logs", myInsert(3))
+	archiveAll(db, dir)
+	archiveTo(db, dir, "--until", "caught-up", "--with", "retention=1ms").exits(0)
+	watch(t, "binlog:"+dir).exits(0).prints(ids(3, 3))
+}
+
 func TestTheArchiverKeepsToItsOwnFolderAndServer(t *testing.T) {
 	t.Parallel()
 	db, dir := myOwn(t), t.TempDir()

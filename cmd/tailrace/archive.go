@@ -32,7 +32,7 @@ func (c *archiveCommand) Run(ctx context.Context) error {
 	case window.Until != change.Waypoint{}:
 		return change.Configf("an archive has whole logs: give --until caught-up, or none")
 	case window.Start == feed.StartNow:
-		window.From.Time = time.Now().Add(time.Hour)
+		window.From.Time = time.Now().Add(time.Hour).Truncate(time.Second)
 	}
 	streamed := false
 	archiving := mysql.Archiving{To: c.To, From: window.From, UntilCaughtUp: window.UntilCaughtUp, OnStreaming: func() { streamed = true }}

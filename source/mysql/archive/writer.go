@@ -197,7 +197,8 @@ func (w *Writer) Expire(before time.Time) (removed []string, _ error) {
 		if x == nil || x.Next == "" || x.Last().Latest >= before.UnixMicro() {
 			return removed, err
 		}
-		for _, name := range []string{f.Stored, indexName(f.Name), schemasName(f.Name)} {
+		// A log that was compressed while it was open is there twice.
+		for _, name := range []string{f.Name + ".gz", f.Name + ".zst", f.Name + ".zstd", f.Name, indexName(f.Name), schemasName(f.Name)} {
 			if err := w.folder.Remove(w.ctx, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return removed, w.failed("remove "+name, err)
 			}
