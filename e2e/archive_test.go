@@ -292,6 +292,24 @@ func TestRetentionRemovesALogThatWasCompressedWhileOpen(t *testing.T) {
 	watch(t, "binlog:"+dir).exits(0).prints(ids(3, 3))
 }
 
+func TestAnIncidentStopsOnlyTheFeedsThatReadIt(t *testing.T) {
+	t.Parallel()
+	small := []string{"--binlog-stmt-cache-size=4096", "--max-binlog-stmt-cache-size=4096"}
+	for _, db := range []*database{myOwn(t, append(testserver.MySQLWithGTIDs(), small...)...), mariaOwn(t, small...)} {
+		dir := t.TempDir()
+		db.exec("create table m (v text) engine = MyISAM", myInsert(1))
+		before := nextSecond()
+		db.client("insert into "+db.name+".m values (repeat('x', 30000)), (repeat('y', 30000));", "mysql", "--force")
+		after := myEnd(db)
+		db.exec(myInsert(2))
+		archiveAll(db, dir)
+		for _, from := range []string{db.url(), "binlog:" + dir} {
+			watch(t, from, "--until", "caught-up", "--start", before).exits(1, "incident").prints("")
+			watch(t, from, "--until", "caught-up", "--start", after).exits(0).prints(ids(2, 2))
+		}
+	}
+}
+
 func TestTheArchiverKeepsToItsOwnFolderAndServer(t *testing.T) {
 	t.Parallel()
 	db, dir := myOwn(t), t.TempDir()

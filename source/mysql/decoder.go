@@ -170,13 +170,33 @@ func (d *decoder) dispatch(e *event) error {
 		beginLoadEvent, appendBlockEvent, deleteFileEvent, annotateRowsEvent, startEncryptionEvent:
 		return nil
 	case incidentEvent:
-		return fmt.Errorf("the server has logged an incident at %s:%d, which means that changes are missing from its log: %s", d.file, e.offset, startAgain)
+		return d.incident(e)
 	}
 	if e.flags&ignorableFlag != 0 {
 		return nil
 	}
 	return fmt.Errorf("the binary log has an event of the unknown type %d at %s:%d, which cannot be skipped safely: "+
 		"upgrade Tailrace, or %s", e.kind, d.file, e.offset, startAgain)
+}
+
+// incident stops a feed. What it has lost is rows, so a scan goes on, and takes it for a transaction as MySQL does.
+func (d *decoder) incident(e *event) error {
+	t := &d.txn
+	switch {
+	case !d.onlyDDL:
+		return fmt.Errorf("the server has logged an incident at %s:%d, which means that changes are missing from its log: %s", d.file, e.offset, startAgain)
+	case t.announced && t.opened:
+		return nil
+	case t.announced:
+		return d.finish()
+	}
+	t.Txn, t.start = change.Txn{Order: d.fileOrder | e.offset, File: d.file, CommitTime: int64(e.seconds) * change.Second}, e.offset
+	if d.watch.txn != nil {
+		if err := d.watch.txn(t); err != nil {
+			return err
+		}
+	}
+	return d.passOver(e)
 }
 
 // payload reads a compressed transaction: all its events but the GTID.

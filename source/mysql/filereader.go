@@ -119,6 +119,8 @@ func (r *fileReader) check(raw []byte) error {
 		}
 	case e.kind == xidEvent, e.kind == xaPrepareEvent, e.kind == payloadEvent:
 		r.inside = false
+	case e.kind == incidentEvent:
+		r.inside = r.inside && r.opened
 	case e.isQuery():
 		q, _ := r.readQuery(e) // the decoder reports one that is malformed
 		switch verb := readMark(q.sql).verb; {
