@@ -137,6 +137,8 @@ type SchemaChange struct {
 	Statement, Database string
 	// CutsOver marks a rename by which an online migration puts its copy in the place of a table.
 	CutsOver bool
+	// Discards marks a statement that may drop tables and is no DropTable: DROP DATABASE, or MariaDB's CREATE OR REPLACE.
+	Discards bool
 	// Previous is the name that a renamed table had.
 	Previous TableName
 	// About is the table that an OtherStatement concerns, if any. It has columns if the statement changed an index.

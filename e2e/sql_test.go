@@ -150,6 +150,10 @@ func TestUndoRefusesWhatItCannotRestoreAndPrintsNothing(t *testing.T) {
 		undo(nil, "delete from t where id = 2", "set binlog_row_image = minimal", "delete from t").exits(1, "lacks column v", "binlog_row_image=FULL").prints("")
 		undo(nil, myInsert(4), "alter table t add w int").exits(1, "altered").prints("")
 		undo(nil, myInsert(5), "truncate t").exits(1, "TRUNCATE").prints("")
+		if db.isMariaDB() {
+			undo(nil, "create or replace table t (id int primary key)").exits(1, "replaced").prints("")
+		}
+		undo(nil, "drop database "+db.name, "create database "+db.name).exits(1, "database is dropped").prints("")
 	})
 }
 

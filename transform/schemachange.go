@@ -13,7 +13,8 @@ func (t *Transformer) Describe(row *change.Row) {
 	if about := row.Schema.About; about != nil {
 		described := change.Row{Table: about, Schema: new(change.SchemaChange)}
 		t.Describe(&described)
-		row.Schema = &change.SchemaChange{Statement: row.Schema.Statement, About: described.Table}
+		row.Schema = new(*row.Schema)
+		row.Schema.About = described.Table
 		return
 	}
 	source := row.Table

@@ -285,6 +285,8 @@ func (e *encoder) encodeSchemaChange(row *change.Row) error {
 	switch aboutTable := s.Kind != change.OtherStatement || s.About != nil; {
 	case e.Undo && (s.Kind == change.AlterTable || s.Kind == change.DropTable):
 		return errors.New("the table is altered or dropped there, which cannot be undone: " + narrow + "; or undo only the rows with " + skip)
+	case e.Undo && s.Discards:
+		return errors.New("a database is dropped or a table replaced there, and the log has none of the rows, so it cannot be undone: " + narrow)
 	case s.CutsOver:
 		return errors.New("an online migration puts a copy in the table's place there, whose rows are not delivered: " +
 			"alter the target's table yourself, and go past it with " + skip)

@@ -59,7 +59,11 @@ func (c *Catalog) Apply(sql string, session Session) Outcome {
 		s.skipTo("FOR")
 	}
 	s.start = s.peek().start
+	discards := s.at("DROP DATABASE", "DROP SCHEMA", "CREATE OR REPLACE DATABASE", "CREATE OR REPLACE SCHEMA", "CREATE OR REPLACE TABLE")
 	s.dispatch()
+	for i := range s.Changes {
+		s.Changes[i].Discards = discards
+	}
 	s.Err = s.err
 	return s.Outcome
 }
