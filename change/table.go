@@ -120,6 +120,8 @@ type Table struct {
 	Key []int
 	// UniqueKeys lists the table's unique indexes over plain columns.
 	UniqueKeys [][]int
+	// KeyDeferrable says that two rows may share the Key until their statement or transaction ends.
+	KeyDeferrable bool
 	// Inherited marks a PostgreSQL table that others inherit from, and are not partitions of.
 	Inherited bool
 	// Charset is a MySQL table's default character set.

@@ -129,6 +129,11 @@ func TestUndoCopesWithWhatTheServerDoesByItself(t *testing.T) {
 	})
 }
 
+func TestUndoTellsApartRowsThatShareADeferrableKey(t *testing.T) {
+	db := pgDatabase(t, "create table t (id int primary key deferrable, v text)", "alter table t replica identity full", "insert into t values (1, 'a'), (2, 'b')")
+	db.expectUndone([]string{"t"}, "update t set id = id + 1")
+}
+
 func TestUndoRefusesWhatItCannotRestoreAndPrintsNothing(t *testing.T) {
 	t.Parallel()
 	myAll(t, func(t *testing.T, db *database) {

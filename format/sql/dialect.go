@@ -72,7 +72,7 @@ func (d *dialect) onConflict(p *plan) string {
 		}
 	}
 	switch {
-	case key == nil:
+	case key == nil, p.KeyDeferrable: // ON CONFLICT refuses such a key
 		return ""
 	case !d.postgres:
 		return " ON DUPLICATE KEY UPDATE " + strings.Join(settings, ", ")

@@ -144,7 +144,7 @@ func (e *encoder) EncodeRow(row *change.Row, _ int) error {
 		}
 	}
 	// During a copy a change may come before its row, which a new key would then hide from the copy.
-	if row.Op == change.Read || !e.Undo && e.batch.KeyChanged(row) && p.lacking(after) == nil {
+	if row.Op == change.Read || !e.Undo && p.onConflict != "" && e.batch.KeyChanged(row) && p.lacking(after) == nil {
 		return e.encodeChange(p, false, nil, after, p.onConflict)
 	}
 	return nil
@@ -243,9 +243,9 @@ func (e *encoder) appendUpdate(dst []byte, p *plan, before, after []change.Value
 	return dst, changes
 }
 
-// appendWhere finds one row: by its key or, without one, by all its columns.
+// appendWhere finds one row: by its key or, without one that is always unique, by all its columns.
 func (e *encoder) appendWhere(dst []byte, p *plan, row []change.Value) ([]byte, error) {
-	keyless := len(p.Key) == 0
+	keyless := len(p.Key) == 0 || p.KeyDeferrable
 	if dst = append(dst, " WHERE "...); keyless && e.postgres {
 		dst = append(append(append(dst, "(tableoid, ctid) = (SELECT tableoid, ctid FROM "...), p.target...), " WHERE "...)
 	}
@@ -258,7 +258,7 @@ func (e *encoder) appendWhere(dst []byte, p *plan, row []change.Value) ([]byte, 
 			return dst, fmt.Errorf("column %s is not logged, so the row cannot be told from others: %s", c.Name, e.logAll(p.name))
 		case v.Kind == change.Null:
 			dst = append(append(separate(dst, listed, " AND "), c.name...), e.isNull...)
-		case keyless:
+		case !slices.Contains(p.Key, c.index):
 			dst = e.appendIdentical(separate(dst, listed, " AND "), e.batch, c, v)
 		default:
 			dst = e.literal(append(append(separate(dst, listed, " AND "), c.name...), " = "...), e.batch, c.Column, v)

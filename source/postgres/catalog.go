@@ -17,6 +17,7 @@ type catalogTable struct {
 	uniqueKeys [][]string
 	// key is the first of them that allows no NULL.
 	key             []string
+	keyDeferrable   bool
 	replicaIdentity byte
 }
 
@@ -73,6 +74,7 @@ type tableRow struct {
 	Defaults                                  []*string
 	UniqueKeys                                [][]string
 	Key                                       []string
+	KeyDeferrable                             bool
 }
 
 // readTables returns those of the tables that still exist. It waits for no lock on them, which is why pg_get_expr
@@ -86,7 +88,8 @@ func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, er
 		     where p.oid <> c.oid) end,
 		  columns.*,
 		  (select json_agg(`+indexColumns+` `+indexOrder+`) from pg_index i where `+isUniqueIndex+`),
-		  (select `+indexColumns+` from pg_index i where `+isKeyIndex+` `+indexOrder+` limit 1)
+		  (select `+indexColumns+` from pg_index i where `+isKeyIndex+` `+indexOrder+` limit 1),
+		  coalesce((select not i.indimmediate from pg_index i where `+isKeyIndex+` `+indexOrder+` limit 1), false)
 		from unnest((select $1::oid[])) wanted(oid)
 		cross join lateral (select oid, relname, relnamespace, relispartition, relreplident from pg_class where oid = wanted.oid offset 0) c
 		cross join lateral (select nspname from pg_namespace where oid = c.relnamespace offset 0) n
@@ -113,7 +116,8 @@ func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, er
 func (r *tableRow) table() catalogTable {
 	t := catalogTable{
 		TableName: change.TableName{Schema: r.Schema, Name: r.Name}, oid: r.OID, ancestors: r.Ancestors,
-		columns: make([]catalogColumn, len(r.Names)), uniqueKeys: r.UniqueKeys, key: r.Key, replicaIdentity: r.ReplicaIdentity[0],
+		columns: make([]catalogColumn, len(r.Names)), uniqueKeys: r.UniqueKeys, key: r.Key, keyDeferrable: r.KeyDeferrable,
+		replicaIdentity: r.ReplicaIdentity[0],
 	}
 	for i, name := range r.Names {
 		t.columns[i] = catalogColumn{

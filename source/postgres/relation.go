@@ -125,6 +125,7 @@ func (p *tablePlan) addKeys(now *description, rememberedKey []string) {
 		rememberedKey = nil
 	}
 	t.Key = p.chooseKey(t.Indexes(now.key), t.Indexes(rememberedKey))
+	t.KeyDeferrable = now.keyDeferrable && p.message.identity == fullIdentity
 	for _, i := range t.Key {
 		t.Columns[i].Nullable = t.Columns[i].Nullable && p.message.identity == fullIdentity
 	}
