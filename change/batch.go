@@ -85,7 +85,9 @@ type Row struct {
 	LookedUp bool
 	// Paired marks the insert of an update that was split, whose delete is the row before. The two share a fate.
 	Paired bool
-	Mark   CopyMark
+	// Unchecked says that a MySQL client made the change with foreign_key_checks off, so that nothing cascaded either.
+	Unchecked bool
+	Mark      CopyMark
 	// Lag is a Counter's to set, for its format: how far the row's timestamp is behind its place in the transaction.
 	Lag           uint32
 	Before, After Image

@@ -137,6 +137,8 @@ type SchemaChange struct {
 	Kind SchemaChangeKind
 	// Statement is empty for PostgreSQL, which logs none. Database is the one that its client was using.
 	Statement, Database string
+	// SQLMode holds the bits of that client's sql_mode, which decide how the statement is read.
+	SQLMode uint64
 	// CutsOver marks a rename by which an online migration puts its copy in the place of a table.
 	CutsOver bool
 	// Discards marks a statement that may drop tables and is no DropTable: DROP DATABASE, or MariaDB's CREATE OR REPLACE.

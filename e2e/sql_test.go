@@ -162,6 +162,37 @@ func TestUndoRefusesWhatItCannotRestoreAndPrintsNothing(t *testing.T) {
 	})
 }
 
+func TestSQLLeavesForeignKeysOffWhereTheClientDid(t *testing.T) {
+	t.Parallel()
+	onBothFamilies(t, func(_ *testing.T, db *database) {
+		db.exec("create table t (id int primary key)", "create table child (id int primary key, foreign key (id) references t (id) on update cascade)",
+			"insert into t values (1), (2), (3)", "insert into child values (1), (2), (3)")
+		db.expectUndone([]string{"t", "child"}, "set foreign_key_checks = 0", "delete from t where id = 1", "delete from child where id = 1",
+			"update t set id = 20 where id = 2", "set foreign_key_checks = 1", "update t set id = 30 where id = 3")
+	})
+}
+
+func TestSQLPassesDDLOnAsItsClientMeantIt(t *testing.T) {
+	t.Parallel()
+	onBothFamilies(t, func(t *testing.T, db *database) {
+		create := "create table t (id int primary key)"
+		db.exec(create)
+		f := fileFeed(db, "--format", "sql", "--with", "lines=values").catchUp()
+		drop := "drop table parent, child"
+		if db.isMariaDB() { // which takes them in order
+			drop = "drop table child, parent"
+		}
+		db.exec("set sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES'", `alter table "t" add "v" varchar(30) default 'c:\'`, "insert into t values (1, '; drop table t; ')",
+			"create table parent (id int primary key)", "create table child (id int primary key, foreign key (id) references parent (id))", drop,
+			"alter table t add w int /*!50100 default 5 */ -- why", "insert into t (id) values (2)")
+		f.catchUp()
+		want := db.contents("t")
+		db.exec("drop table t", create)
+		db.apply(string(fileContent(t, f.file)))
+		expectLines(t, db.contents("t"), want)
+	})
+}
+
 func TestSQLRebuildsTablesFromACopyAndDDL(t *testing.T) {
 	t.Parallel()
 	onBothFamilies(t, func(t *testing.T, db *database) {

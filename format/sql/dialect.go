@@ -22,7 +22,25 @@ const (
 	// Only a lenient server takes the empty string that an ENUM holds after a wrong value.
 	lenientMode = "SET sql_mode = '" + modes + "'; "
 	strictMode  = " SET sql_mode = '" + modes + ",STRICT_ALL_TABLES';"
+
+	checksOff, checksOn = "SET foreign_key_checks = 0;", "SET foreign_key_checks = 1;"
 )
+
+// ddlModes names, by their bits, the modes that change what DDL means or does to rows.
+var ddlModes = [...]string{
+	0: "REAL_AS_FLOAT", 1: "PIPES_AS_CONCAT", 2: "ANSI_QUOTES", 3: "IGNORE_SPACE", 9: "ORACLE", 19: "NO_AUTO_VALUE_ON_ZERO",
+	20: "NO_BACKSLASH_ESCAPES", 21: "STRICT_TRANS_TABLES", 22: "STRICT_ALL_TABLES", 29: "HIGH_NOT_PRECEDENCE",
+}
+
+func appendMode(dst []byte, bits uint64) []byte {
+	dst = append(dst, "SET sql_mode = 'ALLOW_INVALID_DATES"...)
+	for bit, name := range ddlModes {
+		if name != "" && bits>>bit&1 != 0 {
+			dst = append(append(dst, ','), name...)
+		}
+	}
+	return append(dst, "';"...)
+}
 
 var (
 	mysql = &dialect{preamble: "SET NAMES utf8mb4, time_zone = '+00:00';" + strictMode, values: ") VALUES (", isNull: " IS NULL", quoteMark: "`", literal: appendMySQL}

@@ -34,6 +34,8 @@ type encoder struct {
 	out   *change.Messages
 	// lenient says that the statement being written has a value that the server would refuse.
 	lenient bool
+	// unchecked says that foreign keys must neither refuse it nor act on it.
+	unchecked bool
 }
 
 // plan is what is rendered once for a version of a table.
@@ -82,7 +84,7 @@ func (e *encoder) add(values []byte) {
 
 func (e *encoder) StartTxn(txn *change.Txn) {
 	if txn.Copied && !e.postgres { // tables are copied in no order
-		e.add(append(e.out.Values, "SET foreign_key_checks = 0;"...))
+		e.add(append(e.out.Values, checksOff...))
 	}
 	if txn.Begins && !e.Undo {
 		e.add(e.appendTxn(append(e.out.Values, "BEGIN; -- "...), txn))
@@ -96,7 +98,7 @@ func (e *encoder) FinishTxn(txn *change.Txn) {
 		e.add(append(e.out.Values, "COMMIT;"...))
 	}
 	if txn.Copied && !e.postgres {
-		e.add(append(e.out.Values, "SET foreign_key_checks = 1;"...))
+		e.add(append(e.out.Values, checksOn...))
 	}
 }
 
@@ -132,6 +134,7 @@ func (e *encoder) EncodeRow(row *change.Row, _ int) error {
 		return err
 	}
 	before, after := e.batch.Image(row.Before), e.batch.Image(row.After)
+	e.unchecked = row.Unchecked
 	if e.Undo {
 		if c := p.lacking(before); c != nil && (row.Op == change.Update || row.Op == change.Delete) {
 			return fmt.Errorf("its old row lacks column %s, so it cannot be undone: %s; to be able to undo later changes, %s", c.Name, narrow, e.logAll(p.name))
@@ -185,6 +188,9 @@ func (e *encoder) encodeChange(p *plan, updates bool, before, after []change.Val
 	}
 	if dst = append(append(dst, suffix...), ';'); e.lenient {
 		dst = append(slices.Insert(dst, start, []byte(lenientMode)...), strictMode...)
+	}
+	if e.unchecked {
+		dst = append(slices.Insert(dst, start, []byte(checksOff+" ")...), " "+checksOn...)
 	}
 	e.add(dst)
 	return nil
@@ -301,6 +307,13 @@ func (e *encoder) encodeSchemaChange(row *change.Row) error {
 	if s.Database != "" { // the client takes the rest of a line after USE for its argument
 		e.add(append(append(append(dst, "USE "...), e.quote(s.Database)...), ';'))
 	}
-	e.add(append(append(e.out.Values, strings.TrimSuffix(s.Statement, " START TRANSACTION")...), ';'))
+	// Under another mode its quotes may pair up otherwise. Its tables come one at a time, so in no order that keys allow.
+	e.add(append(appendMode(e.out.Values, s.SQLMode), " "+checksOff...))
+	end := ";"
+	if last := s.Statement[strings.LastIndex(s.Statement, "\n")+1:]; strings.Contains(last, "--") || strings.Contains(last, "#") {
+		end = "\n;" // it may end in a comment
+	}
+	e.add(append(append(e.out.Values, strings.TrimSuffix(s.Statement, " START TRANSACTION")...), end...))
+	e.add(append(e.out.Values, checksOn+strictMode...))
 	return nil
 }

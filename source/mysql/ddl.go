@@ -53,7 +53,7 @@ func (d *decoder) follow(e *event, q loggedQuery) error {
 		return c.Was != nil && (c.Was.Role == schema.Shadow || d.isRetired(c, outcome.Changes))
 	})
 	for _, c := range outcome.Changes {
-		c.Database, c.CutsOver = client.Database, cutsOver
+		c.Database, c.SQLMode, c.CutsOver = client.Database, client.Mode, cutsOver
 		if err := d.report(e, c); err != nil {
 			return err
 		}

@@ -44,6 +44,8 @@ type decoder struct {
 	partial partialUpdate
 	// rowBytes is the event being read. As a local it would escape through the value readers, an allocation an event.
 	rowBytes wire.Reader
+	// unchecked is that event's change.Row.Unchecked.
+	unchecked bool
 }
 
 func (l *log) newDecoder(ctx context.Context, from change.Position, known *dictionary, out change.Receiver) (*decoder, error) {

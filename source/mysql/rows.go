@@ -15,7 +15,7 @@ func (d *decoder) rowData(e *event) error {
 	d.rowBytes = e.body()
 	r := &d.rowBytes
 	id := r.Little(6)
-	r.Take(2)
+	d.unchecked = r.Little(2)&noForeignKeyChecksFlag != 0
 	m := d.tables.get(id)
 	switch {
 	case e.kind != tableMapEvent:
@@ -27,6 +27,8 @@ func (d *decoder) rowData(e *event) error {
 	d.tables.byID[id], d.tables.last = m, nil
 	return err
 }
+
+const noForeignKeyChecksFlag = 2
 
 // packedInt reads MySQL's length-encoded integer.
 func packedInt(r *wire.Reader) uint64 {
@@ -120,7 +122,7 @@ func (d *decoder) nextRow(e *event, m *tableMap, op change.Op) change.Row {
 		t.rowOffset, t.nextRow = e.offset, 0
 	}
 	t.nextRow++
-	return change.Row{Table: m.table, Op: op, Offset: e.offset, Index: t.nextRow - 1}
+	return change.Row{Table: m.table, Op: op, Unchecked: d.unchecked, Offset: e.offset, Index: t.nextRow - 1}
 }
 
 // emptyRow takes an insert of nothing but defaults under a minimal row image. Such a row has no bytes, and MySQL fails a
