@@ -120,7 +120,7 @@ func TestSchemasComeFromADump(t *testing.T) {
 			for _, r := range "\ufeff" + plain {
 				utf16.Write([]byte{byte(r), byte(r >> 8)})
 			}
-			for _, content := range []string{plain, placed, "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"), utf16.String()} {
+			for _, content := range []string{plain, placed, "\ufeff" + strings.ReplaceAll(plain, "\n", " \r\n"), utf16.String()} {
 				replay(with(save(content))...).exits(0).prints(one + " " + two)
 			}
 			replay(append(with(save(placed)), "--start", second)...).exits(0).prints(two)

@@ -27,7 +27,7 @@ type schemaFile struct {
 }
 
 var (
-	dumpedDatabase = regexp.MustCompile(`(?m)^-- Host: .* Database: (.*?)\r?$`)
+	dumpedDatabase = regexp.MustCompile(`(?m)^-- Host: .* Database: (.*?)[ \t\r]*$`)
 	dumpedPosition = regexp.MustCompile(`(?m)^(?:-- )?CHANGE (?:MASTER|REPLICATION SOURCE) TO \w+_LOG_FILE='([^']+)', \w+_LOG_POS=(\d+)`)
 )
 
