@@ -92,6 +92,19 @@ func TestTheLogsOfTwoServersAreRefused(t *testing.T) {
 	watch(t, "binlog:"+t.TempDir()).exits(2, "has no binary logs")
 }
 
+func TestALogUnderTwoNumbersIsNotReplayedTwice(t *testing.T) {
+	t.Parallel()
+	db := myOwn(t)
+	db.exec(myInsert(1))
+	closed := filepath.Join(db.value("select @@datadir"), myLogFile(db))
+	db.exec("flush binary logs")
+	dir := t.TempDir()
+	for _, name := range []string{"binlog.000101", "binlog.000102"} {
+		must(t, os.WriteFile(filepath.Join(dir, name), fileContent(t, closed), 0o600))
+	}
+	watch(t, "binlog:"+dir).exits(1, "binlog.000101", "at offset", "out of sequence").prints(ids(1, 1))
+}
+
 func TestSchemasComeFromADump(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(*testing.T, ...string) *database{"mysql": myOwn, "mariadb": mariaOwn} {

@@ -42,6 +42,8 @@ type fileReader struct {
 	mariaDB     bool
 	// inUse says that the server had not closed the file, and ended that its last event is one that does.
 	inUse, ended bool
+	// rotatesTo is the file that its last event says comes next, if it does.
+	rotatesTo string
 
 	// inside says that a transaction has begun at start and not ended, and opened that it has more than one statement.
 	inside, opened bool
@@ -119,6 +121,10 @@ func (r *fileReader) check(raw []byte) error {
 		}
 	case e.kind == xidEvent, e.kind == xaPrepareEvent, e.kind == payloadEvent:
 		r.inside = false
+	case e.kind == rotateEvent:
+		body := e.body()
+		body.Take(8)
+		r.rotatesTo = string(body.Rest)
 	case e.kind == incidentEvent:
 		r.inside = r.inside && r.opened
 	case e.isQuery():

@@ -53,6 +53,9 @@ func (l *log) replay(ctx context.Context, from position, beforeWait func() error
 		if err != nil {
 			return from, err
 		}
+		if r.index == nil && r.rotatesTo != "" && i+1 < len(files) && fileNumber(r.rotatesTo) != files[i].Number+1 {
+			return from, r.errorf(r.last.offset, "says that %q comes next, so the files are out of sequence: give each the name that the server did", r.rotatesTo)
+		}
 		previous, from = r, position{file: r.next(), offset: firstEventOffset}
 	}
 }
