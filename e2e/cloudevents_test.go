@@ -81,8 +81,8 @@ var (
 	binlogPositionInID    = regexp.MustCompile(`;file:[^;]+;pos:\d+`)
 )
 
+// It runs alone, since Debezium reports the transactions of a server's other databases too.
 func TestCloudEventsEqualDebeziums(t *testing.T) {
-	t.Parallel()
 	for server, schemas := range map[*testserver.Database]string{sharedPostgres(t): "true", sharedMySQLGTID(t): "false", sharedMariaDB(t): "true"} {
 		t.Run(string(server.Kind), func(t *testing.T) {
 			script := "everyday.mysql.sql"

@@ -34,16 +34,20 @@ func placeIn[T comparable](list *[]T, item T) uint64 {
 	return uint64(i)
 }
 
-func (j *journal) add(b *change.Batch, txn *change.Txn, id []byte, row *change.Row) error {
-	record, hasGTID := j.scratch[:0], uint64(0)
-	record = append(record, 0, 0, 0, 0)
-	if txn.HasGTID {
-		hasGTID = 1
+func bit(on bool) uint64 {
+	if on {
+		return 1
 	}
+	return 0
+}
+
+func (j *journal) add(b *change.Batch, txn *change.Txn, id []byte, row *change.Row) error {
+	record := j.scratch[:0]
+	record = append(record, 0, 0, 0, 0)
 	for _, n := range [...]uint64{
-		placeIn(&j.tables, row.Table), uint64(row.Op), row.Offset, uint64(row.Index), row.Ordinal,
+		placeIn(&j.tables, row.Table), uint64(row.Op), row.Offset, uint64(row.Index), row.Ordinal, bit(row.Unchecked),
 		txn.Order, uint64(txn.CommitTime), uint64(txn.XID), placeIn(&j.texts, txn.Origin), txn.OriginLSN,
-		placeIn(&j.texts, txn.File), hasGTID, uint64(txn.ServerID), uint64(txn.Thread), uint64(len(id)),
+		placeIn(&j.texts, txn.File), bit(txn.HasGTID), uint64(txn.ServerID), uint64(txn.Thread), uint64(len(id)),
 	} {
 		record = binary.LittleEndian.AppendUint64(record, n)
 	}
@@ -106,7 +110,7 @@ func (j *journal) each(into func() *change.Batch, use func(b *change.Batch, txn 
 		}
 		r, b := wire.Reader{Rest: record}, into()
 		next := func() uint64 { return r.Little(8) }
-		row := change.Row{Table: j.tables[next()], Op: change.Op(next()), Offset: next(), Index: uint32(next()), Ordinal: next()}
+		row := change.Row{Table: j.tables[next()], Op: change.Op(next()), Offset: next(), Index: uint32(next()), Ordinal: next(), Unchecked: next() != 0}
 		txn := change.Txn{
 			Order: next(), CommitTime: int64(next()), XID: uint32(next()), Origin: j.texts[next()], OriginLSN: next(),
 			File: j.texts[next()], HasGTID: next() != 0, ServerID: uint32(next()), Thread: uint32(next()), ID: b.Add(r.Take(int(next()))),
