@@ -242,6 +242,15 @@ func (b *Batch) Capacity() int {
 	return cap(b.Data) + cap(b.Values)*int(unsafe.Sizeof(Value{})) + cap(b.Rows)*int(unsafe.Sizeof(Row{}))
 }
 
+// Claim overwrites as much of an empty batch's memory as another batch uses. A core that has read it still holds it in its
+// cache, and one sweep takes it from there much faster than a decoder's scattered writes. Large values are sweeps themselves.
+func (b *Batch) Claim(like *Batch) {
+	clear(b.Data[:min(cap(b.Data), len(like.Data), 256*len(like.Values))])
+	clear(b.Values[:min(cap(b.Values), len(like.Values))])
+	clear(b.Rows[:min(cap(b.Rows), len(like.Rows))])
+	clear(b.Txns[:min(cap(b.Txns), len(like.Txns))])
+}
+
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
 	*b = Batch{Rows: b.Rows[:0], Txns: b.Txns[:0], Values: b.Values[:0], Data: b.Data[:0], Counts: b.Counts[:0], Totals: b.Totals[:0]}

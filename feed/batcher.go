@@ -320,6 +320,7 @@ func (b *batcher) cut() error {
 		u.checkpoint, u.midTransaction, u.batch.Watermark = b.progress.checkpoint(), b.progress.open, b.progress.watermark()
 		u.checkpoint.copyState = b.noteCopies()
 		b.unit, b.limit = b.pipeline.spares.take(), b.pipeline.batchLimit()
+		b.unit.batch.Claim(&u.batch)
 		b.listed, b.moved, b.schemaChanges = false, false, 0
 		b.Batch()
 		if err := b.pipeline.submit(u); err != nil {
