@@ -1,6 +1,9 @@
 package change
 
 import (
+	"bytes"
+	"encoding/hex"
+	"math/rand/v2"
 	"strconv"
 	"testing"
 	"time"
@@ -94,5 +97,22 @@ func TestSelection(t *testing.T) {
 	s, _ := ParseSelection("s.*")
 	if got, want := s.Without(TableName{"s", "it's,x"}), `--tables 's.*,!s.it'\''s?x'`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestBytesParseAsTheLibraryDecodesThem(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for range 20_000 {
+		digits := make([]byte, r.IntN(40))
+		for i := range digits {
+			if digits[i] = "0123456789abcdef"[r.IntN(16)]; r.IntN(40) == 0 {
+				digits[i] = byte(r.IntN(256))
+			}
+		}
+		var b Batch
+		want, err := hex.DecodeString(string(digits))
+		if v, ok := parseHex(&b, append([]byte(`\x`), digits...)); ok != (err == nil) || ok && !bytes.Equal(b.Bytes(v), want) {
+			t.Fatalf("%q gives %x and %t", digits, b.Bytes(v), ok)
+		}
 	}
 }
