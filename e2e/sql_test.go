@@ -88,6 +88,22 @@ func TestMySQLUndoRestoresValuesOfEveryType(t *testing.T) {
 	}
 }
 
+func TestUndoKeepsTheTypesInsideMySQLsJSON(t *testing.T) {
+	t.Parallel()
+	db := myDatabase(t, "create table t (id int primary key, j json)", "create table keyless (j json)",
+		"create view kinds as select id, json_type(j) whole, json_type(j->'$[0]') first from t")
+	for id, value := range []string{
+		"1.50", "-12345678901234567890.123456789012", "date'2024-02-29'", "time'-30:59:58.5'", "timestamp'2024-02-29 01:02:03'", "x'cafe'",
+		"0.1e0 + 0.2e0", "1.7976931348623157e308", "-2.2250738585072014e-308", "9.87654321987654e-5", "1e0",
+	} {
+		db.exec(fmt.Sprintf(`insert into t values (%d, cast(%s as json)), (%[1]d + 100, json_array(%[2]s, null, true, ~0, json_array(), repeat('x', 999),
+			json_object('a"\\:\'', '\\1\'), (', '', %[2]s)))`, id, value))
+	}
+	db.exec("insert into keyless select j from t", "insert into t values (50, json_array(1, time'838:00:00'))")
+	db.expectUndone([]string{"t", "keyless", "kinds"}, "set binlog_row_value_options = partial_json",
+		"update t set j = json_set(j, '$[1]', date'2000-01-01') where id > 105", "delete from t where id < 106", "insert into keyless select j from t", "delete from keyless limit 22")
+}
+
 func TestPostgresUndoRestoresValuesOfEveryType(t *testing.T) {
 	var columns, values string
 	for i, c := range pgRandomTypes {

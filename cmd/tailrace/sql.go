@@ -23,7 +23,7 @@ import (
 func setUpSQL(s *settings, _ string) formatSetup {
 	var f sql.Config
 	t := &s.transform
-	t.Split = transform.SplitNone
+	t.Split, s.mysql.TypedJSON = transform.SplitNone, true
 	return formatSetup{routes: new(route.Config), options: []option{{"undo", "", boolean(&f.Undo)}}, build: func() (change.Format, error) {
 		alters := t.Columns.Include != nil || t.Columns.Exclude != nil || len(t.Selectors)+len(t.Masks)+len(t.Truncations)+len(t.RowFilters) > 0
 		switch {

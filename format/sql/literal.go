@@ -38,11 +38,20 @@ func appendQuoted(dst, text []byte) []byte {
 func appendMySQL(dst []byte, b *change.Batch, c *change.Column, v change.Value) []byte {
 	switch c.Type {
 	case change.Text, change.JSON, change.UUID, change.Enum, change.Set, change.Date, change.Timestamp, change.TimestampTZ:
-		if v.Kind == change.Span && isPlain(b.Bytes(v)) && utf8.Valid(b.Bytes(v)) {
-			return appendQuoted(dst, b.Bytes(v))
+		if v.Kind == change.Span && c.Type == change.JSON && !c.Unchecked && bytes.IndexByte(b.Bytes(v), change.TypedMark) >= 0 {
+			return appendTypedDocument(dst, b.Bytes(v))
+		} else if v.Kind == change.Span {
+			return appendMySQLText(dst, b.Bytes(v))
 		}
 	}
 	return sqlliteral.MySQL(dst, b, c, v)
+}
+
+func appendMySQLText(dst, text []byte) []byte {
+	if isPlain(text) && utf8.Valid(text) {
+		return appendQuoted(dst, text)
+	}
+	return sqlliteral.MySQLText(dst, text)
 }
 
 // appendPostgres writes most values as strings, which take the column's type.

@@ -62,7 +62,7 @@ func (l *log) newDecoder(ctx context.Context, from change.Position, known *dicti
 	gtids, err := l.parseGTIDs(text)
 	return &decoder{
 		ctx: ctx, log: l, out: out, follower: newFollower(known), mariaDB: l.isMariaDB(), oceanBase: l.isOceanBase(),
-		at: at, atOrder: at.order(), gtids: gtids, tables: newTableMaps(),
+		at: at, atOrder: at.order(), gtids: gtids, tables: newTableMaps(), partial: partialUpdate{typed: l.config.TypedJSON},
 	}, err
 }
 

@@ -7,6 +7,7 @@ import (
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
@@ -35,11 +36,18 @@ const (
 var errDamagedJSON = fmt.Errorf("%w: its JSON document is damaged", errMalformed)
 
 // appendJSON appends a binary JSON document as compact text.
-func appendJSON(dst, document []byte) ([]byte, error) {
+func appendJSON(dst, document []byte) ([]byte, error) { return appendDocument(dst, document, false) }
+
+// appendTypedJSON puts a change.TypedMark before the values that need one.
+func appendTypedJSON(dst, document []byte) ([]byte, error) {
+	return appendDocument(dst, document, true)
+}
+
+func appendDocument(dst, document []byte, typed bool) ([]byte, error) {
 	if len(document) == 0 { // what the server stores when NULL is forced into a column that cannot hold it
 		return append(dst, "null"...), nil
 	}
-	w := newJSONWriter(dst, len(document))
+	w := newJSONWriter(dst, len(document), typed)
 	if !w.value(document[0], document[1:], 0) {
 		return dst, errDamagedJSON
 	}
@@ -49,11 +57,18 @@ func appendJSON(dst, document []byte) ([]byte, error) {
 type jsonWriter struct {
 	dst   []byte
 	limit int
+	typed bool
 }
 
 // newJSONWriter holds the text to what size bytes can honestly give, since offsets could point at one value many times.
-func newJSONWriter(dst []byte, size int) jsonWriter {
-	return jsonWriter{dst: dst, limit: len(dst) + 8*size + 64}
+func newJSONWriter(dst []byte, size int, typed bool) jsonWriter {
+	return jsonWriter{dst, len(dst) + 8*size + 64, typed}
+}
+
+func (w *jsonWriter) mark(letter byte) {
+	if w.typed {
+		w.dst = append(w.dst, change.TypedMark, letter)
+	}
 }
 
 func (w *jsonWriter) value(kind byte, data []byte, depth int) (ok bool) {
@@ -73,7 +88,11 @@ func (w *jsonWriter) value(kind byte, data []byte, depth int) (ok bool) {
 	case jsonUint16, jsonUint32, jsonUint64:
 		w.dst = jsonw.Uint(w.dst, r.Little(2<<((kind-jsonUint16)/2)))
 	case jsonDouble:
-		w.dst = appendDouble(w.dst, math.Float64frombits(r.Little(8)))
+		f := math.Float64frombits(r.Little(8))
+		if w.typed && (math.Abs(f) >= 1e9 || math.Round(f*1e6)/1e6 != f) {
+			w.mark(change.TypedDouble)
+		}
+		w.dst = appendDouble(w.dst, f)
 	case jsonString:
 		return ok && w.text(sized(&r)) && !r.Failed
 	case jsonOpaque:
@@ -226,15 +245,20 @@ func (w *jsonWriter) opaque(code byte, data []byte) bool {
 		if !validDecimal(precision, scale) {
 			return false
 		}
+		w.mark(change.TypedDecimal)
 		w.dst = appendDecimal(w.dst, &r, precision, scale)
 	case gomysql.MYSQL_TYPE_DATE:
+		w.mark(change.TypedDate)
 		w.dst = append(packedTime(r.Little(8)).appendDate(append(w.dst, '"')), '"')
 	case gomysql.MYSQL_TYPE_TIME:
+		w.mark(change.TypedTime)
 		w.dst = append(jsonw.Clock(append(w.dst, '"'), packedTime(r.Little(8)).micros(10), jsonw.ShortestFraction), '"')
 	case gomysql.MYSQL_TYPE_DATETIME, gomysql.MYSQL_TYPE_TIMESTAMP:
+		w.mark(change.TypedDateTime)
 		t := packedTime(r.Little(8))
 		w.dst = append(jsonw.Clock(append(t.appendDate(append(w.dst, '"')), ' '), t.micros(5), jsonw.ShortestFraction), '"')
 	default:
+		w.mark(change.TypedBytes)
 		w.dst = jsonw.Base64(w.dst, data)
 	}
 	return !r.Failed

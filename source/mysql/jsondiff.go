@@ -19,7 +19,7 @@ const (
 
 // applyJSONDiff gives the document that the steps of a partial update make of the old one, in the text that a full
 // image would have given. Each step is an operation, a path and, unless it removes, a binary document.
-func applyJSONDiff(b *change.Batch, old, diff []byte) (change.Value, error) {
+func applyJSONDiff(b *change.Batch, old, diff []byte, typed bool) (change.Value, error) {
 	tree := jsonTrees.Get().(*jsonTree)
 	defer tree.release()
 	tree.maxNodes = len(old) + len(diff) + jsonRoot
@@ -37,7 +37,7 @@ func applyJSONDiff(b *change.Batch, old, diff []byte) (change.Value, error) {
 			return change.Value{}, fmt.Errorf("%w: the path %.100q of its partial JSON update does not fit the old document", errMalformed, path)
 		}
 	}
-	w := newJSONWriter(b.Data, len(old)+len(diff))
+	w := newJSONWriter(b.Data, len(old)+len(diff), typed)
 	if !tree.write(&w, jsonRoot, 0) {
 		return change.Value{}, errDamagedJSON
 	}

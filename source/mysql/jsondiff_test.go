@@ -39,7 +39,7 @@ var jsonDiffs = map[string]string{
 func TestJSONDiffIsAppliedOrRefused(t *testing.T) {
 	for diff, want := range jsonDiffs {
 		var b change.Batch
-		v, err := applyJSONDiff(&b, []byte(smallObject), []byte(diff))
+		v, err := applyJSONDiff(&b, []byte(smallObject), []byte(diff), false)
 		if got := string(b.Bytes(v)); got != want || errors.Is(err, errMalformed) != (want == "") {
 			t.Errorf("%q gives %s, %v, not %s", diff, got, err, want)
 		}
@@ -52,7 +52,7 @@ func FuzzJSONDiff(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, old, diff []byte) {
 		var b change.Batch
-		if v, err := applyJSONDiff(&b, old, diff); err == nil && (!json.Valid(b.Bytes(v)) || len(b.Data) > 16*(len(old)+len(diff))+256) {
+		if v, err := applyJSONDiff(&b, old, diff, false); err == nil && (!json.Valid(b.Bytes(v)) || len(b.Data) > 16*(len(old)+len(diff))+256) {
 			t.Errorf("%d and %d bytes give %.200q", len(old), len(diff), b.Data)
 		}
 	})
@@ -61,7 +61,7 @@ func FuzzJSONDiff(f *testing.F) {
 func TestJSONDiffCostsNoAllocations(t *testing.T) {
 	var b change.Batch
 	old, diff := []byte(smallObject), []byte(jsonStep(jsonInsert, `$."b"`, smallArray)+jsonStep(jsonRemove, "$.b[1]", ""))
-	if allocations := testing.AllocsPerRun(100, func() { b.Reset(); _, _ = applyJSONDiff(&b, old, diff) }); allocations > 0 {
+	if allocations := testing.AllocsPerRun(100, func() { b.Reset(); _, _ = applyJSONDiff(&b, old, diff, false) }); allocations > 0 {
 		t.Errorf("%s costs %v allocations", b.Data, allocations)
 	}
 }

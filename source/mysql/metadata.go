@@ -11,6 +11,8 @@ import (
 type loggedColumn struct {
 	code       byte
 	compressed bool
+	// typed is Config.TypedJSON.
+	typed bool
 	// size is a string's greatest length, the bytes in a blob's length or in an enum or set, a decimal's precision,
 	// or a number of bits.
 	size int

@@ -16,6 +16,7 @@ const (
 type partialUpdate struct {
 	plans map[*tableMap]*partialPlan
 	plan  *partialPlan
+	typed bool
 	// marks has a bit for each JSON column of the table, set if the new image has steps.
 	marks []byte
 }
@@ -59,7 +60,7 @@ func (p *partialUpdate) newPlan(m *tableMap) *partialPlan {
 			if plan.documents[n] == nil || r.Failed {
 				return change.Value{Kind: change.NotLogged}, nil
 			}
-			return applyJSONDiff(b, plan.documents[n], steps)
+			return applyJSONDiff(b, plan.documents[n], steps, p.typed)
 		}
 	}
 	return plan

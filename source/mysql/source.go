@@ -37,6 +37,8 @@ type Config struct {
 	Tables change.Selection
 	// Reread replaces the dictionary's schemas with the catalogue's, wherever no DDL since the checkpoint has touched them.
 	Reread bool
+	// TypedJSON marks the values in a logged JSON document that its text would lose the types of.
+	TypedJSON bool
 	// Timeout is the silence after which a connection counts as lost.
 	Timeout time.Duration
 }

@@ -39,6 +39,8 @@ func (l *loggedColumn) stringReader(c declaredColumn) valueReader {
 func (l *loggedColumn) converter(c declaredColumn) converter {
 	size, set := l.size, c.charset
 	switch {
+	case l.code == gomysql.MYSQL_TYPE_JSON && l.typed:
+		return appendTypedJSON
 	case l.code == gomysql.MYSQL_TYPE_JSON:
 		return appendJSON
 	case c.kind == change.Vector:

@@ -143,7 +143,7 @@ func (d *decoder) readersOf(m *tableMap, r *wire.Reader) ([]valueReader, error) 
 		if what := logged[i].differsFrom(c); what != "" {
 			return nil, mismatch("column %s is %s, but the log gives it %s", c.Name, strings.TrimSpace(c.SQLType+" "+columns[i].Charset), what)
 		}
-		if c.hasLabels() {
+		if logged[i].typed = d.log.config.TypedJSON; c.hasLabels() {
 			readers[i] = logged[i].labelReader(c, d.labelsOf(m.captured, i))
 		} else {
 			readers[i] = logged[i].reader(c)
