@@ -5,8 +5,10 @@ package change
 const (
 	TypedMark = 1
 
-	TypedDate, TypedTime, TypedDateTime = 'D', 'T', 'S'
-	TypedDecimal                        = 'N'
+	TypedDate     = 'D'
+	TypedTime     = 'T'
+	TypedDateTime = 'S'
+	TypedDecimal  = 'N'
 	// TypedDouble is one with more digits than the server's JSON parser reads exactly.
 	TypedDouble = 'F'
 	// TypedBytes comes before a string in base 64.

@@ -25,7 +25,7 @@ func pgKillInside(f *feed, transaction string) {
 	silent := own(testserver.StartProxy(f.db.server.Addr()))(f.t)
 	silent.Freeze()
 	proxy.Retarget(silent.Addr())
-	proxy.CutAfter(40 * rows)
+	proxy.CutOneAfter(40 * rows)
 	f.db.exec(transaction)
 	run.awaitLog("msg=reconnecting", 1).kill()
 	if got := len(f.records()); got <= 1 || got >= rows {

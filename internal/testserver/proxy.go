@@ -18,6 +18,7 @@ type Proxy struct {
 	frozen   bool
 	closed   bool
 	cutAfter int // bytes that the server may still send, or noLimit
+	cutsOne  bool
 }
 
 const noLimit = -1
@@ -57,7 +58,11 @@ func (p *Proxy) Addr() string { return p.listener.Addr().String() }
 func (p *Proxy) Cut() { p.update(p.cut) }
 
 // CutAfter lets n more bytes through from the server, over all connections, and then cuts, once.
-func (p *Proxy) CutAfter(n int) { p.update(func() { p.cutAfter = n }) }
+func (p *Proxy) CutAfter(n int) { p.update(func() { p.cutAfter, p.cutsOne = n, false }) }
+
+// CutOneAfter is CutAfter, but cuts only the connection that has the last byte. A client that is slow to work through
+// those bytes can still use its others for that.
+func (p *Proxy) CutOneAfter(n int) { p.update(func() { p.cutAfter, p.cutsOne = n, true }) }
 
 // Freeze holds back all bytes and closes, on old connections and new, as a network that has gone silent would.
 func (p *Proxy) Freeze() { p.update(func() { p.frozen = true }) }
@@ -121,7 +126,11 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 		n, last := p.admit(l, n, from == l.server)
 		_, writeErr := to.Write(buffer[:n])
 		if last {
-			p.Cut()
+			p.update(func() {
+				if !p.cutsOne {
+					p.cut()
+				}
+			})
 		}
 		if last || readErr != nil || writeErr != nil {
 			return
