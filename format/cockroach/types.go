@@ -52,7 +52,7 @@ func (t *types) mapColumn(c *change.Column) connect.Mapping {
 	case change.Geography:
 		return mapping("struct", "geography", writeGeometry)
 	case change.Vector:
-		return mapping("string", "", writeVector)
+		return mapping("string", "", connect.VectorText('g'))
 	case change.Array:
 		nested := t.inArray
 		t.inArray = true
@@ -138,12 +138,4 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 
 func writeBytes(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 	return append(hex.AppendEncode(append(dst, `"\\x`...), b.Bytes(v)), '"'), nil
-}
-
-func writeVector(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-	floats := b.Bytes(v)
-	if len(floats)%4 != 0 {
-		return dst, connect.ErrMalformed
-	}
-	return append(jsonw.Vector(append(dst, '"'), floats, 'g'), '"'), nil
 }

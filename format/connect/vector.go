@@ -21,6 +21,17 @@ func (mp *Mapper) mapVector(c *change.Column) Mapping {
 	return Mapping{s, writeVector, "[]"}
 }
 
+// VectorText returns the Writer of a vector as one string, with its floats in a format of strconv's.
+func VectorText(format byte) Writer {
+	return func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
+		floats := b.Bytes(v)
+		if len(floats)%4 != 0 {
+			return dst, ErrMalformed
+		}
+		return append(jsonw.Vector(append(dst, '"'), floats, format), '"'), nil
+	}
+}
+
 func writeVector(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
 	floats := b.Bytes(v)
 	if len(floats)%4 != 0 {

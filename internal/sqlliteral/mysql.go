@@ -1,4 +1,4 @@
-// Package sqlliteral writes values into SQL, where they stay values under any setting of the session.
+// Package sqlliteral writes values and names into SQL, where they stay what they are under any setting of the session.
 package sqlliteral
 
 import (

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
@@ -90,11 +91,19 @@ func (l *log) listTables(ctx context.Context) (names []change.TableName, err err
 	return names, err
 }
 
+func (l *log) showCreateTable(ctx context.Context, name change.TableName) (string, error) {
+	rows, err := l.query(ctx, "read the schema of "+name.String(), "show create table "+sqlliteral.MySQLTable(name))
+	if err != nil {
+		return "", err
+	}
+	return rows[0][1], nil
+}
+
 // readTable returns nil for a table that is gone. The server's answer waits for DDL that is already in the
 // log and not yet in the catalogue.
 func (l *log) readTable(ctx context.Context, name change.TableName) (*schema.Table, error) {
 	unknown := &schema.Table{Database: name.Schema, Name: name.Name}
-	rows, err := l.query(ctx, "read the schema of "+name.String(), "show create table "+schema.QuoteTable(name))
+	sql, err := l.showCreateTable(ctx, name)
 	_, refused := errors.AsType[*gomysql.MyError](err)
 	switch {
 	case hasCode(err, gomysql.ER_NO_SUCH_TABLE), hasCode(err, gomysql.ER_BAD_DB_ERROR):
@@ -104,7 +113,7 @@ func (l *log) readTable(ctx context.Context, name change.TableName) (*schema.Tab
 	case err != nil:
 		return nil, err
 	}
-	t, err := schema.FromCatalog(name, rows[0][1], l.isMariaDB())
+	t, err := schema.FromCatalog(name, sql, l.isMariaDB())
 	switch {
 	case err == nil:
 		return t, nil

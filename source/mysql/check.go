@@ -12,7 +12,7 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 )
 
 // Check leaves the tables to Create, which reads them and changes nothing either.
@@ -90,10 +90,10 @@ func (l *log) inspectCatalog(ctx context.Context) (now *dictionary, found change
 func (l *log) account(ctx context.Context) string {
 	rows, err := l.query(ctx, "find the user's account", "select current_user()")
 	if err != nil || !strings.Contains(rows[0][0], "@") {
-		return schema.Quote(l.user)
+		return sqlliteral.MySQLName(l.user)
 	}
 	at := strings.LastIndex(rows[0][0], "@")
-	return schema.Quote(rows[0][0][:at]) + "@" + schema.Quote(rows[0][0][at+1:])
+	return sqlliteral.MySQLName(rows[0][0][:at]) + "@" + sqlliteral.MySQLName(rows[0][0][at+1:])
 }
 
 func deniedError(cause, account string) *change.Problem {
@@ -114,7 +114,7 @@ func (l *log) checkPrivileges(ctx context.Context) error {
 		}
 	}
 	if l.database != "" {
-		_, err := l.query(ctx, "use the URL's database", "use "+schema.Quote(l.database))
+		_, err := l.query(ctx, "use the URL's database", "use "+sqlliteral.MySQLName(l.database))
 		note("SELECT on database "+l.database, err)
 	}
 	if l.keepsLog() {

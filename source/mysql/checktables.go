@@ -11,6 +11,7 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/internal/suggest"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
@@ -43,7 +44,7 @@ func (l *log) checkReading(ctx context.Context, tables []*schema.Table, needed b
 	p := &change.Problem{Kind: "privilege", Warning: !needed}
 	for _, t := range tables {
 		name := t.TableName()
-		if _, err := l.query(ctx, "read table "+name.String(), "select * from "+schema.QuoteTable(name)+" limit 0"); isDenied(err) {
+		if _, err := l.query(ctx, "read table "+name.String(), "select * from "+sqlliteral.MySQLTable(name)+" limit 0"); isDenied(err) {
 			p.Tables = append(p.Tables, name)
 		} else if err != nil && !hasCode(err, gomysql.ER_NO_SUCH_TABLE) {
 			return err
@@ -54,7 +55,7 @@ func (l *log) checkReading(ctx context.Context, tables []*schema.Table, needed b
 	}
 	account := l.account(ctx)
 	for _, name := range p.Tables {
-		p.SQL = append(p.SQL, "GRANT SELECT ON "+schema.QuoteTable(name)+" TO "+account)
+		p.SQL = append(p.SQL, "GRANT SELECT ON "+sqlliteral.MySQLTable(name)+" TO "+account)
 	}
 	p.Cause = "user " + l.user + " may not read " + change.Subject(p.Tables) + ", so it cannot be copied"
 	return p
@@ -72,7 +73,7 @@ func (*log) checkKeys(tables []*schema.Table) error {
 		Cause: change.Subject(names) + " has no key, so its messages have none, and an interrupted copy of it starts again",
 	}
 	for _, name := range names {
-		p.SQL = append(p.SQL, "ALTER TABLE "+schema.QuoteTable(name)+" ADD COLUMN my_row_id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY")
+		p.SQL = append(p.SQL, "ALTER TABLE "+sqlliteral.MySQLTable(name)+" ADD COLUMN my_row_id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY")
 	}
 	return p
 }
@@ -102,13 +103,13 @@ func (l *log) cureCascades(ctx context.Context, tables []*schema.Table) error {
 	p.Cause += " until the application changes those rows itself"
 	p.Advice = "or keep the keys and use `tailrace recopy`, since after this a change that would have cascaded is refused"
 	for _, name := range p.Tables {
-		rows, err := l.query(ctx, "read the schema of "+name.String(), "show create table "+schema.QuoteTable(name))
+		sql, err := l.showCreateTable(ctx, name)
 		if err != nil {
 			return err
 		}
-		for _, key := range foreignKey.FindAllStringSubmatch(rows[0][1], -1) {
+		for _, key := range foreignKey.FindAllStringSubmatch(sql, -1) {
 			if strings.Contains(key[3], "CASCADE") || strings.Contains(key[3], "SET NULL") {
-				p.SQL = append(p.SQL, "ALTER TABLE "+schema.QuoteTable(name)+" DROP FOREIGN KEY "+key[1]+", ADD "+key[2])
+				p.SQL = append(p.SQL, "ALTER TABLE "+sqlliteral.MySQLTable(name)+" DROP FOREIGN KEY "+key[1]+", ADD "+key[2])
 			}
 		}
 	}
@@ -166,8 +167,8 @@ func (l *log) checkPaging(ctx context.Context, t *schema.Table) error {
 	if err != nil {
 		return err
 	}
-	rows, err := l.query(ctx, "read the schema of "+table.String(), "show create table "+schema.QuoteTable(table.TableName))
-	if err == nil && newPaging(&capturedTable{t, table}, schema.LayoutOf(rows[0][1], l.isMariaDB(), t.Key())) == nil {
+	sql, err := l.showCreateTable(ctx, table.TableName)
+	if err == nil && newPaging(&capturedTable{t, table}, schema.LayoutOf(sql, l.isMariaDB(), t.Key())) == nil {
 		return change.Configf("the server cannot seek a range in the key of table %s, so it is only copied whole: leave out --where", table.TableName)
 	}
 	return err
@@ -184,7 +185,7 @@ func (l *log) compile(ctx context.Context, table change.TableName, where string)
 		return err
 	}
 	defer r.link.bound(ctx)()
-	err := r.link.execute("select 1 from " + schema.QuoteTable(table) + " where true and (" + where + "\n) limit 0")
+	err := r.link.execute("select 1 from " + sqlliteral.MySQLTable(table) + " where true and (" + where + "\n) limit 0")
 	if myErr, _ := errors.AsType[*gomysql.MyError](err); hasCode(err, gomysql.ER_NO_SUCH_TABLE) || hasCode(err, gomysql.ER_NO_DB_ERROR) {
 		return badCondition(r.copy, fmt.Errorf("%s: name any other table with its database", myErr.Message))
 	}

@@ -13,8 +13,8 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
-	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
 // conn is an authenticated connection.
@@ -129,13 +129,13 @@ func (s *Source) explain(ctx context.Context, doing string, err error) error {
 		return change.Configf("%s: %w: check the user, and give the right password in the URL or MYSQL_PWD; "+
 			"an account that requires TLS also needs ssl-mode or ssl-cert to match", doing, myErr)
 	case gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, gomysql.ER_DBACCESS_DENIED_ERROR, gomysql.ER_TABLEACCESS_DENIED_ERROR, gomysql.ER_COLUMNACCESS_DENIED_ERROR:
-		p := deniedError(fmt.Sprintf("%s: %s", doing, myErr), schema.Quote(s.user))
+		p := deniedError(fmt.Sprintf("%s: %s", doing, myErr), sqlliteral.MySQLName(s.user))
 		p.Reason = myErr
 		return p
 	case errAccountLocked, errMariaDBAccountLocked:
-		return change.Configf("%s: %w: run ALTER USER %s ACCOUNT UNLOCK", doing, myErr, schema.Quote(s.user))
+		return change.Configf("%s: %w: run ALTER USER %s ACCOUNT UNLOCK", doing, myErr, sqlliteral.MySQLName(s.user))
 	case gomysql.ER_MUST_CHANGE_PASSWORD, errPasswordExpired:
-		return change.Configf("%s: %w: give the user a new one with ALTER USER %s IDENTIFIED BY", doing, myErr, schema.Quote(s.user))
+		return change.Configf("%s: %w: give the user a new one with ALTER USER %s IDENTIFIED BY", doing, myErr, sqlliteral.MySQLName(s.user))
 	case gomysql.ER_HOST_NOT_PRIVILEGED:
 		return change.Configf("%s: %w: create the user for this host", doing, myErr)
 	case gomysql.ER_BAD_DB_ERROR, gomysql.ER_WRONG_DB_NAME:

@@ -40,12 +40,8 @@ type storage struct {
 	transactional bool
 }
 
-func (l *log) Tables(ctx context.Context) (names []change.TableName, err error) {
-	for _, t := range l.capturedIn(l.live.known) {
-		if t.Role == "" {
-			names = append(names, t.TableName())
-		}
-	}
+func (l *log) Tables(ctx context.Context) ([]change.TableName, error) {
+	names := namesWhere(l.capturedIn(l.live.known), func(t *schema.Table) bool { return t.Role == "" })
 	return names, l.checkSeesAll(ctx, l.live.known)
 }
 
@@ -78,9 +74,9 @@ func (l *log) checkSeesAll(ctx context.Context, known *dictionary) error {
 		if known.Table(name) != nil || l.tables.Excludes(l.fold(name)) {
 			continue
 		}
-		switch _, err := l.query(ctx, "list the tables", "select 1 from "+schema.QuoteTable(name)+" limit 0"); {
+		switch _, err := l.query(ctx, "list the tables", "select 1 from "+sqlliteral.MySQLTable(name)+" limit 0"); {
 		case hasCode(err, gomysql.ER_TABLEACCESS_DENIED_ERROR), hasCode(err, gomysql.ER_DBACCESS_DENIED_ERROR):
-			scope := schema.Quote(database) + ".*"
+			scope := sqlliteral.MySQLName(database) + ".*"
 			if name.Schema != database {
 				scope = "*.*"
 			}
@@ -103,7 +99,7 @@ func (l *log) Describe(ctx context.Context, name change.TableName) (*change.Copy
 	case t == nil:
 		return nil, change.ErrGone
 	}
-	rows, err := l.query(ctx, "read its schema", "show create table "+schema.QuoteTable(name))
+	rows, err := l.query(ctx, "read its schema", "show create table "+sqlliteral.MySQLTable(name))
 	if err != nil {
 		return nil, l.staleIfGone(name, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
@@ -65,7 +66,7 @@ func (d *dictionary) entry(name change.TableName) (key string, value []byte) {
 	if name.Name == "" {
 		return databasePrefix + name.Schema, marshal(d.Database(name.Schema))
 	}
-	return tablePrefix + schema.QuoteTable(name), marshal(d.Table(name))
+	return tablePrefix + sqlliteral.MySQLTable(name), marshal(d.Table(name))
 }
 
 // entries returns the header and the schemas.

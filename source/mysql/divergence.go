@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
@@ -184,7 +185,7 @@ func (d *decoder) setVacated(name change.TableName, vacated bool) {
 	if name = d.log.fold(name); vacated && len(d.known.vacated) >= mostVacated {
 		name = change.TableName{}
 	}
-	switch key := vacatedPrefix + schema.QuoteTable(name); {
+	switch key := vacatedPrefix + sqlliteral.MySQLTable(name); {
 	case d.known.vacated[name] == vacated:
 	case vacated:
 		d.known.vacated[name] = true

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
@@ -67,7 +68,7 @@ func (d *decoder) settleLabels(e *event) {
 
 // lookUpLabel reads a label from a row that has it.
 func (d *decoder) lookUpLabel(t *schema.Table, c *change.Column, place int) (string, error) {
-	name, table := schema.Quote(c.Name), t.TableName()
+	name, table := sqlliteral.MySQLName(c.Name), t.TableName()
 	if d.log.offline {
 		return "", fmt.Errorf("a ? in label %d of column %s of %s may stand for an emoji, and %w: write the label as it is in a file for "+
 			"--with schema=FILE, and give --with schema.position too", place+1, c.Name, table, errNoServer)
@@ -76,7 +77,7 @@ func (d *decoder) lookUpLabel(t *schema.Table, c *change.Column, place int) (str
 	if c.Type == change.Set {
 		condition = fmt.Sprint(" & ", uint64(1)<<place)
 	}
-	rows, lookUpErr := d.log.query(d.ctx, "read a label", "select "+name+", cast("+name+" + 0 as unsigned) from "+schema.QuoteTable(table)+" where "+name+condition+" limit 1")
+	rows, lookUpErr := d.log.query(d.ctx, "read a label", "select "+name+", cast("+name+" + 0 as unsigned) from "+sqlliteral.MySQLTable(table)+" where "+name+condition+" limit 1")
 	// The row has today's labels, so there must be no DDL between.
 	same, err := d.log.untouched(d.ctx, &reading{tables: []*schema.Table{t}}, d.Position(), d.txn.Order)
 	if err == nil && len(same.tables) == 0 {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
-	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
 // lookup is the reading of one row.
@@ -49,7 +48,7 @@ func (l *log) LookUp(ctx context.Context, b *change.Batch, table *change.Table, 
 		switch {
 		case hasCode(err, gomysql.ER_BAD_FIELD_ERROR):
 			var columns [][]string
-			if columns, err = l.query(ctx, doing, "show columns from "+schema.QuoteTable(table.TableName)); err == nil && !q.keep(columns) {
+			if columns, err = l.query(ctx, doing, "show columns from "+sqlliteral.MySQLTable(table.TableName)); err == nil && !q.keep(columns) {
 				return nil
 			}
 		case err == nil && (len(found.rows) != 1 || q.fill(found.fields, found.rows[0])):
@@ -89,10 +88,10 @@ func (q *lookup) sql() string {
 			list = append(list, string(types)+")")
 		}
 	}
-	sql := fmt.Appendf(nil, "select %s from %s where true", strings.Join(list, ", "), schema.QuoteTable(q.table.TableName))
+	sql := fmt.Appendf(nil, "select %s from %s where true", strings.Join(list, ", "), sqlliteral.MySQLTable(q.table.TableName))
 	for _, i := range q.table.Key {
 		c := &q.table.Columns[i]
-		sql = sqlliteral.MySQL(fmt.Appendf(sql, " and %s = ", schema.Quote(c.Name)), q.batch, c, q.image[i])
+		sql = sqlliteral.MySQL(fmt.Appendf(sql, " and %s = ", sqlliteral.MySQLName(c.Name)), q.batch, c, q.image[i])
 	}
 	return string(sql) + " limit 2" // the key may no longer be one
 }

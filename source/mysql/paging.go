@@ -73,7 +73,7 @@ func (p paging) String() string {
 	words := make([]string, len(p))
 	for i, part := range p {
 		t := typeOf(part.SQLType)
-		words[i] = fmt.Sprintf("%s %s unsigned=%t %d/%d %q %s %s descending=%t", schema.Quote(part.Name), t.name, t.kind == change.Uint,
+		words[i] = fmt.Sprintf("%s %s unsigned=%t %d/%d %q %s %s descending=%t", sqlliteral.MySQLName(part.Name), t.name, t.kind == change.Uint,
 			part.Precision+part.Length, part.Scale, part.Labels, part.charset.Name, part.Collation, part.Descending)
 	}
 	return strings.Join(words, ", ")
@@ -89,9 +89,9 @@ func (k *keyPart) isNumbered() bool { return k.Labels != nil || k.Type == change
 
 func (k *keyPart) expression() string {
 	if k.isNumbered() {
-		return "cast(" + schema.Quote(k.Name) + " + 0 as unsigned)"
+		return "cast(" + sqlliteral.MySQLName(k.Name) + " + 0 as unsigned)"
 	}
-	return schema.Quote(k.Name)
+	return sqlliteral.MySQLName(k.Name)
 }
 
 func (p paging) selectList() string {
@@ -105,7 +105,7 @@ func (p paging) selectList() string {
 func (p paging) orderBy(backwards bool) string {
 	list := make([]string, len(p))
 	for i, part := range p {
-		if list[i] = schema.Quote(part.Name); part.Descending != backwards {
+		if list[i] = sqlliteral.MySQLName(part.Name); part.Descending != backwards {
 			list[i] += " desc"
 		}
 	}
@@ -154,7 +154,7 @@ func (p paging) within(r change.KeyRange) string {
 // beyond selects the keys after one, or else those up to it.
 func (p paging) beyond(key *wire.Reader, after bool) string {
 	k, cell := &p[0], key.Take(int(key.Little(keyLengthSize)))
-	name, value := schema.Quote(k.Name), k.literal(cell)
+	name, value := sqlliteral.MySQLName(k.Name), k.literal(cell)
 	differs := k.compare(name, value, littleEndian(cell), after != k.Descending)
 	switch {
 	case len(p) > 1:

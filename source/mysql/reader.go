@@ -8,7 +8,7 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 )
 
 // tableReader is a change.TableReader. A chunk takes three round trips: to open its snapshot, to prepare and to execute.
@@ -80,9 +80,9 @@ func (r *tableReader) refusal(ctx context.Context, cause error) error {
 }
 
 func (r *tableReader) from(keys change.KeyRange) string {
-	sql := " from " + schema.QuoteTable(r.copy.Table.TableName)
+	sql := " from " + sqlliteral.MySQLTable(r.copy.Table.TableName)
 	if r.plan.paging != nil {
-		sql += " force index (" + schema.Quote(r.plan.index) + ")"
+		sql += " force index (" + sqlliteral.MySQLName(r.plan.index) + ")"
 	}
 	return sql + " where " + r.plan.paging.within(keys)
 }

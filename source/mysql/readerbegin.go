@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
@@ -58,7 +59,7 @@ func (r *tableReader) Begin(ctx context.Context, c *change.Copy) (change.Snapsho
 // open makes one attempt, in one round trip.
 func (r *tableReader) open(cursor uint64, probes []probe) (opened bool, err error) {
 	var definition string
-	table, plan := schema.QuoteTable(r.copy.Table.TableName), r.plan
+	table, plan := sqlliteral.MySQLTable(r.copy.Table.TableName), r.plan
 	if r.window = (window{start: cursor}); !plan.transactional && (plan.paging == nil || !plan.unlocked.Load()) {
 		probes = append(probes, r.unlockedProbe())
 	}
@@ -134,7 +135,7 @@ func (r *tableReader) narrowing() []probe {
 // That is after it is logged. An insert that is logged after a keyed copy has begun needs no chunk to have it.
 func (r *tableReader) unlockedProbe() probe {
 	name := r.copy.Table.TableName
-	return probe{"show open tables from " + schema.Quote(name.Schema) + " where In_use > 0", func(rows [][]string) bool {
+	return probe{"show open tables from " + sqlliteral.MySQLName(name.Schema) + " where In_use > 0", func(rows [][]string) bool {
 		return !slices.ContainsFunc(rows, func(row []string) bool { return r.foldText(row[1]) == r.foldText(name.Name) })
 	}}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 )
 
 // rowReader turns one table's binary rows into images.
@@ -55,7 +55,7 @@ func newRowReader(plan *copyPlan, mariaDB bool) *rowReader {
 	r.plain = len(r.expressions)
 	for i := range r.columns {
 		if c := &r.columns[i]; c.document != nil {
-			c.types, r.expressions = len(r.expressions), append(r.expressions, typesWithin(schema.QuoteTable(r.table.TableName)+"."+c.expressions[0]))
+			c.types, r.expressions = len(r.expressions), append(r.expressions, typesWithin(sqlliteral.MySQLTable(r.table.TableName)+"."+c.expressions[0]))
 		}
 	}
 	return r

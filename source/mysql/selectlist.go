@@ -8,9 +8,9 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 	"github.com/tailrace-cdc/tailrace/source/mysql/charset"
-	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
 // selectedColumn is how a query reads a column so that its value is the one that the log would give.
@@ -30,7 +30,7 @@ type selectedColumn struct {
 const binaryCollation = 63
 
 func selectColumn(c *change.Column, mariaDB bool) selectedColumn {
-	t, name, parser := typeOf(c.SQLType), schema.Quote(c.Name), c.Parser()
+	t, name, parser := typeOf(c.SQLType), sqlliteral.MySQLName(c.Name), c.Parser()
 	s := selectedColumn{
 		expressions: []string{name},
 		fits:        t.fitsField,

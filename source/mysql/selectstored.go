@@ -2,15 +2,15 @@ package mysql
 
 import (
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 	"github.com/tailrace-cdc/tailrace/source/mysql/charset"
-	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
 // selectStored is selectColumn for binary rows whose text is left in its columns' character sets. The server then
 // converts next to nothing.
 func selectStored(c *change.Column, set *charset.Charset, mariaDB bool) selectedColumn {
-	s, name := selectColumn(c, mariaDB), schema.Quote(c.Name)
+	s, name := selectColumn(c, mariaDB), sqlliteral.MySQLName(c.Name)
 	switch c.Type {
 	case change.Int:
 		s.parse = func(_ *change.Batch, cells [][]byte) (change.Value, bool) {

@@ -11,6 +11,7 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
@@ -39,8 +40,8 @@ func (d *decoder) selfDescribed(name change.TableName, r wire.Reader) *schema.Ta
 		if !c.nullable {
 			spelling += " NOT"
 		}
-		if definitions = append(definitions, schema.Quote(string(c.name))+" "+spelling+" NULL"); c.keyPart > 0 {
-			key[c.keyPart] = schema.Quote(string(c.name))
+		if definitions = append(definitions, sqlliteral.MySQLName(string(c.name))+" "+spelling+" NULL"); c.keyPart > 0 {
+			key[c.keyPart] = sqlliteral.MySQLName(string(c.name))
 		}
 	}
 	var parts []string

@@ -57,11 +57,8 @@ const mostTablesAhead = 256
 
 func (c *copyPlans) forget() { c.ahead, c.given = nil, nil }
 
-func (l *log) Tables(context.Context) (names []change.TableName, _ error) {
-	for _, r := range l.planner.listing.named() {
-		names = append(names, r.name())
-	}
-	return names, nil
+func (l *log) Tables(context.Context) ([]change.TableName, error) {
+	return tableNames(l.planner.listing.named()), nil
 }
 
 func (l *log) List(ctx context.Context) (tables []*change.Table, _ error) {

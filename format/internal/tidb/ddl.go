@@ -5,6 +5,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 )
 
 // DDL is a schema change or a truncate. Its Statement is MySQL's, and never empty.
@@ -16,7 +17,7 @@ type DDL struct {
 
 // ddlOf returns nil for a statement that is about no table or database, such as FLUSH.
 func ddlOf(server string, row *change.Row) *DDL {
-	d, name := &DDL{Table: row.Table, Truncate: row.Op == change.Truncate}, quoteTable(row.Table.TableName)
+	d, name := &DDL{Table: row.Table, Truncate: row.Op == change.Truncate}, sqlliteral.MySQLTable(row.Table.TableName)
 	if d.Truncate {
 		d.Statement = "TRUNCATE TABLE " + name
 		return d
@@ -33,7 +34,7 @@ func ddlOf(server string, row *change.Row) *DDL {
 	case d.Statement != "":
 		d.Statement = strings.TrimSuffix(d.Statement, " START TRANSACTION") // which MySQL adds for CREATE TABLE … SELECT
 	case d.Previous.Name != "":
-		d.Statement = "RENAME TABLE " + quoteTable(d.Previous) + " TO " + name
+		d.Statement = "RENAME TABLE " + sqlliteral.MySQLTable(d.Previous) + " TO " + name
 	case d.Kind == change.DropTable:
 		d.Statement = "DROP TABLE " + name
 	case d.Kind == change.CreateTable:
@@ -50,21 +51,17 @@ func definition(server string, table *change.Table) string {
 	var parts, key []string
 	for i := range table.Columns {
 		c := &table.Columns[i]
-		part := quote(c.Name) + " " + TypeOf(server, c).Full()
+		part := sqlliteral.MySQLName(c.Name) + " " + TypeOf(server, c).Full()
 		if !c.Nullable {
 			part += " NOT NULL"
 		}
 		parts = append(parts, part)
 	}
 	for _, i := range table.Key {
-		key = append(key, quote(table.Columns[i].Name))
+		key = append(key, sqlliteral.MySQLName(table.Columns[i].Name))
 	}
 	if key != nil {
 		parts = append(parts, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
 	}
 	return "(" + strings.Join(parts, ", ") + ")"
 }
-
-func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
-
-func quoteTable(name change.TableName) string { return quote(name.Schema) + "." + quote(name.Name) }

@@ -47,7 +47,7 @@ func TypeOf(server string, c *change.Column) Type {
 		t.Arguments = "1"
 	case (c.Type == change.Int || c.Type == change.Uint) && c.Declared.Length != nil: // a width, by which consumers tell a boolean
 		t.Arguments = strconv.Itoa(*c.Declared.Length)
-	case c.Type == change.Text && !strings.HasSuffix(name, "char") && !strings.HasSuffix(name, "text"):
+	case c.Type == change.Text && !t.IsText():
 		return Type{Name: longText}
 	case c.Type == change.Bytes && !strings.HasSuffix(name, "binary") && !strings.HasSuffix(name, "blob"):
 		return Type{Name: longBlob}

@@ -10,7 +10,7 @@ import (
 func TextWriter(server string, c *change.Column) connect.Writer {
 	switch {
 	case c.Type == change.Vector:
-		return writeVector
+		return connect.VectorText('f')
 	case c.Type == change.TimeTZ:
 		return writeZonedTime
 	case c.Type == change.JSON && server == change.MySQL:
@@ -39,14 +39,6 @@ func appendSpaced(dst, document []byte) []byte {
 		}
 	}
 	return append(dst, document[start:]...)
-}
-
-func writeVector(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-	floats := b.Bytes(v)
-	if len(floats)%4 != 0 {
-		return dst, connect.ErrMalformed
-	}
-	return append(jsonw.Vector(append(dst, '"'), floats, 'f'), '"'), nil
 }
 
 func writeZonedTime(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {

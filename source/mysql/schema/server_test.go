@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
@@ -83,7 +84,7 @@ func describe(t *Table) string {
 // compare checks a table against SHOW CREATE TABLE and, since the same parser reads that, against information_schema.
 func (w *twin) compare(sql string, t *Table) {
 	w.t.Helper()
-	shown := w.rows("show create table " + QuoteTable(t.TableName()))[0][1]
+	shown := w.rows("show create table " + sqlliteral.MySQLTable(t.TableName()))[0][1]
 	want, err := FromCatalog(t.TableName(), shown, w.session.MariaDB)
 	if err != nil || describe(t) != describe(want) {
 		w.t.Errorf("after %s: %v\n got: %s\nwant: %s\n%s", sql, err, describe(t), describe(want), shown)

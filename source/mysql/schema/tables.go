@@ -3,9 +3,9 @@ package schema
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 )
 
 // FromCatalog reads what SHOW CREATE TABLE says.
@@ -180,7 +180,7 @@ func (s *statement) dropTables() {
 	for more := true; more; more = s.take(",") {
 		name := s.table()
 		if t := s.catalog.Table(name); t == nil || t.Role != Sequence {
-			s.note(change.DropTable, name, nil).Statement = verb + QuoteTable(name)
+			s.note(change.DropTable, name, nil).Statement = verb + sqlliteral.MySQLTable(name)
 		}
 		s.catalog.remove(name)
 	}
@@ -218,9 +218,3 @@ func (s *statement) changeIndexes(a *alteration) {
 		s.note(change.AlterTable, t.TableName(), t).Restatement = a.restates(t, true)
 	}
 }
-
-// Quote makes a name safe in SQL.
-func Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
-
-// QuoteTable is Quote for a table with its database.
-func QuoteTable(t change.TableName) string { return Quote(t.Schema) + "." + Quote(t.Name) }
