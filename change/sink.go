@@ -143,6 +143,17 @@ type Delivery struct {
 	// Ack says, from any goroutine and in any order, that a commit would now make the batch durable. The mark is
 	// the sink's own, such as a file's length. A failed write is never acknowledged: the writer dies instead.
 	Ack func(mark Mark)
+	// Reject reports, from any goroutine and before the Ack, what the sink can never take. If it returns nil, that is
+	// safe among the dead letters, and the writer goes on without it. Otherwise the writer must die with its error.
+	Reject func(Rejection) error
+}
+
+// Rejection is a refusal that is about one row or message, and that no retry can cure. One that would meet every row
+// alike, such as a missing privilege or a full disk, is an error instead.
+type Rejection struct {
+	// Row and Message count, from 1, to one of the delivery's. A sink sets the one that it reads.
+	Row, Message int
+	Reason       error
 }
 
 // Mark is a sink's note of how far it has written.

@@ -3,6 +3,7 @@ package e2e
 import (
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -36,7 +37,7 @@ func TestBadUsageNamesTheFixAndNoPassword(t *testing.T) {
 		"run " + pg + " --to file:x":                            "give --name",
 		"run " + pg + " --name a --to kafka:u:hunter2@b":        "kafka://host:port",
 		"run " + pg + " --name a --to kafka://u:1/hunter2@b/c":  "percent-encode",
-		"run " + pg + " --name a --to s3://u:hunter2@b":         "use -, file:PATH or kafka://",
+		"run " + pg + " --name a --to ftp://u:hunter2@b":        "is not a sink",
 		"run " + pg + " --name ../a":                            "letters, digits",
 		"run " + pg + " --format avro":                          "is not available: use json",
 		"run " + pg + " --tables orders":                        "*.orders",
@@ -84,8 +85,13 @@ func TestLaterRunsIgnoreStart(t *testing.T) {
 }
 
 func TestTheManualListsEveryOption(t *testing.T) {
-	manual, err := os.ReadFile("../docs/reference.md")
+	pages, err := filepath.Glob("../docs/sinks/*.md")
 	must(t, err)
+	var manual []byte
+	for _, page := range append(pages, "../docs/reference.md", "../docs/kafka-source.md", "../docs/verify.md") {
+		text, _ := os.ReadFile(page)
+		manual = append(manual, text...)
+	}
 	_, options, _ := strings.Cut(tailrace(t, nil, "run", "--help").exits(0).stdout.String(), "Options for --with:")
 	options, _, _ = strings.Cut(options, "Flags:")
 	if strings.Count(options, "=") < 10 {
@@ -93,7 +99,7 @@ func TestTheManualListsEveryOption(t *testing.T) {
 	}
 	for line := range strings.Lines(options) {
 		if key, _, found := strings.Cut(strings.TrimSpace(line), "="); found && !strings.Contains(string(manual), "`"+key+"`") {
-			t.Errorf("docs/reference.md lacks %s", key)
+			t.Errorf("the manual lacks %s", key)
 		}
 	}
 }

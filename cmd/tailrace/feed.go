@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,17 +10,13 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
-	"github.com/tailrace-cdc/tailrace/sink/kafka"
-	"github.com/tailrace-cdc/tailrace/sink/lines"
-	"github.com/tailrace-cdc/tailrace/source/mysql"
-	"github.com/tailrace-cdc/tailrace/source/postgres"
 	"github.com/tailrace-cdc/tailrace/transform"
 )
 
 // feedFlags describes a feed. Every verb that acts on one takes them all.
 type feedFlags struct {
-	From   string   `required:"" placeholder:"URL" help:"postgres://user@host:port/db, mysql://user@host:port[/db], or binlog:DIR for archived files."`
-	To     string   `default:"-" placeholder:"URL" help:"- (standard output, the default), file:PATH or kafka://host:port."`
+	From   string   `required:"" placeholder:"URL" help:"${sources}."`
+	To     string   `default:"-" placeholder:"URL" help:"${sinks}. Default: -, which is standard output."`
 	Name   string   `placeholder:"NAME" help:"Names the slot, the state and the topic prefix. Without one the run leaves nothing behind."`
 	Tables []string `sep:"none" placeholder:"GLOBS" help:"Such as 'public.*,!public.tmp_*'. Default: all tables of the URL's database."`
 	Format string   `default:"json" placeholder:"NAME" help:"${formats}. Default: json."`
@@ -43,19 +38,15 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 		return config, err
 	}
 	s := newSettings(chosen, cmp.Or(f.Name, "tailrace"))
-	sourceKind, _, _ := strings.Cut(f.From, "://")
-	sinkKind, _, _ := strings.Cut(f.To, ":")
-	sourceKind = strings.Replace(sourceKind, "postgresql", "postgres", 1)
-	if f.isOffline() {
-		sourceKind = "mysql"
+	source, err := findSource(f.From)
+	if err != nil {
+		return config, err
 	}
-	switch {
-	case sourceKind != "postgres" && sourceKind != "mysql" || sourceKind == f.From:
-		return config, change.Configf("--from is not a source that Tailrace reads: write postgres://user@host:port/db, mysql://user@host:port/db or binlog:DIR")
-	case f.To != "-" && !strings.HasPrefix(f.To, "file:") && !strings.HasPrefix(f.To, "kafka://"):
-		return config, change.Configf("--to is not a sink that Tailrace writes: use -, file:PATH or kafka://host:port")
+	sink, err := findSink(f.To)
+	if err != nil {
+		return config, err
 	}
-	if err := s.apply(f.With, sourceKind, sinkKind); err != nil {
+	if err := s.apply(f.With, source.name, sink.name); err != nil {
 		return config, err
 	}
 	format, err := s.format.build()
@@ -71,7 +62,7 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 	s.kafka.Scope = scope(format, f.Tables, s.format.routes)
 	config = feed.Config{Format: format, Transform: s.transform, Heartbeat: s.heartbeat, Throwaway: f.Name == ""}
 	if f.To != "-" && f.Name == "" && !undoes(config) {
-		return config, change.Configf("a feed to %s needs a name, under which it keeps its place: give --name", sinkKind)
+		return config, change.Configf("a feed to %s needs a name, under which it keeps its place: give --name", sink.name)
 	}
 	if err := f.setWindow(&config); err != nil {
 		return config, err
@@ -83,51 +74,13 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 		return config, err
 	}
 	s.postgres.LooksUpGenerated = s.transform.Unlogged == transform.LookUp && s.transform.Virtual != nil && *s.transform.Virtual && !s.transform.NullVirtual
-	if config.Source, err = f.source(sourceKind, s); err == nil {
-		config.Sink, err = f.sink(sinkKind, s)
+	if config.Source, err = s.sources[source.name].build(f, &config); err == nil {
+		config.Sink, err = s.sinks[sink.name].build(f, &config)
 	}
 	return config, err
 }
 
 func (f *feedFlags) isOffline() bool { return strings.HasPrefix(f.From, "binlog:") }
-
-func filePath(to string) (path string, isFile bool) {
-	path, isFile = strings.CutPrefix(to, "file:")
-	return strings.TrimPrefix(path, "//"), isFile
-}
-
-func (f *feedFlags) source(kind string, s *settings) (change.Source, error) {
-	tables, err := change.ParseSelection(strings.Join(s.tables, ","))
-	if err != nil {
-		return nil, change.Configf("--tables: %w", err)
-	}
-	if kind == "mysql" {
-		c := s.mysql
-		c.URL, c.Tables, c.Timeout = f.From, tables, s.timeout
-		return mysql.New(c)
-	}
-	c := s.postgres
-	c.URL, c.Feed, c.Tables, c.Timeout, c.Logger = f.From, f.Name, tables, s.timeout, slog.Default()
-	return postgres.New(c)
-}
-
-func (f *feedFlags) sink(kind string, s *settings) (change.Sink, error) {
-	if kind == "kafka" {
-		c := s.kafka
-		c.URL, c.Feed, c.Timeout, c.Logger = f.To, f.Name, s.timeout, slog.Default()
-		c.Password = cmp.Or(c.Password, os.Getenv("KAFKA_PASSWORD"))
-		return kafka.New(c)
-	}
-	stateDir, err := f.stateDir()
-	if kind == "-" || err != nil {
-		return &lines.Stream{Out: os.Stdout, Layout: s.lines, StateDir: stateDir}, err
-	}
-	path, _ := filePath(f.To)
-	if path == "" || strings.HasSuffix(path, "/") {
-		return nil, change.Configf("--to %s names no file, and folders are not available yet: write it as file:events.jsonl", f.To)
-	}
-	return lines.File{Path: path, Layout: s.lines, StateDir: stateDir}, nil
-}
 
 // stateDir returns the feed's own folder, or "" for a feed without a name.
 func (f *feedFlags) stateDir() (string, error) {

@@ -55,14 +55,11 @@ func findFormat(name string) (format, error) {
 }
 
 func listFormats(list []format) string {
-	text := list[0].name
-	for i, f := range list[1:] {
-		if i == len(list)-2 {
-			return text + " or " + f.name
-		}
-		text += ", " + f.name
+	var names []string
+	for _, f := range list {
+		names = append(names, f.name)
 	}
-	return text
+	return listChoices(names)
 }
 
 // allOptions returns every option that a feed in this format can have.

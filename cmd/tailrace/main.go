@@ -61,7 +61,8 @@ func execute(arguments []string) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	parser := kong.Must(new(commandLine), kong.Name("tailrace"), kong.BindTo(ctx, (*context.Context)(nil)), kong.WithHyphenPrefixedParameters(true),
-		kong.Vars{"formats": listFormats(formats)}, kong.Description("Change data capture from PostgreSQL, MySQL and MariaDB."))
+		kong.Vars{"formats": listFormats(formats), "sources": listForms(sources), "sinks": listForms(sinks)},
+		kong.Description("Change data capture from PostgreSQL, MySQL and MariaDB."))
 	if len(arguments) == 0 {
 		parser.Stdout, parser.Exit = os.Stderr, func(int) { os.Exit(exitUsage) }
 		arguments = []string{"--help"}

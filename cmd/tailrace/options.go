@@ -31,6 +31,9 @@ type settings struct {
 	timeout   time.Duration
 	copy      copySettings
 	outbox    outboxSettings
+	// sources and sinks have each kind's setup, by its name.
+	sources map[string]setup[change.Source]
+	sinks   map[string]setup[change.Sink]
 	// tables holds the globs of --tables and of any outbox.
 	tables []string
 	// claims says that large records go to a claim check.
@@ -50,6 +53,7 @@ func newSettings(f format, feed string) *settings {
 	s := &settings{lines: lines.Values, kafka: kafka.Config{Compression: "lz4"}, timeout: 30 * time.Second}
 	s.outbox.Config = outbox.Defaults(feed)
 	s.format = f.setUp(s, feed)
+	s.sources, s.sinks = setUpAll(sources, s), setUpAll(sinks, s)
 	return s
 }
 
@@ -68,27 +72,18 @@ type value struct {
 }
 
 func (s *settings) options() []option {
-	return slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.claimOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), s.historyOptions(), []option{
+	options := slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.claimOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), s.historyOptions(), []option{
 		{"lines", "- file", oneOf(&s.lines, lines.Values, lines.Records)},
 		{"timeout", "", duration(&s.timeout)},
-
-		{"publication.name", "postgres", text(&s.postgres.Publication, "NAME")},
-		{"keyless.tables", "postgres", either(&s.postgres.KeylessInserts, "refuse", "inserts")},
-
-		{"dictionary", "mysql", either(&s.mysql.Reread, "keep", "reread")},
-
 		{"delivery", "", either(&s.kafka.AtLeastOnce, "exactly-once", "at-least-once")},
-		{"compression.type", "kafka", oneOf(&s.kafka.Compression, "none", "gzip", "snappy", "lz4", "zstd")},
-		{"topic.creation.default.partitions", "kafka", count(&s.kafka.Partitions)},
-		{"topic.creation.default.replication.factor", "kafka", count(&s.kafka.Replicas)},
-		{"security.protocol", "kafka", oneOf(&s.kafka.Protocol, "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")},
-		{"sasl.mechanism", "kafka", oneOf(&s.kafka.Mechanism, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")},
-		{"sasl.username", "kafka", text(&s.kafka.User, "USER")},
-		{"sasl.password", "kafka", text(&s.kafka.Password, "PASSWORD")},
-		{"ssl.ca.location", "kafka", text(&s.kafka.CAFile, "FILE")},
-		{"ssl.certificate.location", "kafka", text(&s.kafka.CertFile, "FILE")},
-		{"ssl.key.location", "kafka", text(&s.kafka.KeyFile, "FILE")},
 	})
+	for _, kind := range sources {
+		options = append(options, s.sources[kind.name].options...)
+	}
+	for _, kind := range sinks {
+		options = append(options, s.sinks[kind.name].options...)
+	}
+	return options
 }
 
 // apply sets the options of a feed with this source and sink. A key alone means KEY=true.
@@ -103,15 +98,11 @@ func (s *settings) set(with []string, options []option, source, sink string) err
 		if key, text = strings.TrimSpace(key), strings.TrimSpace(text); !hasValue {
 			text = "true"
 		}
-		i := slices.IndexFunc(options, func(o option) bool { return o.match(key, &s.blanks) })
-		if i < 0 {
-			return unknownOptionError(key, options)
+		o, err := s.find(key, options)
+		if err != nil {
+			return err
 		}
-		o := options[i]
-		if only := strings.Fields(o.only); len(only) > 0 && !slices.Contains(only, source) && !slices.Contains(only, sink) {
-			return change.Configf("--with %s applies only to %s: leave it out", key, strings.Join(only, " and "))
-		}
-		err := errBadValue
+		err = errBadValue
 		if hasValue || strings.HasPrefix(o.value.form, "true|false") {
 			err = o.value.set(text)
 		}
@@ -120,12 +111,36 @@ func (s *settings) set(with []string, options []option, source, sink string) err
 		} else if err != nil {
 			return change.Configf("--with %s has a value that it cannot take: write %s=%s", secret.Mask(pair), o.key, o.value.form)
 		}
-		if key == "delivery" && sink == "-" && !s.kafka.AtLeastOnce {
-			return change.Configf("standard output cannot take back what it has written, so it is at-least-once: use --to file:PATH for exactly-once")
+		if key == "delivery" && slices.Contains([]string{"-", "webhook", "nats"}, sink) && !s.kafka.AtLeastOnce {
+			return change.Configf("--to %s cannot take back what it has written, so it is at-least-once: use --to file:PATH for exactly-once", sink)
 		}
 	}
-	s.valuesOnly = (sink == "-" || sink == "file") && s.lines == lines.Values
+	for _, prepare := range []func() error{s.sources[source].prepare, s.sinks[sink].prepare} {
+		if prepare != nil {
+			if err := prepare(); err != nil {
+				return err
+			}
+		}
+	}
 	return s.finishFilters(source)
+}
+
+// find returns the first option of that key which applies to the feed's source or sink.
+func (s *settings) find(key string, options []option) (option, error) {
+	var takers []string
+	for _, o := range options {
+		if o.match(key, &s.blanks) {
+			only := strings.Fields(o.only)
+			if len(only) == 0 || slices.Contains(only, s.source) || slices.Contains(only, s.sink) {
+				return o, nil
+			}
+			takers = append(takers, only...)
+		}
+	}
+	if takers == nil {
+		return option{}, unknownOptionError(key, options)
+	}
+	return option{}, change.Configf("--with %s applies only to %s: leave it out", key, strings.Join(takers, " and "))
 }
 
 // cutOption allows for a salt, which is part of its key and may hold an equals sign.
@@ -186,7 +201,9 @@ func optionsHelp() string {
 			if takers[line] == nil {
 				lines = append(lines, line)
 			}
-			takers[line] = append(takers[line], f)
+			if !slices.ContainsFunc(takers[line], func(taker format) bool { return taker.name == f.name }) {
+				takers[line] = append(takers[line], f)
+			}
 		}
 	}
 	help := "Options for --with:\n"

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"log/slog"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/source/mysql"
+	"github.com/tailrace-cdc/tailrace/source/postgres"
+)
+
+func setUpPostgresSource(s *settings) setup[change.Source] {
+	return setup[change.Source]{
+		options: []option{
+			{"publication.name", "postgres", text(&s.postgres.Publication, "NAME")},
+			{"keyless.tables", "postgres", either(&s.postgres.KeylessInserts, "refuse", "inserts")},
+		},
+		build: func(f *feedFlags, _ *feed.Config) (_ change.Source, err error) {
+			c := s.postgres
+			c.URL, c.Feed, c.Timeout, c.Logger = f.From, f.Name, s.timeout, slog.Default()
+			if c.Tables, err = s.selection(); err != nil {
+				return nil, err
+			}
+			return postgres.New(c)
+		},
+	}
+}
+
+func setUpMySQLSource(s *settings) setup[change.Source] {
+	return setup[change.Source]{
+		options: []option{{"dictionary", "mysql", either(&s.mysql.Reread, "keep", "reread")}},
+		build: func(f *feedFlags, _ *feed.Config) (_ change.Source, err error) {
+			c := s.mysql
+			c.URL, c.Timeout = f.From, s.timeout
+			if c.Tables, err = s.selection(); err != nil {
+				return nil, err
+			}
+			return mysql.New(c)
+		},
+	}
+}
+
+func (s *settings) selection() (change.Selection, error) {
+	tables, err := change.ParseSelection(strings.Join(s.tables, ","))
+	if err != nil {
+		err = change.Configf("--tables: %w", err)
+	}
+	return tables, err
+}
