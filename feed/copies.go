@@ -23,6 +23,8 @@ type copyState struct {
 	Taken []string `json:"taken,omitempty"`
 	// Failed has each table's last copy under a condition, if that was given up.
 	Failed []snapshot.Failure `json:"failed,omitempty"`
+	// Gap says that some of the log was passed over, and that the sink has yet to be mended.
+	Gap bool `json:"gap,omitempty"`
 	// OnlyCopy marks a feed that ends with its copy, and Finished one that has.
 	OnlyCopy bool `json:"only_copy,omitempty"`
 	Finished bool `json:"finished,omitempty"`
