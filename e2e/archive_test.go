@@ -288,6 +288,7 @@ func TestRetentionRemovesALogThatWasCompressedWhileOpen(t *testing.T) {
 	compress(t, filepath.Join(dir, myLogFile(db)), ".gz")
 	db.exec(myInsert(1), "flush binary logs", myInsert(2), "flush binary logs", myInsert(3))
 	archiveAll(db, dir)
+	nextSecond() // MariaDB's times are whole seconds, so nothing of this one is known to be past
 	archiveTo(db, dir, "--until", "caught-up", "--with", "retention=1ms").exits(0)
 	watch(t, "binlog:"+dir).exits(0).prints(ids(3, 3))
 }

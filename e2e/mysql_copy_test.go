@@ -192,12 +192,15 @@ func TestMySQLCopyOutlastsTheServersTimeLimits(t *testing.T) {
 	myExpectOps(f, "keyless:r=1000")
 }
 
+// crawling makes a copy outlast a test, which ends it some other way.
+const crawling = "--with=snapshot.rows.per.second=5"
+
 // myCopyUnderWay returns once a slow copy of the table t has delivered some of its 600 rows.
-func myCopyUnderWay(db *database, prepare func(*feed)) (*feed, *process) {
+func myCopyUnderWay(db *database, prepare func(*feed), flags ...string) (*feed, *process) {
 	db.exec("create table t"+myPairs, db.insertRange("t", 1, 600, "i"))
 	f := myCopyFeed(db, "--with", "snapshot.rows.per.second=200")
 	prepare(f)
-	p := f.attempt().awaitStreaming()
+	p := f.attempt(flags...).awaitStreaming()
 	f.awaitRecords(1)
 	return f, p
 }
@@ -230,7 +233,7 @@ func TestMySQLCopyMeetsDDL(t *testing.T) {
 func TestMySQLCopyOfATableThatIsDroppedIsNotCalledWhole(t *testing.T) {
 	t.Parallel()
 	onBothFamilies(t, func(_ *testing.T, db *database) {
-		_, p := myCopyUnderWay(db, func(*feed) {})
+		_, p := myCopyUnderWay(db, func(*feed) {}, crawling)
 		db.exec("drop table t")
 		p.exits(1, db.name+".t", "dropped")
 	})
@@ -246,7 +249,7 @@ func TestMySQLCopyStopsWithoutItsPrivilegeAndGoesOnWithIt(t *testing.T) {
 			f.attempt().exits(2, "may not see every table of "+db.name+".*", "GRANT SELECT")
 			mySelect(f, db.name+".t,"+db.name+".unseen").attempt().exits(2, db.name+".unseen", "GRANT SELECT")
 			mySelect(f, db.name+".t")
-		})
+		}, crawling)
 		db.exec("revoke select on t from " + user)
 		p.exits(2, db.name+".t", "GRANT SELECT")
 		db.exec("grant select on t to " + user)

@@ -211,7 +211,7 @@ func TestPostgresNamesWhatKeepsItFromReadingAndGoesOnAfterwards(t *testing.T) {
 	db.exec("grant select on t to " + role)
 	f := pgCopying(db, "--with", "publication.name=p", "--with", "snapshot.max.threads=1")
 	f.from = pgURLAs(db, role+":s3cret%2Fpw")
-	run := f.attempt(pgSlowly).awaitStreaming()
+	run := f.attempt(crawling).awaitStreaming()
 	f.awaitRecords(1)
 	db.exec("revoke select on t from " + role)
 	run.exits(2, "public.t", "permission denied", `GRANT SELECT ON "public"."t"`)
@@ -231,14 +231,18 @@ func TestPostgresCopyOutlastsSchemaChangesAndNamesADroppedTable(t *testing.T) {
 			db := pgDatabase(t, "create type mood as enum ('sad')", "create table t (m mood, id int, v int not null, primary key (m, id))",
 				"insert into t select 'sad', i, 2000 - i from generate_series(1, 1000) i")
 			f := pgCopying(db, "--with", "snapshot.max.threads=1")
-			run := f.attempt(pgSlowly).awaitStreaming()
+			pace := pgSlowly
+			if name == "dropped" {
+				pace = crawling
+			}
+			run := f.attempt(pace).awaitStreaming()
 			f.awaitRecords(1)
 			if db.exec(change); name == "dropped" {
 				run.exits(1, "public.t", "dropped")
 				return
 			}
 			run.exits(0)
-			pgExpectRows(f, "t", "select * from t")
+			pgExpectRows(f.catchUp(), "t", "select * from t")
 		})
 	}
 }
