@@ -1,16 +1,21 @@
 package folder
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 )
@@ -40,21 +45,34 @@ func newAzure(u *url.URL) (_ Folder, err error) {
 // azureError leaves out the request's URL, which may hold a token.
 func azureError(err error) error {
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok {
-		return withStatus(answer.StatusCode, errors.New("Azure answers "+answer.ErrorCode))
+		err = errors.New("Azure answers " + answer.ErrorCode)
+		switch bloberror.Code(answer.ErrorCode) {
+		case bloberror.ContainerNotFound:
+			return fmt.Errorf("%w (%w)", ErrNoBucket, err)
+		case bloberror.BlobAlreadyExists:
+			return fmt.Errorf("%w (%w)", fs.ErrExist, err)
+		}
+		return withStatus(answer.StatusCode, err)
 	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		return failure.Err
 	}
 	return err
 }
 
-func (a *azure) List(ctx context.Context) (files []Entry, _ error) {
-	for pages := a.client.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{Prefix: &a.prefix}); pages.More(); {
+func (a *azure) List(ctx context.Context) ([]Entry, error) { return a.list(ctx, a.prefix) }
+
+func (a *azure) Names(ctx context.Context, subfolder string) ([]string, error) {
+	return namesOf(a.list(ctx, a.prefix+subfolder+"/"))
+}
+
+func (a *azure) list(ctx context.Context, prefix string) (files []Entry, _ error) {
+	for pages := a.client.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{Prefix: &prefix}); pages.More(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, azureError(err)
 		}
 		for _, item := range page.Segment.BlobItems {
-			files = append(files, Entry{strings.TrimPrefix(*item.Name, a.prefix), *item.Properties.ContentLength})
+			files = append(files, Entry{strings.TrimPrefix(*item.Name, prefix), *item.Properties.ContentLength})
 		}
 	}
 	return files, nil
@@ -73,4 +91,23 @@ func (a *azure) Put(ctx context.Context, name string, content io.Reader, _ int64
 func (a *azure) Remove(ctx context.Context, name string) error {
 	_, err := a.client.NewBlobClient(a.prefix+name).Delete(ctx, nil)
 	return azureError(err)
+}
+
+func (a *azure) Create(ctx context.Context, name string, content []byte) error {
+	absent := &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)}}
+	_, err := a.client.NewBlockBlobClient(a.prefix+name).Upload(ctx, streaming.NopCloser(bytes.NewReader(content)), &blockblob.UploadOptions{AccessConditions: absent})
+	return azureError(err)
+}
+
+// Move passes the bytes through this machine, since Azure's own copy shows an empty blob until it is done.
+func (a *azure) Move(ctx context.Context, from, to string) error {
+	content, err := a.Open(ctx, from, 0)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if err := a.Put(ctx, to, content, -1); err != nil {
+		return err
+	}
+	return a.Remove(ctx, from)
 }

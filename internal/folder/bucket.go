@@ -1,13 +1,12 @@
 package folder
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -69,6 +68,13 @@ func newBucket(location string) (Folder, error) {
 	if query.Get("use_path_style") == "true" {
 		options.BucketLookup = minio.BucketLookupPath
 	}
+	if u.Scheme == "gs" || server.Hostname() == endpoints["gs"] {
+		transport, err := minio.DefaultTransport(options.Secure)
+		if err != nil {
+			return nil, err
+		}
+		options.Transport = google{transport, options.Creds}
+	}
 	b := &bucket{name: u.Host, prefix: prefixOf(u)}
 	b.client, err = minio.New(server.Host, options)
 	return b, err
@@ -76,25 +82,35 @@ func newBucket(location string) (Folder, error) {
 
 func prefixOf(u *url.URL) string { return strings.TrimPrefix(strings.Trim(u.Path, "/")+"/", "/") }
 
-func sorted(err error) error { return withStatus(minio.ToErrorResponse(err).StatusCode, err) }
-
-func withStatus(status int, err error) error {
-	switch status {
-	case http.StatusNotFound:
-		return fmt.Errorf("%w (%w)", fs.ErrNotExist, err)
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return fmt.Errorf("%w (%w)", fs.ErrPermission, err)
+func sorted(err error) error {
+	answer := minio.ToErrorResponse(err)
+	if answer.Code == minio.NoSuchBucket {
+		return fmt.Errorf("%w (%w)", ErrNoBucket, err)
 	}
-	return err
+	return withStatus(answer.StatusCode, err)
 }
 
-func (b *bucket) List(ctx context.Context) (files []Entry, _ error) {
-	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.prefix}) {
+func (b *bucket) List(ctx context.Context) ([]Entry, error) { return b.list(ctx, b.prefix) }
+
+func (b *bucket) Names(ctx context.Context, subfolder string) ([]string, error) {
+	return namesOf(b.list(ctx, b.prefix+subfolder+"/"))
+}
+
+func namesOf(files []Entry, err error) (names []string, _ error) {
+	for _, file := range files {
+		names = append(names, file.Name)
+	}
+	slices.Sort(names)
+	return names, err
+}
+
+func (b *bucket) list(ctx context.Context, prefix string) (files []Entry, _ error) {
+	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: prefix}) {
 		if object.Err != nil {
 			return nil, sorted(object.Err)
 		}
 		if !strings.HasSuffix(object.Key, "/") {
-			files = append(files, Entry{strings.TrimPrefix(object.Key, b.prefix), object.Size})
+			files = append(files, Entry{strings.TrimPrefix(object.Key, prefix), object.Size})
 		}
 	}
 	return files, ctx.Err()
@@ -116,4 +132,19 @@ func (b *bucket) Put(ctx context.Context, name string, content io.Reader, size i
 
 func (b *bucket) Remove(ctx context.Context, name string) error {
 	return sorted(b.client.RemoveObject(ctx, b.name, b.prefix+name, minio.RemoveObjectOptions{}))
+}
+
+func (b *bucket) Create(ctx context.Context, name string, content []byte) error {
+	options := minio.PutObjectOptions{DisableMultipart: true, DisableContentSha256: true, SendContentMd5: true}
+	options.SetMatchETagExcept("*")
+	_, err := b.client.PutObject(ctx, b.name, b.prefix+name, bytes.NewReader(content), int64(len(content)), options)
+	return sorted(err)
+}
+
+func (b *bucket) Move(ctx context.Context, from, to string) error {
+	_, err := b.client.CopyObject(ctx, minio.CopyDestOptions{Bucket: b.name, Object: b.prefix + to}, minio.CopySrcOptions{Bucket: b.name, Object: b.prefix + from})
+	if err != nil {
+		return sorted(err)
+	}
+	return b.Remove(ctx, from)
 }

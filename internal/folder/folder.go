@@ -5,17 +5,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
-
-	"github.com/google/renameio/v2"
-
-	"github.com/tailrace-cdc/tailrace/internal/statedir"
 )
 
-// Folder holds files. Its errors match fs.ErrNotExist and fs.ErrPermission where those apply.
+// Folder holds files. Its errors match fs.ErrNotExist, fs.ErrExist, fs.ErrPermission and errors.ErrUnsupported where those
+// apply. A name may have slashes.
 type Folder interface {
 	// List leaves out subfolders.
 	List(ctx context.Context) ([]Entry, error)
@@ -24,6 +18,23 @@ type Folder interface {
 	// Put durably replaces a file, so that a reader finds the old one or the new.
 	Put(ctx context.Context, name string, content io.Reader, size int64) error
 	Remove(ctx context.Context, name string) error
+	// Names returns, sorted, those of the files in a subfolder, which need not exist. A short list is of one moment.
+	Names(ctx context.Context, subfolder string) ([]string, error)
+	// Create is Put for a file that must not exist. A store may ignore that condition, so probe it first.
+	// If a reply was lost, the file that exists may be this very one.
+	Create(ctx context.Context, name string, content []byte) error
+	// Move makes a file appear whole under another name, and only then removes the old one.
+	Move(ctx context.Context, from, to string) error
+}
+
+// ReadFile returns a whole file.
+func ReadFile(ctx context.Context, f Folder, name string) ([]byte, error) {
+	file, err := f.Open(ctx, name, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
 }
 
 // Entry is a file.
@@ -46,54 +57,3 @@ func At(location string) (Folder, error) {
 	}
 	return Local(path), nil
 }
-
-// Local is a folder's path.
-type Local string
-
-// Path returns that of a file.
-func (l Local) Path(name string) string { return filepath.Join(string(l), name) }
-
-// List follows links.
-func (l Local) List(context.Context) (files []Entry, _ error) {
-	entries, err := os.ReadDir(string(l))
-	for _, entry := range entries {
-		if info, err := os.Stat(l.Path(entry.Name())); err == nil && !info.IsDir() {
-			files = append(files, Entry{entry.Name(), info.Size()})
-		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	return files, err
-}
-
-// Open implements Folder.
-func (l Local) Open(_ context.Context, name string, offset int64) (io.ReadCloser, error) {
-	file, err := os.Open(l.Path(name))
-	if err == nil {
-		_, err = file.Seek(offset, io.SeekStart)
-	}
-	return file, err
-}
-
-// Put implements Folder.
-func (l Local) Put(_ context.Context, name string, content io.Reader, _ int64) error {
-	dir := filepath.Dir(l.Path(name))
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return err
-	}
-	file, err := renameio.NewPendingFile(l.Path(name), renameio.WithTempDir(dir), renameio.WithPermissions(0o640))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	if _, err := io.Copy(file, content); err != nil {
-		return err
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	return statedir.SyncFolder(dir)
-}
-
-// Remove implements Folder.
-func (l Local) Remove(_ context.Context, name string) error { return os.Remove(l.Path(name)) }
