@@ -22,9 +22,28 @@ type Message struct {
 	// Time is the record's timestamp, in milliseconds since 1970. With 0 it is the time of writing.
 	Time               int64
 	KeyForm, ValueForm Form
+	Role               Role
 	// Row counts, from 1, to the batch's row that gave the message. It is 0 if none did.
 	Row uint32
+	// Txn indexes the batch's Txns, for RoleEnd.
+	Txn uint32
 }
+
+// Role tells apart the messages that one row, or one transaction, can give.
+type Role uint8
+
+// The roles.
+const (
+	// RoleMain is a row's own message or, without a row, a watermark or a heartbeat.
+	RoleMain Role = iota
+	// RoleTombstone follows a delete's own message.
+	RoleTombstone
+	// RoleBegin and RoleEnd mark a transaction's bounds. A begin has the Row that follows it.
+	RoleBegin
+	RoleEnd
+	// RoleEvent is an outbox's event, whose key is not its row's.
+	RoleEvent
+)
 
 // Form says what the bytes of a key or value are, for a sink that writes JSON.
 type Form uint8

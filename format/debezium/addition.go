@@ -90,10 +90,10 @@ func (e *encoder) planAdditions(list []Addition, prefix string) (planned []added
 
 func (e *encoder) renderParts(row *change.Row, op change.Op) {
 	parts := &e.flat.parts
-	parts[topPart] = append(append(append(parts[topPart][:0], `"op":"`...), opLetters[op]), e.times...)
+	parts[topPart] = append(append(append(parts[topPart][:0], `"op":"`...), op.Letter()...), e.times...)
 	parts[transactionPart] = e.appendTransaction(parts[transactionPart][:0], row)
 	parts[sourcePart] = e.appendSource(parts[sourcePart][:0], row)
-	parts[eventPart] = e.appendID(parts[eventPart][:0], &e.plan.names, row, op)
+	parts[eventPart] = e.appendID(parts[eventPart][:0], row)
 }
 
 var jsonNull = []byte("null")

@@ -97,5 +97,5 @@ func (e *encoder) appendAvroChange(dst []byte, row *change.Row, ev event) (_ []b
 	}
 	e.scratch = e.appendTransaction(e.scratch[:0], row)
 	dst, err = w.AppendJSON(e.appendRecodedSource(dst, &w.source, row), &w.rest[transactionField].Type, e.scratch[len(`,"transaction":`):])
-	return append(avro.AppendBytes(dst, opLetters[ev.op:ev.op+1]), w.times...), err
+	return append(avro.AppendBytes(dst, ev.op.Letter()), w.times...), err
 }

@@ -147,7 +147,7 @@ func (e *encoder) startCloudEvent(row *change.Row, op change.Op) *cloudevents.Ev
 	w := e.events
 	next := w.start(e.txn.CommitTime / 1000)
 	if e.config.CloudEvents.Extensions {
-		next.Extensions = e.appendRecodedSource(w.Text(next.Extensions, w.op, opLetters[op:op+1]), &w.source, row)
+		next.Extensions = e.appendRecodedSource(w.Text(next.Extensions, w.op, op.Letter()), &w.source, row)
 		next.Extensions = e.appendTransactionAttributes(next.Extensions, row)
 	}
 	for i, names := range [...]connect.Names{e.notes.Before, e.notes.After, e.notes.LookedUp} {
@@ -217,7 +217,7 @@ func (e *encoder) appendEventID(dst []byte, table *names, row *change.Row, op ch
 		dst = jsonw.Uint(append(append(e.startEventID(dst, ";file:"), txn.File...), ";pos:"...), row.Offset)
 	}
 	dst = append(append(append(dst, ";change:"...), e.batch.Bytes(e.txn.ID)...), ':')
-	return append(jsonw.Uint(append(append(dst, table.inID...), ':'), row.Ordinal), opLetters[op])
+	return append(jsonw.Uint(append(append(dst, table.inID...), ':'), row.Ordinal), op.Letter()...)
 }
 
 // nameInID escapes a table's name so that no other table has the same.

@@ -18,10 +18,6 @@ const (
 	oldKeyHeader = "__debezium.oldkey"
 )
 
-var opLetters = [...]byte{
-	change.Insert: 'c', change.Update: 'u', change.Delete: 'd', change.Truncate: 't', change.Read: 'r', change.DDL: 's', change.Emit: 'm',
-}
-
 type encoder struct {
 	config     Config
 	server     change.Server
@@ -57,8 +53,8 @@ type encoder struct {
 	failed error
 
 	// Memory that is only kept for reuse.
-	txnID, scratch []byte
-	totals         []change.Total
+	id, txnID, scratch []byte
+	totals             []change.Total
 }
 
 // event is a row with its images.
@@ -162,7 +158,7 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 	}
 	m.Headers.End = len(out.Headers)
 	tombstone := m
-	tombstone.Value = change.Range{}
+	tombstone.Value, tombstone.Role = change.Range{}, change.RoleTombstone
 	if !e.config.Readable {
 		e.notes.AddPaddingHeaders(out)
 	}
@@ -229,7 +225,7 @@ func (e *encoder) appendValue(dst []byte, row *change.Row, ev event) (_ []byte, 
 	}
 	switch {
 	case e.config.Readable:
-		dst = e.notes.AppendMembers(e.appendID(dst, &e.plan.names, row, ev.op), `,"json_nulls":`, `,"looked_up":`)
+		dst = e.notes.AppendMembers(e.appendID(dst, row), `,"json_nulls":`, `,"looked_up":`)
 	case e.valuesOnly && e.events == nil:
 		dst = e.notes.AppendInPlaceOfHeaders(dst)
 	}
@@ -244,14 +240,11 @@ func (e *encoder) appendChange(dst []byte, row *change.Row, ev event) (_ []byte,
 		return dst, err
 	}
 	dst = e.appendTransaction(e.appendSource(append(dst, ','), row), row)
-	return append(append(append(dst, `,"op":"`...), opLetters[ev.op]), e.times...), nil
+	return append(append(append(dst, `,"op":"`...), ev.op.Letter()...), e.times...), nil
 }
 
-// appendID names the event by its transaction, table, count within both, and operation, all of which a replay repeats.
-func (e *encoder) appendID(dst []byte, table *names, row *change.Row, op change.Op) []byte {
-	dst, _ = jsonw.String(append(dst, `,"id":`...), e.batch.Bytes(e.txn.ID))
-	dst[len(dst)-1] = ':'
-	dst = append(dst, table.fullName[1:]...)
-	dst[len(dst)-1] = ':'
-	return append(jsonw.Uint(dst, row.Ordinal), opLetters[op], '"')
+func (e *encoder) appendID(dst []byte, row *change.Row) []byte {
+	e.id = e.batch.AppendRowID(e.id[:0], row)
+	dst, _ = jsonw.String(append(dst, `,"id":`...), e.id)
+	return dst
 }

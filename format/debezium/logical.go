@@ -13,7 +13,7 @@ import (
 func (e *encoder) planLogicalMessages() (_ *plan, err error) {
 	const name = "io.debezium.connector.postgresql.Message"
 	p := &plan{table: change.MessageTable, route: route.Route{Topic: e.messageTopic()}, names: namesOf(change.TableName{})}
-	p.fullName, p.inID = []byte(`"message"`), "message"
+	p.inID = "message"
 	optional := *p.table
 	optional.Columns = slices.Clone(optional.Columns)
 	for i := range optional.Columns {

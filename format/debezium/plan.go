@@ -30,13 +30,13 @@ type plan struct {
 
 // names holds a table's names as JSON strings.
 type names struct {
-	schemaName, tableName, fullName []byte
+	schemaName, tableName []byte
 	// inID is the name as a CloudEvent's id has it.
 	inID string
 }
 
 func namesOf(table change.TableName) names {
-	return names{jsonw.Name(nil, table.Schema), jsonw.Name(nil, table.Name), jsonw.Name(nil, table.String()), nameInID(table)}
+	return names{jsonw.Name(nil, table.Schema), jsonw.Name(nil, table.Name), nameInID(table)}
 }
 
 func (e *encoder) planOf(row *change.Row) (*plan, error) {

@@ -41,7 +41,7 @@ func (e *encoder) encodeSchemaChange(row *change.Row) {
 	}
 	dst = append(dst, ']')
 	if e.config.Readable {
-		dst = e.appendID(dst, &names, row, change.DDL)
+		dst = e.appendID(dst, row)
 	}
 	e.send(&e.schemaChanges, database, append(dst, '}'), e.txn.CommitTime/1000, func(id []byte) []byte {
 		return e.appendEventID(id, &names, row, change.DDL)

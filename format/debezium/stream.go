@@ -11,6 +11,8 @@ import (
 type stream struct {
 	topic     string
 	partition change.Partition
+	// role is that of its next message.
+	role change.Role
 	// keyStart ends with the field's name.
 	keyStart, valueStart []byte
 	eventType            []byte
@@ -57,7 +59,10 @@ func (e *encoder) send(s *stream, key, values []byte, millis int64, identify fun
 
 func (e *encoder) trySend(s *stream, key, values []byte, millis int64, identify func([]byte) []byte) (err error) {
 	out := e.out
-	m := change.Message{Topic: s.topic, Partition: s.partition, KeyForm: s.subjects.key.Form(), ValueForm: s.subjects.value.Form()}
+	m := change.Message{Topic: s.topic, Partition: s.partition, Role: s.role, KeyForm: s.subjects.key.Form(), ValueForm: s.subjects.value.Form()}
+	if e.batch.Heartbeat {
+		m.Time = millis // which its id is made of
+	}
 	if s.subjects.value != nil {
 		if values, err = e.avro.Replace(values, len(out.Values), s.subjects.value); err != nil {
 			return err

@@ -55,7 +55,7 @@ func (e *encoder) appendTransaction(dst []byte, row *change.Row) []byte {
 
 func (e *encoder) encodeBegin() {
 	dst := e.startBoundary("BEGIN", e.count.FirstOffset)
-	e.sendBoundary("BEGIN", append(dst, `,"event_count":null,"data_collections":null`...))
+	e.sendBoundary(change.RoleBegin, "BEGIN", append(dst, `,"event_count":null,"data_collections":null`...))
 }
 
 func (e *encoder) encodeEnd() {
@@ -77,7 +77,7 @@ func (e *encoder) encodeEnd() {
 		dst = jsonw.Name(append(jsonw.Comma(dst, i), `{"data_collection":`...), total.Table)
 		dst = append(jsonw.Uint(append(dst, `,"event_count":`...), total.Events), '}')
 	}
-	e.sendBoundary("END", append(dst, ']'))
+	e.sendBoundary(change.RoleEnd, "END", append(dst, ']'))
 }
 
 func (e *encoder) startBoundary(status string, lsn uint64) []byte {
@@ -86,7 +86,8 @@ func (e *encoder) startBoundary(status string, lsn uint64) []byte {
 	return append(append(dst, `","id":`...), e.txnID...)
 }
 
-func (e *encoder) sendBoundary(status string, dst []byte) {
+func (e *encoder) sendBoundary(role change.Role, status string, dst []byte) {
+	e.transactions.role = role
 	millis := e.txn.CommitTime / 1000
 	dst = append(jsonw.Int(append(dst, `,"ts_ms":`...), millis), '}')
 	e.send(&e.transactions, e.txnID, dst, millis, func(id []byte) []byte { return e.identifyBoundary(id, status) })

@@ -51,7 +51,7 @@ func (e *encoder) Encode(b *change.Batch, out *change.Messages) error {
 				return err
 			}
 		}
-		e.rest.finish(&b.Txns[i])
+		e.rest.finish(b, uint32(i))
 	}
 	return e.rest.flush(out)
 }
@@ -74,15 +74,17 @@ func (e *encoder) encodeRow(index int) error {
 	if row.Op == change.Update {
 		return &change.RowError{Row: index, Err: errUpdate}
 	}
-	before := e.out.Extent()
+	before, first := e.out.Extent(), len(e.out.List)
 	err := e.encodeEvent(row)
-	if err == nil {
-		return nil
+	if err != nil {
+		if e.out.CutBack(before); e.config.DeadLetters == "" {
+			return &change.RowError{Row: index, Err: fmt.Errorf("%w; or set such rows aside with --with outbox.dead.letter.topic=TOPIC", err)}
+		}
+		e.encodeDeadLetter(row, err)
 	}
-	if e.out.CutBack(before); e.config.DeadLetters == "" {
-		return &change.RowError{Row: index, Err: fmt.Errorf("%w; or set such rows aside with --with outbox.dead.letter.topic=TOPIC", err)}
+	for i := first; i < len(e.out.List); i++ {
+		e.out.List[i].Row, e.out.List[i].Role = uint32(index+1), change.RoleEvent
 	}
-	e.encodeDeadLetter(row, err)
 	return nil
 }
 

@@ -32,7 +32,11 @@ func Batch(b *change.Batch, out *change.Messages, v Visitor) error {
 				out.List[i].Row = uint32(next + 1)
 			}
 		}
+		first := len(out.List)
 		v.FinishTxn(&b.Txns[txn])
+		for i := first; i < len(out.List); i++ {
+			out.List[i].Txn = uint32(txn)
+		}
 	}
 	return nil
 }
