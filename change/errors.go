@@ -33,3 +33,15 @@ func Configf(format string, args ...any) error {
 
 // ErrOtherLog matches the failure of Log.Translate on a server that does not continue the log.
 var ErrOtherLog = errors.New("its saved position means nothing there")
+
+// ErrLogLost matches the failure of a Stream whose Retainer no longer keeps the log after the feed's position.
+var ErrLogLost = errors.New("the log is lost")
+
+// LogLostf is fmt.Errorf for an error that matches ErrLogLost.
+func LogLostf(format string, args ...any) error {
+	return sortedError{fmt.Errorf(format, args...), ErrLogLost}
+}
+
+// StartAgain is the cure for a gap in the log.
+const StartAgain = "go on from the log's end and mend the sink with `tailrace seek … now --repair`, " +
+	"or run `tailrace drop` and start again, which skips the changes in the gap"

@@ -33,6 +33,19 @@ type Seeker interface {
 	PositionOf(ctx context.Context, text string) (Position, error)
 }
 
+// Mover is a Log whose Waypoints may name only a part of a position.
+type Mover interface {
+	// Move returns the start at a point, with all else as it was. It changes nothing.
+	Move(ctx context.Context, from Start, to Waypoint) (Start, error)
+}
+
+// Retainer is a Source that keeps its log for a feed however far behind that is.
+type Retainer interface {
+	// Cap gives up the log if it has more bytes than the limit, and returns how many it had. That ends any Stream.
+	// With hasCheckpoint, what has the feed's name is known to be the feed's.
+	Cap(ctx context.Context, limit int64, hasCheckpoint bool) (givenUp int64, err error)
+}
+
 // ErrEndOfLog ends the Stream of a log that does not grow, between two transactions.
 var ErrEndOfLog = errors.New("the log has been read to its end")
 

@@ -143,8 +143,8 @@ type Delivery struct {
 	// Ack says, from any goroutine and in any order, that a commit would now make the batch durable. The mark is
 	// the sink's own, such as a file's length. A failed write is never acknowledged: the writer dies instead.
 	Ack func(mark Mark)
-	// Reject reports, from any goroutine and before the Ack, what the sink can never take. If it returns nil, that is
-	// safe among the dead letters, and the writer goes on without it. Otherwise the writer must die with its error.
+	// Reject reports, from any goroutine and before the Ack, what the sink can never take. If it returns nil, the
+	// engine has made a dead letter of it, and the writer goes on without it. Otherwise the writer must die with its error.
 	Reject func(Rejection) error
 }
 

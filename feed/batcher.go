@@ -101,6 +101,10 @@ func (b *batcher) Attach(cursor change.Cursor) error {
 	f.streamed = true
 	f.config.Logger.Info("streaming", "from", cursor.Position().Brief())
 	b.progress.cursor = cursor
+	if f.skipping != nil && f.skipping.isBehind(cursor) {
+		b.failure = errBehind
+		return b.failure
+	}
 	b.applyStops()
 	if b.failure = b.watchRequests(); b.failure != nil {
 		return b.failure
@@ -120,6 +124,10 @@ func (b *batcher) Begin(txn change.Txn, id []byte) error {
 	case b.caughtUp() || b.isPastUntil(&txn):
 		b.moved = true
 		return b.arrive()
+	}
+	if bad := b.pipeline.feed.badRow; bad != nil && b.pipeline.traits.WholeTransactions && bad.txn == string(id) {
+		b.moved = true
+		return bad
 	}
 	if txn.CommitTime >= b.progress.since {
 		b.progress.since = 0
@@ -154,6 +162,9 @@ func (b *batcher) Append(appended change.Row) error {
 	batch, deliver := &b.unit.batch, b.progress.admit(b.tally, row)
 	if bad := b.pipeline.feed.badRow; bad != nil && deliver && bad.is(row, b.progress.txnID) {
 		return b.refuse(row, bad)
+	}
+	if skipping := b.pipeline.feed.skipping; skipping != nil {
+		return b.skip(skipping, row, deliver)
 	}
 	if deliver && row.Table != b.tally.shaped {
 		if err := b.noteShape(row); err != nil {
@@ -273,7 +284,7 @@ func (b *batcher) settled() bool {
 
 // step does the work that is not the log's own.
 func (b *batcher) step() error {
-	if b.failure != nil || !b.settled() {
+	if b.failure != nil || !b.settled() || b.pipeline.feed.skipping != nil {
 		return b.failure
 	}
 	if b.unstepped = 0; b.copying() {

@@ -33,6 +33,7 @@ func (f *Feed) Check(ctx context.Context) (r Report) {
 			r.Sink.Add(unread)
 		}
 	}
+	r.Sink.Add(f.checkDeadLetters(ctx)...)
 	// Without the state, what has the feed's name at the source may well be its own.
 	plan := change.Plan{Begun: s.checkpoint != nil || unread != nil || f.config.Start == StartAtPoint, Reads: f.config.Start == StartSnapshot}
 	if s.started() {

@@ -37,8 +37,16 @@ type checkpoint struct {
 	Stopped map[string]place `json:"stopped,omitempty"`
 	Rewind  *place           `json:"rewind,omitempty"`
 	copyState
+	incidents
 	// Layers lists, for each layer of the source's dictionary, the keys under which its parts are stored.
 	Layers [][]string `json:"layers,omitempty"`
+}
+
+// incidents is the record of what the sink has not been given.
+type incidents struct {
+	Parked int64 `json:"dead_letters,omitempty"`
+	// Seeks holds the latest few.
+	Seeks []Seek `json:"seeks,omitempty"`
 }
 
 // resume is where reading goes on, and so the earliest log that the source must keep.

@@ -20,10 +20,11 @@ const (
 
 // committer saves checkpoints, always in this order: durable in the sink, checkpoint saved, source confirmed.
 type committer struct {
-	log    change.Log
-	writer change.Writer
-	traits change.Traits
-	acks   *ledger
+	confirm func(change.Position)
+	letters *letterBox
+	writer  change.Writer
+	traits  change.Traits
+	acks    *ledger
 
 	mu    sync.Mutex // held during a commit
 	saved stored
@@ -73,9 +74,9 @@ func (c *committer) commitWhenDue(ctx context.Context) error {
 	since, pause := time.Since(c.last), c.traits.CommitPause
 	switch {
 	case c.written == 0:
-		pause = idlePause
+		pause = max(pause, idlePause)
 	case float64(c.written) > floodRate*max(since, pause).Seconds():
-		pause = busyPause
+		pause = max(pause, busyPause)
 	}
 	if since < pause {
 		c.timer = time.After(max(min(pause-since, c.traits.CommitPause), time.Millisecond))
@@ -100,6 +101,13 @@ func (c *committer) commit(ctx context.Context, evenIfEmpty bool) error {
 	if !ok {
 		return nil
 	}
+	if run.parked > 0 {
+		if err := c.letters.commit(ctx); err != nil {
+			return err
+		}
+	}
+	run.checkpoint.incidents = c.saved.checkpoint.incidents
+	run.checkpoint.Parked += run.parked
 	next, entries := c.saved.next(run.checkpoint, run.dictionary)
 	if run.empty && bytes.Equal(entries[0].Value, c.saved.checkpoint.entry().Value) {
 		return nil
@@ -108,6 +116,6 @@ func (c *committer) commit(ctx context.Context, evenIfEmpty bool) error {
 		return err
 	}
 	c.saved, c.last = next, time.Now()
-	c.log.Confirm(next.checkpoint.resume().Position)
+	c.confirm(next.checkpoint.resume().Position)
 	return nil
 }

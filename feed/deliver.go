@@ -104,9 +104,10 @@ func (p *pipeline) write(u *unit) error {
 		p.rowBudget.Release(rows)
 		p.messageBudget.Release(messages)
 	}
+	reject := func(r change.Rejection) error { return p.reject(u, receipt, r) }
 	if empty {
 		ack(change.Mark{})
-	} else if err := p.writer.Write(p.ctx, change.Delivery{Batch: &u.batch, Messages: &u.messages, Ack: ack}); err != nil {
+	} else if err := p.writer.Write(p.ctx, change.Delivery{Batch: &u.batch, Messages: &u.messages, Ack: ack, Reject: reject}); err != nil {
 		return err
 	}
 	return p.committer.wrote(p.ctx, size, midTransaction)

@@ -16,6 +16,11 @@ func (f *Feed) Drop(ctx context.Context) error {
 	if err := f.config.Sink.Drop(ctx); err != nil {
 		return err
 	}
+	if letters := f.config.DeadLetters; letters != nil {
+		if err := letters.Sink.Drop(ctx); err != nil {
+			return err
+		}
+	}
 	switch saved, err := openCheckpoint(sealed); {
 	case sealed == nil:
 		f.config.Logger.Warn("found no checkpoint to remove: if the feed has one, give the --name, --to and --state that it ran with")

@@ -25,6 +25,10 @@ type Config struct {
 	Format    change.Format
 	Sink      change.Sink
 	Transform transform.Config
+	// DeadLetters, unless it is nil, takes what the sink rejects.
+	DeadLetters *DeadLetters
+	// LogCap, unless it is 0, is the most bytes of log that a change.Retainer may keep for the feed.
+	LogCap int64
 	// Heartbeat, unless it is 0, is the time between two heartbeat batches.
 	Heartbeat time.Duration
 	// Throwaway says that the feed has no state, and so cannot read anything twice.
@@ -76,8 +80,13 @@ type Feed struct {
 	// streamed is set once the settings have proved right. Only after that is a lost connection retried.
 	streamed bool
 	// badRow is where a run stops that reads again up to a row that cannot be encoded.
-	badRow  *badRow
-	stopped atomic.Pointer[[]change.TableName]
+	badRow *badRow
+	// skipping is set for the run that a seek makes.
+	skipping *skipping
+	// lostLog says that the next connection is to begin at the log's end.
+	lostLog       bool
+	hasCheckpoint atomic.Bool
+	stopped       atomic.Pointer[[]change.TableName]
 }
 
 // New returns a feed that is ready to Run.
@@ -113,14 +122,9 @@ func (f *Feed) Run(ctx context.Context) error {
 	if f.config.Once {
 		proved = new(false)
 	}
-	err := retry.WhileTransient(ctx, f.config.Logger, proved, func() error {
-		err := f.runOnce(ctx)
-		if bad, ok := errors.AsType[*badRow](err); ok && !bad.alone && f.badRow == nil && ctx.Err() == nil {
-			f.badRow = bad
-			return f.runOnce(ctx)
-		}
-		return err
-	})
+	stopCapping := f.capLog(ctx)
+	err := retry.WhileTransient(ctx, f.config.Logger, proved, func() error { return f.attempt(ctx) })
+	stopCapping()
 	switch {
 	case err == nil && f.config.OnlyCopy && !f.config.Throwaway:
 		return f.config.Source.Drop(ctx, true)
@@ -128,6 +132,23 @@ func (f *Feed) Run(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// attempt runs the feed, and again at once after a failure that the next connection can get round, or get nearer to.
+func (f *Feed) attempt(ctx context.Context) error {
+	for {
+		err := f.runOnce(ctx)
+		switch bad, isBad := errors.AsType[*badRow](err); {
+		case ctx.Err() != nil:
+			return err
+		case isBad && !bad.alone && (f.badRow == nil || !bad.same(f.badRow)):
+			f.badRow = bad
+		case errors.Is(err, change.ErrLogLost) && f.config.LogCap > 0 && !f.lostLog:
+			f.lostLog = true
+		default:
+			return err
+		}
+	}
 }
 
 // runOnce runs one pair of connections. Each pair starts from the sink's own state, so that the outcome of a commit
@@ -183,11 +204,21 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 	if err := saved.checkpoint.translate(ctx, log); err != nil {
 		return err
 	}
+	if f.hasCheckpoint.Store(true); f.lostLog {
+		if saved, err = f.passLostLog(ctx, log, writer, saved); err != nil {
+			return err
+		}
+	}
 	if f.config.UntilCaughtUp && f.goal.end == "" {
 		f.goal.time = time.Now()
 		if f.goal.end, err = log.End(ctx); err != nil {
 			return err
 		}
 	}
-	return newPipeline(f, log, writer, saved).run(ctx)
+	letters, err := f.openDeadLetters(ctx, log.Server())
+	if err != nil {
+		return err
+	}
+	defer letters.close()
+	return newPipeline(f, log, writer, letters, saved).run(ctx)
 }

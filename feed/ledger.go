@@ -13,6 +13,8 @@ type receipt struct {
 	dictionary     change.Dictionary
 	mark           change.Mark
 	midTransaction bool
+	// parked counts the dead letters.
+	parked int64
 	// empty batches only move the position, and never reach the sink.
 	empty bool
 	acked bool
@@ -42,6 +44,12 @@ func (l *ledger) add(u *unit, empty bool) *receipt {
 	return r
 }
 
+func (l *ledger) park(r *receipt) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r.parked++
+}
+
 // ack reports false if the batch was acknowledged before.
 func (l *ledger) ack(r *receipt, mark change.Mark) bool {
 	l.mu.Lock()
@@ -59,7 +67,7 @@ func (l *ledger) ack(r *receipt, mark change.Mark) bool {
 		l.pending = l.pending[1:]
 		l.run.checkpoint, l.run.midTransaction = first.checkpoint, first.midTransaction
 		l.run.dictionary = overlay(l.run.dictionary, first.dictionary)
-		if !first.empty {
+		if l.run.parked += first.parked; !first.empty {
 			l.run.mark, l.run.empty = first.mark, false
 		}
 		select {

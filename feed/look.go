@@ -18,7 +18,7 @@ type seen struct {
 
 func (s seen) started() bool { return s.checkpoint != nil && s.checkpoint.Position != "" }
 
-func (s seen) sourceDictionary() change.Dictionary {
+func (s stored) sourceDictionary() change.Dictionary {
 	state := snapshot.WithoutTasks(s.layers.dictionary())
 	maps.DeleteFunc(state, func(key string, _ []byte) bool { return strings.HasPrefix(key, shapePrefix) })
 	return state

@@ -25,6 +25,8 @@ type pipeline struct {
 	log    change.Log
 	writer change.Writer
 	traits change.Traits
+	// letters is nil unless the feed has dead letters.
+	letters *letterBox
 
 	ctx  context.Context
 	fail context.CancelCauseFunc
@@ -46,9 +48,9 @@ type pipeline struct {
 // firstGrowth is high, so that the first batches are small whatever the format makes of them.
 const firstGrowth = 16 * 64
 
-func newPipeline(f *Feed, log change.Log, writer change.Writer, saved stored) *pipeline {
+func newPipeline(f *Feed, log change.Log, writer change.Writer, letters *letterBox, saved stored) *pipeline {
 	p := &pipeline{
-		feed: f, log: log, writer: writer, traits: f.config.Sink.Traits(),
+		feed: f, log: log, writer: writer, traits: f.config.Sink.Traits(), letters: letters,
 		toEncode:      make(chan *unit, f.config.Encoders),
 		toDeliver:     make(chan *unit, 2*f.config.Encoders),
 		spares:        spares{usual: 8 * f.config.BatchBytes, limit: 8 * f.config.InFlightBytes},
@@ -58,7 +60,10 @@ func newPipeline(f *Feed, log change.Log, writer change.Writer, saved stored) *p
 	}
 	p.growth.Store(firstGrowth)
 	p.acks = newLedger(p.traits.WholeTransactions)
-	p.committer = &committer{log: log, writer: writer, traits: p.traits, acks: p.acks, saved: saved}
+	p.committer = &committer{confirm: log.Confirm, writer: writer, letters: letters, traits: p.traits, acks: p.acks, saved: saved}
+	if f.skipping != nil && !f.skipping.saved {
+		p.committer.confirm = func(change.Position) {}
+	}
 	return p
 }
 
@@ -91,7 +96,7 @@ func (p *pipeline) run(stop context.Context) error {
 		workers.Go(func() { p.fail(p.committer.follow(p.ctx)) })
 	}
 
-	p.log.Confirm(from.Position)
+	p.committer.confirm(from.Position)
 	sourceErr := b.end(p.log.Stream(reading, from, b))
 	close(p.toEncode)
 	close(p.toDeliver)
@@ -106,6 +111,9 @@ func (p *pipeline) run(stop context.Context) error {
 		return b.abandoned()
 	case errors.Is(sourceErr, context.Canceled):
 		p.feed.config.Logger.Info("stopped", "changes", b.handedOn, "checkpoint", p.committer.saved.checkpoint.Position.Brief())
+	case p.traits.WholeTransactions && b.progress.open && !errors.Is(sourceErr, change.ErrTransient):
+		// The transactions since the last commit have been undone with this one.
+		return &badRow{error: sourceErr, txn: string(b.progress.txnID)}
 	}
 	return sourceErr
 }
@@ -162,7 +170,9 @@ func (p *pipeline) encode() {
 			err = encoder.Encode(&u.batch, &u.messages)
 		}
 		if cause, ok := errors.AsType[*change.RowError](err); ok && !errors.Is(err, change.ErrTransient) {
-			err = newBadRow(u, cause)
+			bad := newBadRow(u, cause.Row, "encode", cause.Err)
+			bad.alone = bad.alone || len(u.messages.List) == 0 && !p.traits.WholeTransactions
+			err = bad
 		} else if len(u.batch.Rows) > 0 {
 			p.growth.Store(int64(u.messages.Size() * 16 / u.batch.Size()))
 		}

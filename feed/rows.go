@@ -137,32 +137,3 @@ func (b *batcher) total(txn *change.Txn) {
 	txn.Totals.End = len(batch.Totals)
 	txn.End = batch.Extend(append(batch.Data, b.progress.cursor.Position().Brief()...))
 }
-
-// badRow is a row that cannot be encoded. Its batch has no checkpoint but at its end, so to deliver the rows before
-// it, the feed reads them again and stops short of this one.
-type badRow struct {
-	error
-	txn     string
-	table   change.TableName
-	ordinal uint64
-	// alone says that nothing before it is left to deliver.
-	alone bool
-}
-
-func newBadRow(u *unit, cause *change.RowError) *badRow {
-	row := &u.batch.Rows[cause.Row]
-	if u.batch.Txns[row.Txn].Copied { // its batch is read again, whole
-		return &badRow{error: fmt.Errorf("encode a row copied from %s: %w", row.Table.TableName, cause.Err), alone: true}
-	}
-	txn := string(u.batch.Bytes(u.batch.Txns[row.Txn].ID))
-	return &badRow{
-		error: fmt.Errorf("encode a change to %s in transaction %s: %w", row.Table.TableName, txn, cause.Err),
-		txn:   txn, table: row.Table.TableName, ordinal: row.Ordinal, alone: len(u.messages.List) == 0,
-	}
-}
-
-func (r *badRow) Unwrap() error { return r.error }
-
-func (r *badRow) is(row *change.Row, txnID []byte) bool {
-	return row.Ordinal == r.ordinal && row.Op != change.DDL && row.Table.TableName == r.table && string(txnID) == r.txn
-}

@@ -30,6 +30,11 @@ type Status struct {
 	Failed   []snapshot.Failure
 	// Stopped has the position of each table that is behind the rest.
 	Stopped map[string]change.Position
+	// Parked counts the dead letters, and Seeks holds the latest moves.
+	Parked int64
+	Seeks  []Seek
+	// Mending says that some of the log was passed over, and the sink is yet to be mended.
+	Mending bool
 
 	Problems change.Problems
 }
@@ -60,6 +65,7 @@ func (status *Status) describe(s seen) {
 			status.Requests = append(status.Requests, r)
 		}
 	}
+	status.Parked, status.Seeks, status.Mending = c.Parked, c.Seeks, c.Gap
 	status.Stopped = map[string]change.Position{}
 	for table, at := range c.Stopped {
 		status.Stopped[table] = at.Position

@@ -24,6 +24,9 @@ func (f *Feed) findLast(ctx context.Context, log change.Log) (err error) {
 
 func (b *batcher) caughtUp() bool {
 	f := b.pipeline.feed
+	if f.skipping != nil {
+		return f.skipping.isDone(b.progress, f.goal.end)
+	}
 	// Behind a stopped table no copy goes on.
 	return f.last != "" && b.progress.cursor.Reached(f.last) ||
 		f.goal.end != "" && (!b.copying() || b.progress.rewind != nil) && b.progress.cursor.Reached(f.goal.end)
@@ -54,6 +57,9 @@ func (b *batcher) awaitUntil() (err error) {
 
 // arrive ends a run that has caught up, with a last watermark. Only one that was to catch up with the present moves the clock.
 func (b *batcher) arrive() error {
+	if b.pipeline.feed.skipping != nil {
+		return errCaughtUp
+	}
 	if b.copying() && b.progress.rewind == nil && !b.pipeline.feed.config.UntilCaughtUp {
 		return errors.New("the log has reached --until, and the copy is not whole: run again with a later one, or begin with another --start than snapshot")
 	}

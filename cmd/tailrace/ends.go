@@ -21,7 +21,7 @@ var (
 		{"file", "file:PATH", hasPrefix("file:"), setUpFile},
 		{"kafka", "kafka://host:port", hasPrefix("kafka://"), setUpKafka},
 		{"database", "postgres://…, mysql://…", hasPrefix("postgres://", "postgresql://", "mysql://"), setUpDatabase},
-		{"webhook", "https://…", hasPrefix("https://", "http://"), setUpWebhook},
+		{"webhook", "https://…", hasPrefix("https://", "http://", "webhook-https://"), setUpWebhook},
 		{"nats", "nats://host:port", hasPrefix("nats://"), setUpNATS},
 	}
 )

@@ -77,6 +77,9 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 	if config.Source, err = s.sources[source.name].build(f, &config); err == nil {
 		config.Sink, err = s.sinks[sink.name].build(f, &config)
 	}
+	if err == nil {
+		err = s.configureIncidents(f, &config)
+	}
 	return config, err
 }
 

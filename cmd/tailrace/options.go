@@ -31,6 +31,7 @@ type settings struct {
 	timeout   time.Duration
 	copy      copySettings
 	outbox    outboxSettings
+	incidents incidentSettings
 	// sources and sinks have each kind's setup, by its name.
 	sources map[string]setup[change.Source]
 	sinks   map[string]setup[change.Sink]
@@ -72,8 +73,8 @@ type value struct {
 }
 
 func (s *settings) options() []option {
-	options := slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.claimOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), s.historyOptions(), []option{
-		{"lines", "- file", oneOf(&s.lines, lines.Values, lines.Records)},
+	options := slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.claimOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), s.historyOptions(), s.incidentOptions(), []option{
+		{"lines", "- file webhook", oneOf(&s.lines, lines.Values, lines.Records)},
 		{"timeout", "", duration(&s.timeout)},
 		{"delivery", "", either(&s.kafka.AtLeastOnce, "exactly-once", "at-least-once")},
 	})
@@ -152,7 +153,7 @@ func cutOption(pair string) (key, text string, hasValue bool) {
 	return key, text, hasValue
 }
 
-var keyBlanks = strings.NewReplacer(".N.", `\.(\d+)\.`, "ALGORITHM", `([^.]+)`, "SALT", `(.+)`, ".", `\.`)
+var keyBlanks = strings.NewReplacer(".N.", `\.(\d+)\.`, "ALGORITHM", `([^.]+)`, "SALT", `(.+)`, "OPTION", `(.+)`, ".", `\.`)
 
 // match reports whether a key is the option's, and stores what it has in the blanks, which are the words in capitals.
 func (o option) match(key string, blanks *[]string) bool {

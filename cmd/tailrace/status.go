@@ -35,6 +35,9 @@ type statusReport struct {
 	Requests []requestReport    `json:"requests"`
 	Failed   []snapshot.Failure `json:"failed_copies"`
 	Stopped  map[string]string  `json:"stopped_tables"`
+	Parked   int64              `json:"dead_letters"`
+	Seeks    []feed.Seek        `json:"seeks"`
+	Mending  bool               `json:"mending"`
 	Problems []finding          `json:"problems"`
 }
 
@@ -107,6 +110,7 @@ func newStatusReport(name string, s feed.Status) statusReport {
 	r := statusReport{
 		Name: name, State: stateOf(s), Source: s.Source, Position: s.Position.Brief(), Saved: s.Saved.UTC(), Copying: s.Copying,
 		Requests: []requestReport{}, Failed: append([]snapshot.Failure{}, s.Failed...), Stopped: map[string]string{}, Problems: findings("", s.Problems),
+		Parked: s.Parked, Seeks: append([]feed.Seek{}, s.Seeks...), Mending: s.Mending,
 	}
 	if s.Lag != nil {
 		r.Lag = &lagReport{s.Lag.Bytes, s.Lag.Time.Round(time.Millisecond).Seconds(), s.Lag.AtMost}
@@ -148,12 +152,25 @@ func (r statusReport) say() {
 	for _, table := range slices.Sorted(maps.Keys(r.Stopped)) {
 		row("Stopped", "%s at %s", table, r.Stopped[table])
 	}
+	r.sayIncidents()
 	// The first error is the command's own last line.
 	first := slices.IndexFunc(r.Problems, func(f finding) bool { return f.Level == "error" })
 	for i, f := range r.Problems {
 		if i != first {
 			row("Problem", "%s", f.Cause)
 		}
+	}
+}
+
+func (r statusReport) sayIncidents() {
+	if r.Parked > 0 {
+		row("Parked", "%s", counted(r.Parked, "dead letter"))
+	}
+	for _, s := range r.Seeks {
+		row("Moved", "%s from %s to %s: %s", ago(s.Time), s.From, s.To, describeLoss(s))
+	}
+	if r.Mending {
+		row("Mending", "the sink, since some of the log was passed over")
 	}
 }
 

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,6 +50,9 @@ func (w *writer) prepare(ctx context.Context, f *flight, d change.Delivery) (err
 				topic = m.Topic
 			}
 			err = w.add(ctx, f, &r, m.Partition, &facts)
+		}
+		if refusal, refused := errors.AsType[unfit](err); refused {
+			err = d.Reject(change.Rejection{Message: i + 1, Reason: refusal})
 		}
 		if err != nil {
 			return err
@@ -110,6 +114,9 @@ func (w *writer) lookUpTopic(ctx context.Context, topic string) (topicFacts, err
 	return w.ensureTopic(topic, w.sink.config.Partitions, nil)
 }
 
+// unfit is why a topic can never take a record.
+type unfit struct{ error }
+
 // refuse says why a topic cannot take a record, unless its settings have changed since the writer read them.
 func (w *writer) refuse(ctx context.Context, topic string, known topicFacts, size int, p change.Partition) error {
 	switch facts, err := w.lookUpTopic(ctx, topic); {
@@ -117,6 +124,12 @@ func (w *writer) refuse(ctx context.Context, topic string, known topicFacts, siz
 		return err
 	case facts != known:
 		return change.Transientf("the settings of topic %s have changed", topic)
+	}
+	return unfit{w.whyUnfit(topic, known, size, p)}
+}
+
+func (w *writer) whyUnfit(topic string, facts topicFacts, size int, p change.Partition) error {
+	switch {
 	case size > maxRecordBytes:
 		return fmt.Errorf("a record for topic %s is too large: it takes %d bytes and no request can carry more than %d: "+
 			"%s, and run again", topic, size, maxRecordBytes, w.sink.config.ClaimCheck.tooLargeFix())

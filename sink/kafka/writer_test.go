@@ -66,7 +66,7 @@ func noise(topic string, count, valueSize int) *change.Messages {
 // deliver writes, and waits for the ack or the writer's death.
 func deliver(w *writer, messages *change.Messages) error {
 	acked := make(chan struct{})
-	if w.Write(context.Background(), change.Delivery{Messages: messages, Ack: func(change.Mark) { close(acked) }}) == nil {
+	if w.Write(context.Background(), change.Delivery{Messages: messages, Ack: func(change.Mark) { close(acked) }, Reject: func(r change.Rejection) error { return r.Reason }}) == nil {
 		select {
 		case <-acked:
 		case <-w.life.Done():

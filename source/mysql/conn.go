@@ -107,7 +107,7 @@ func hasCode(err error, code uint16) bool {
 	return ok && myErr.Code == code
 }
 
-const startAgain = "run `tailrace drop` and start again, which skips the changes in the gap"
+const startAgain = change.StartAgain
 
 // explain sorts an error by the server's code and adds the fix.
 func (s *Source) explain(ctx context.Context, doing string, err error) error {

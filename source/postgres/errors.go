@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	startAgain       = "run `tailrace drop` and start again, which skips the changes in the gap"
+	startAgain       = change.StartAgain
 	askAdministrator = "or have an administrator run CREATE PUBLICATION, and use --with publication.name=NAME"
 )
 

@@ -167,15 +167,15 @@ func (l *log) checkSlot(ctx context.Context, from lsn, patience time.Duration) (
 	case slot == nil && l.temporary():
 		return nil, errTemporarySlotLost
 	case slot == nil || !slot.Ours:
-		return nil, fmt.Errorf("replication slot %s is gone, so there is a gap after position %s: %s", l.slot, from, startAgain)
+		return nil, change.LogLostf("replication slot %s is gone, so there is a gap after position %s: %s", l.slot, from, startAgain)
 	case slot.Invalid != "":
 		why, known := invalidations[slot.Invalid]
 		if !known {
 			why = [2]string{"the primary removed catalogue rows that it needs, or logged too little", keepCatalogRows}
 		}
-		return nil, fmt.Errorf("the server has invalidated replication slot %s (%s), so there is a gap after position %s: %s, then %s", l.slot, why[0], from, why[1], startAgain)
+		return nil, change.LogLostf("the server has invalidated replication slot %s (%s), so there is a gap after position %s: %s, then %s", l.slot, why[0], from, why[1], startAgain)
 	case parseLSN(slot.Confirmed) > from:
-		return nil, fmt.Errorf("replication slot %s is at %s, past the checkpoint at %s, so there is a gap: it was made anew or read by something else, "+
+		return nil, change.LogLostf("replication slot %s is at %s, past the checkpoint at %s, so there is a gap: it was made anew or read by something else, "+
 			"or the state is an old copy: restore the newest state, or %s", l.slot, slot.Confirmed, from, startAgain)
 	}
 	switch _, flushed, err := l.logEnd(ctx); {

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/format/deadletter"
+)
+
+// leastLogCap is one segment of the log, by which the server keeps and removes it.
+const leastLogCap = 16 << 20
+
+type incidentSettings struct {
+	letters string
+	// letterOptions holds the --with of the dead letters' sink.
+	letterOptions []string
+	logCap        int64
+}
+
+func (s *settings) incidentOptions() []option {
+	c := &s.incidents
+	return []option{
+		{"dead-letter", "", text(&c.letters, "URL")},
+		{"dead-letter.OPTION", "", value{"VALUE", func(text string) error {
+			c.letterOptions = append(c.letterOptions, s.blanks[0]+"="+text)
+			return nil
+		}}},
+		{"slot.max.wal", "postgres", value{"SIZE", func(text string) error {
+			size, err := humanize.ParseBytes(text)
+			if c.logCap = int64(size); err != nil || size < leastLogCap || size > math.MaxInt64 {
+				return explainf("give a size of at least 16MiB, such as 50GB")
+			}
+			return nil
+		}}},
+	}
+}
+
+func (s *settings) configureIncidents(f *feedFlags, config *feed.Config) (err error) {
+	c := s.incidents
+	switch config.LogCap = c.logCap; {
+	case f.Name == "" && (c.logCap > 0 || c.letters != ""):
+		return change.Configf("--with dead-letter and slot.max.wal are for a feed that keeps its place: give --name")
+	case c.letters == "" && c.letterOptions != nil:
+		return change.Configf("the options for dead letters have no use without --with dead-letter=URL: add it, or leave them out")
+	case c.letters == "":
+		return nil
+	}
+	config.DeadLetters = &feed.DeadLetters{Encode: deadletter.Encoder{Feed: f.Name, Topic: f.Name + ".dead-letters"}.Encode}
+	if config.DeadLetters.Sink, err = s.letterSink(f); err != nil {
+		return fmt.Errorf("--with dead-letter: %w", err)
+	}
+	return nil
+}
+
+// letterSink builds the sink as that of a feed of its own, in plain JSON.
+func (s *settings) letterSink(f *feedFlags) (change.Sink, error) {
+	flags := &feedFlags{From: f.From, To: s.incidents.letters, Name: f.Name + ".dead-letters", State: f.State, Format: "json"}
+	kind, err := findSink(flags.To)
+	switch {
+	case err != nil, kind.name == "database":
+		return nil, change.Configf("it takes a file, a folder, a bucket, Kafka, NATS or a webhook: write a URL as for --to, such as file:rejected.jsonl")
+	case flags.To == f.To && kind.name != "kafka":
+		return nil, change.Configf("it is the feed's own sink: give another place")
+	}
+	json, _ := findFormat(flags.Format)
+	own := newSettings(json, flags.Name)
+	if own.timeout = s.timeout; flags.To == f.To { // credentials go to no other brokers
+		own.kafka = s.kafka
+	}
+	// A transaction would stay open for as long as the feed's own.
+	own.kafka.AtLeastOnce = true
+	if err := own.apply(s.incidents.letterOptions, s.source, kind.name); err != nil {
+		return nil, err
+	}
+	format, err := own.format.build()
+	sink, sinkErr := own.sinks[kind.name].build(flags, &feed.Config{Format: format})
+	return sink, cmp.Or(err, sinkErr)
+}

@@ -1,0 +1,39 @@
+package postgres
+
+import (
+	"context"
+	"time"
+)
+
+// Cap implements change.Retainer.
+func (s *Source) Cap(ctx context.Context, limit int64, hasCheckpoint bool) (int64, error) {
+	l := &log{Source: s, slot: s.slotName()}
+	defer l.Close()
+	if err := l.connectCatalog(ctx); err != nil {
+		return 0, err
+	}
+	slot, err := l.awaitSlot(ctx, 0)
+	if err != nil || slot == nil || slot.Restart == "" {
+		return 0, err
+	}
+	end, _, err := l.logEnd(ctx)
+	kept := bytesBetween(parseLSN(slot.Restart), end)
+	if err != nil || kept <= limit {
+		return 0, err
+	}
+	if ours, err := l.madeByFeed(ctx, slot, hasCheckpoint); err != nil || !ours {
+		return 0, err
+	}
+	// The reader may be back before the slot is dropped.
+	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		err = l.exec(ctx, "end the slot's reader", "select pg_terminate_backend(active_pid, 1000) from pg_replication_slots where slot_name = $1", l.slot)
+		if err == nil {
+			err = l.exec(ctx, "drop the replication slot", "select pg_drop_replication_slot($1)", l.slot)
+		}
+		if err == nil {
+			return kept, nil
+		} else if ctx.Err() != nil || time.Since(began) > 3*time.Second {
+			return 0, err
+		}
+	}
+}
