@@ -23,8 +23,10 @@ type copyState struct {
 	Taken []string `json:"taken,omitempty"`
 	// Failed has each table's last copy under a condition, if that was given up.
 	Failed []snapshot.Failure `json:"failed,omitempty"`
-	// Gap says that some of the log was passed over, and that the sink has yet to be mended.
-	Gap bool `json:"gap,omitempty"`
+	// Gap says that some of the log was passed over, and that the sink has yet to be mended. GapListed says that each
+	// table's mend is in the dictionary.
+	Gap       bool `json:"gap,omitempty"`
+	GapListed bool `json:"gap_listed,omitempty"`
 	// OnlyCopy marks a feed that ends with its copy, and Finished one that has.
 	OnlyCopy bool `json:"only_copy,omitempty"`
 	Finished bool `json:"finished,omitempty"`
