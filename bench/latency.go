@@ -92,10 +92,10 @@ func (b *bench) latency(ctx context.Context, kind testserver.Kind, m matchup, e 
 	}
 
 	if e == tailrace {
-		err = b.newFeed(name, from, out, append(envelope("debezium", false), m.flags...)...).whileStreaming(ctx, work)
+		err = b.newFeed(name, from, out.url(), append(envelope("debezium", false), m.flags...)...).whileStreaming(ctx, work)
 		return sampled, err
 	}
-	options := connector(name, from, out, false)
+	options := connector(name, from, out.url(), false)
 	if m.tuned {
 		options = tuned(options)
 	}

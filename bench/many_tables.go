@@ -69,7 +69,7 @@ func (b *bench) timeStartUp(ctx context.Context, name string, from source) (err 
 	if err != nil {
 		return err
 	}
-	f, result := b.newFeed(identifier(name), from, out, envelope("debezium", false)...), startUp{name: name, tables: tableCount(b.changes)}
+	f, result := b.newFeed(identifier(name), from, out.url(), envelope("debezium", false)...), startUp{name: name, tables: tableCount(b.changes)}
 	for _, spent := range []*cost{&result.first, &result.restart} {
 		settle()
 		if *spent, err = f.catchUp(ctx); err != nil {

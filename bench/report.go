@@ -18,6 +18,7 @@ type report struct {
 	latencies   []latency
 	replays     []replay
 	seeks       []seek
+	rivalries   []rivalry
 }
 
 const (
@@ -48,7 +49,7 @@ func (t throughput) target() ratios {
 }
 
 func (r *report) empty() bool {
-	return len(r.throughputs)+len(r.startUps)+len(r.latencies)+len(r.replays)+len(r.seeks) == 0
+	return len(r.throughputs)+len(r.startUps)+len(r.latencies)+len(r.replays)+len(r.seeks)+len(r.rivalries) == 0
 }
 
 func (r *report) print(w io.Writer) {
@@ -59,7 +60,7 @@ func (r *report) print(w io.Writer) {
 	fmt.Fprintf(w, "%d cores (%s), shared by the database, the engine and the broker; %s; Java %d.\n",
 		runtime.NumCPU(), runtime.GOARCH, runtime.Version(), java)
 
-	var races, copied, demanding, formatted, large, startUps, latencies, replays, seeks [][]string
+	var races, copied, demanding, formatted, large, startUps, latencies, replays, seeks, rivalries [][]string
 	var yardstick, plain throughput
 	for _, t := range r.throughputs {
 		switch {
@@ -93,6 +94,9 @@ func (r *report) print(w io.Writer) {
 	for _, s := range r.seeks {
 		seeks = append(seeks, s.row())
 	}
+	for _, rivalry := range r.rivalries {
+		rivalries = append(rivalries, rivalry.row())
+	}
 	printTable(w, "Draining a backlog. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", races,
 		"Case", "Changes", "Events a second", "CPU seconds", "Peak MB", "Speed", "Events a CPU second", "Less memory", "Server's limit, events a second")
 	printTable(w, "Copying tables. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", copied,
@@ -101,6 +105,8 @@ func (r *report) print(w io.Writer) {
 		"Case", "Changes", "Events a second", "Events a CPU second", "Ratio", "Peak MB", "Server's limit, events a second")
 	printTable(w, "Formats. Shares are of `debezium`'s events / bytes a second; the target is 70% of either.", formatted,
 		"Case", "Events a second", "MB a second", "Share", "Events a CPU second, Tailrace / Debezium", "Ratio")
+	printTable(w, "Other sinks. Pairs are Tailrace / its rival; a ratio is followed by its target.", rivalries,
+		"Case", "Rival", "Changes", "Changes a second", "Speed", "CPU seconds", "Peak MB")
 	printTable(w, "Replaying an archive. Pairs are Tailrace / `mysqlbinlog -v`; a ratio is followed by its target.", replays,
 		"Case", "Changes", "Events a second", "Speed", "All cores against one", "Peak MB")
 	printTable(w, "Finding a time in an archive.", seeks, "Case", "GB of logs", "MB read", "Share", "Seconds")

@@ -16,17 +16,22 @@ type source struct {
 	table string // qualified, as topics and --tables have it
 }
 
-func startSource(ctx context.Context, kind testserver.Kind, holding schema) (s source, err error) {
+func startServer(kind testserver.Kind) (s source, err error) {
 	switch kind {
 	case testserver.Postgres:
 		// A vacuum would take a core from whichever engine it happened to meet.
 		s.Database, err = testserver.StartPostgres("shared_buffers=1GB", "max_wal_size=16GB", "autovacuum=off")
 	case testserver.MySQL:
-		s.Database, err = testserver.StartMySQL(append(testserver.MySQLWithGTIDs(),
+		s.Database, err = testserver.StartMySQL(append(testserver.MySQLWithGTIDs(), "--server-id="+testserver.NewServerID(),
 			"--innodb-buffer-pool-size=1G", "--innodb-redo-log-capacity=1G")...)
 	case testserver.MariaDB:
 		s.Database, err = testserver.StartMariaDB("--innodb-buffer-pool-size=1G", "--innodb-log-file-size=1G", "--character-set-server=utf8mb4")
 	}
+	return s, err
+}
+
+func startSource(ctx context.Context, kind testserver.Kind, holding schema) (source, error) {
+	s, err := startServer(kind)
 	if err != nil {
 		return s, err
 	}

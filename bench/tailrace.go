@@ -18,9 +18,9 @@ type feed struct {
 	log    string
 }
 
-func (b *bench) newFeed(name string, from source, to output, flags ...string) feed {
+func (b *bench) newFeed(name string, from source, to string, flags ...string) feed {
 	return feed{b.binary, append([]string{
-		"--from", from.URL(databaseName), "--to", to.url(), "--name", name, "--tables", from.table,
+		"--from", from.URL(databaseName), "--to", to, "--name", name, "--tables", from.table,
 		"--state", filepath.Join(b.dir, name), "--start", "now",
 	}, flags...), filepath.Join(b.dir, name+".log")}
 }

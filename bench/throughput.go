@@ -135,7 +135,7 @@ func (b *bench) addFeed(ctx context.Context, pending *backlog, to sink, flags ..
 	} else if to.form.name == routedForm {
 		flags = append(flags, "--with", "route.topic.replacement="+name+"."+pending.source.table)
 	}
-	pending.feeds[to] = primedFeed{b.newFeed(name, pending.source, out, flags...), out}
+	pending.feeds[to] = primedFeed{b.newFeed(name, pending.source, out.url(), flags...), out}
 	return nil
 }
 

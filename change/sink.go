@@ -115,6 +115,8 @@ type Traits struct {
 	// WholeTransactions asks for commits only between source transactions, so that a Transactional sink never shows
 	// part of one. It still gets a large one in several batches.
 	WholeTransactions bool
+	// AltersTables makes each schema change, and the first row of each version of a table, begin a batch.
+	AltersTables bool
 	// CommitPause is the least time between two commits.
 	CommitPause time.Duration
 }
@@ -146,6 +148,11 @@ type Delivery struct {
 	// Reject reports, from any goroutine and before the Ack, what the sink can never take. If it returns nil, the
 	// engine has made a dead letter of it, and the writer goes on without it. Otherwise the writer must die with its error.
 	Reject func(Rejection) error
+	// CommitEarlier has every earlier delivery committed, even inside a source transaction. It is for a Transactional sink
+	// whose DDL cannot be part of a transaction, which may call it during Write.
+	CommitEarlier func() error
+	// Whole says that the feed has delivered every row that the batch could change.
+	Whole bool
 }
 
 // Rejection is a refusal that is about one row or message, and that no retry can cure. One that would meet every row

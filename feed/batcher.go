@@ -159,6 +159,11 @@ func (b *batcher) Append(appended change.Row) error {
 	if row.Table != b.table {
 		b.table, b.tally = row.Table, b.progress.tallyOf(row.Table.TableName)
 	}
+	if b.pipeline.traits.AltersTables && (row.Table != b.tally.shaped || row.Op == change.DDL) {
+		if err := b.cutBefore(row); err != nil {
+			return err
+		}
+	}
 	batch, deliver := &b.unit.batch, b.progress.admit(b.tally, row)
 	if bad := b.pipeline.feed.badRow; bad != nil && deliver && bad.is(row, b.progress.txnID) {
 		return b.refuse(row, bad)

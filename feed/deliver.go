@@ -93,6 +93,7 @@ func (p *pipeline) write(u *unit) error {
 	}
 	empty := len(u.messages.List) == 0 && (p.feed.config.Format != nil || len(u.batch.Txns) == 0)
 	size, midTransaction := u.size(), u.midTransaction
+	whole := !p.omits && p.written.checkpoint.hasAllRows() && u.checkpoint.hasAllRows()
 	p.written = receipt{checkpoint: u.checkpoint, midTransaction: midTransaction}
 	receipt := p.acks.add(u, empty)
 	ack := func(mark change.Mark) {
@@ -107,7 +108,10 @@ func (p *pipeline) write(u *unit) error {
 	reject := func(r change.Rejection) error { return p.reject(u, receipt, r) }
 	if empty {
 		ack(change.Mark{})
-	} else if err := p.writer.Write(p.ctx, change.Delivery{Batch: &u.batch, Messages: &u.messages, Ack: ack, Reject: reject}); err != nil {
+	} else if err := p.writer.Write(p.ctx, change.Delivery{
+		Batch: &u.batch, Messages: &u.messages, Ack: ack, Reject: reject,
+		Whole: whole, CommitEarlier: func() error { return p.committer.commitEarlier(p.ctx) },
+	}); err != nil {
 		return err
 	}
 	return p.committer.wrote(p.ctx, size, midTransaction)

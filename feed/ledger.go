@@ -92,12 +92,14 @@ func (l *ledger) take(evenIfEmpty bool) (receipt, bool) {
 }
 
 // settle waits for every pending ack.
-func (l *ledger) settle(ctx context.Context) error {
+func (l *ledger) settle(ctx context.Context) error { return l.settleAllBut(ctx, 0) }
+
+func (l *ledger) settleAllBut(ctx context.Context, last int) error {
 	for {
 		l.mu.Lock()
 		pending := len(l.pending)
 		l.mu.Unlock()
-		if pending == 0 {
+		if pending <= last {
 			return nil
 		}
 		select {

@@ -27,6 +27,8 @@ type pipeline struct {
 	traits change.Traits
 	// letters is nil unless the feed has dead letters.
 	letters *letterBox
+	// omits says that changes have been skipped or parked, or may be.
+	omits bool
 
 	ctx  context.Context
 	fail context.CancelCauseFunc
@@ -58,6 +60,7 @@ func newPipeline(f *Feed, log change.Log, writer change.Writer, letters *letterB
 		rowBudget:     semaphore.NewWeighted(int64(f.config.InFlightBytes)),
 		messageBudget: semaphore.NewWeighted(int64(f.config.InFlightBytes)),
 	}
+	p.omits = letters != nil || saved.checkpoint.Parked > 0 || saved.checkpoint.Seeks != nil
 	p.growth.Store(firstGrowth)
 	p.acks = newLedger(p.traits.WholeTransactions)
 	p.committer = &committer{confirm: log.Confirm, writer: writer, letters: letters, traits: p.traits, acks: p.acks, saved: saved}

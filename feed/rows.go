@@ -91,6 +91,10 @@ func (b *batcher) transform(batch *change.Batch, row *change.Row, p *planned, de
 // transformCopied transforms all of a batch's rows. The marks of those that are dropped pass to their neighbours.
 func (b *batcher) transformCopied(batch *change.Batch) error {
 	rows := batch.Rows
+	if rows[0].Op == change.DDL { // it stands for an empty table
+		b.transformer.Describe(&rows[0])
+		return nil
+	}
 	batch.Rows, b.spareRows = b.spareRows[:0], rows
 	plan := &b.progress.tallyOf(rows[0].Table.TableName).plannedForCopy
 	for i := range rows {

@@ -6,13 +6,15 @@ import (
 	"strconv"
 )
 
-// Client returns one of the server's own programs, connected to it as the superuser. The name is "psql", or one of
-// MySQL's, such as "mysqldump".
+// Client returns one of the server's own programs, connected to it as the superuser. The name is one such as
+// "psql" or "mysqldump".
 func (d *Database) Client(name string, arguments ...string) (*exec.Cmd, error) {
 	flags, home, err := []string{"--host", loopback, "--port", strconv.Itoa(d.Port)}, "", error(nil)
 	switch d.Kind {
 	case Postgres:
-		flags = append(flags, "--no-psqlrc", "--username", d.User)
+		if flags = append(flags, "--username", d.User); name == "psql" {
+			flags = append(flags, "--no-psqlrc")
+		}
 		home, err = installed("postgres-" + d.version)
 	case MySQL:
 		flags = append([]string{"--no-defaults", "--user", d.User}, flags...)

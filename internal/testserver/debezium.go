@@ -126,7 +126,7 @@ func (d *Debezium) connectorProperties(options DebeziumOptions) Properties {
 	}
 	return common.With(Properties{
 		"database.include.list":                 options.DB,
-		"database.server.id":                    newServerID(),
+		"database.server.id":                    NewServerID(),
 		"schema.history.internal":               "io.debezium.storage.file.history.FileSchemaHistory",
 		"schema.history.internal.file.filename": d.path(historyFile),
 	})

@@ -28,7 +28,7 @@ func (d *Database) PhysicalSlot() string { return "standby_" + strconv.Itoa(d.Po
 // StartReplica starts a replica of a MariaDB server, or of a MySQL server with GTIDs. It has a server id of its own,
 // replays the primary's binlog from the start and logs what it applies.
 func (d *Database) StartReplica(flags ...string) (replica *Database, err error) {
-	flags = slices.Concat([]string{"--server-id=" + newServerID(), "--log-slave-updates", "--relay-log=relay"}, flags)
+	flags = slices.Concat([]string{"--server-id=" + NewServerID(), "--log-slave-updates", "--relay-log=relay"}, flags)
 	if d.Kind == MariaDB {
 		replica, err = StartMariaDB(flags...)
 	} else {
@@ -45,8 +45,8 @@ func (d *Database) StartReplica(flags ...string) (replica *Database, err error) 
 
 var serverIDs atomic.Int32
 
-// newServerID keeps replicas and connectors apart: a server drops one when another arrives with the same id.
-func newServerID() string { return strconv.Itoa(int(serverIDs.Add(1)) + 5000) }
+// NewServerID keeps replicas and connectors apart: a server drops one when another arrives with the same id.
+func NewServerID() string { return strconv.Itoa(int(serverIDs.Add(1)) + 5000) }
 
 // Follow makes a MySQL or MariaDB server replicate from primary by GTID, in place of any other.
 func (d *Database) Follow(primary *Database) error {
