@@ -95,7 +95,7 @@ func (b *bench) latency(ctx context.Context, kind testserver.Kind, m matchup, e 
 		err = b.newFeed(name, from, out.url(), append(envelope("debezium", false), m.flags...)...).whileStreaming(ctx, work)
 		return sampled, err
 	}
-	options := connector(name, from, out.url(), false)
+	options := connector(name, from, out, false)
 	if m.tuned {
 		options = tuned(options)
 	}
