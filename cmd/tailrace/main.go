@@ -32,6 +32,9 @@ type commandLine struct {
 	Archive      archiveCommand      `cmd:"" help:"Keep a MySQL or MariaDB server's binary logs, with their schemas, in a folder or bucket."`
 	Demo         demoCommand         `cmd:"" help:"Show the events of a small shop on a throwaway PostgreSQL."`
 	Drop         dropCommand         `cmd:"" help:"Remove a feed's slot, publication and state."`
+	Import       importCommand       `cmd:"" help:"Print a Debezium connector's configuration as a feed's YAML."`
+	Shadow       shadowCommand       `cmd:"" help:"Run beside a Debezium connector, publish nothing, and report where the two differ."`
+	Serve        serveCommand        `cmd:"" help:"Run many feeds, with Kafka Connect's REST API, a console and metrics."`
 	DemoDatabase demoDatabaseCommand `cmd:"" hidden:""`
 }
 
