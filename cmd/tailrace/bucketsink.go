@@ -1,12 +1,84 @@
 package main
 
 import (
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/format/cockroach"
+	"github.com/tailrace-cdc/tailrace/internal/folder"
+	"github.com/tailrace-cdc/tailrace/internal/secret"
+	"github.com/tailrace-cdc/tailrace/sink/bucket"
+	"github.com/tailrace-cdc/tailrace/sink/lines"
 )
 
-func setUpBucket(*settings) setup[change.Sink] {
-	return setup[change.Sink]{build: func(*feedFlags, *feed.Config) (change.Sink, error) {
-		return nil, change.Configf("a bucket is not available yet")
-	}}
+func setUpBucket(s *settings) setup[change.Sink] {
+	c := &bucket.Config{FileFormat: bucket.JSONLines}
+	return setup[change.Sink]{
+		options: []option{
+			{"file_format", "bucket", oneOf(&c.FileFormat, bucket.JSONLines, bucket.CSV, bucket.Parquet)},
+			{"compression", "bucket", oneOf(&c.Compression, bucket.None, bucket.Gzip, bucket.Zstd)},
+			{"partition_format", "bucket", oneOf(&c.Partition, bucket.Daily, bucket.Hourly, bucket.Flat)},
+			{"file_size", "bucket", value{"SIZE (1KB to 1GB)", func(text string) error {
+				size, err := humanize.ParseBytes(text)
+				if c.FileSize = int64(size); size < 1000 || size > 1<<30 {
+					return errBadValue
+				}
+				return err
+			}}},
+			{"commit_interval", "bucket", value{"DURATION (10ms to 1h)", func(text string) (err error) {
+				if c.Interval, err = time.ParseDuration(text); c.Interval < 10*time.Millisecond || c.Interval > time.Hour {
+					return errBadValue
+				}
+				return err
+			}}},
+			{"unfit_values", "bucket", either(&c.UnfitAside, "reject", "aside")},
+			{"lines", "bucket", oneOf(&s.lines, lines.Values, lines.Records)},
+		},
+		prepare: s.prepareLines,
+		build: func(f *feedFlags, config *feed.Config) (_ change.Sink, err error) {
+			if err := s.checkFileFormat(c, f); err != nil {
+				return nil, err
+			}
+			if c.Folder, err = folder.At(f.To); err != nil {
+				return nil, change.Configf("--to %s: %w", secret.Mask(f.To), err)
+			}
+			if format, is := config.Format.(cockroach.Config); is {
+				format.Sink = "cloudstorage"
+				config.Format = format
+			} else if c.FileFormat != bucket.JSONLines {
+				config.Format = nil
+			}
+			c.Location, _, _ = strings.Cut(f.To, "?")
+			c.Feed, c.Records, c.Changefeed, c.Timeout, c.Logger = f.Name, !s.valuesOnly, f.Format == "cockroach", s.timeout, slog.Default()
+			return bucket.New(*c), nil
+		},
+	}
+}
+
+// checkFileFormat refuses what would have no effect on the files.
+func (s *settings) checkFileFormat(c *bucket.Config, f *feedFlags) error {
+	switch {
+	case f.Format == "sql":
+		return change.Configf("--format sql cannot go to a bucket, whose files are by table: use --to file:PATH")
+	case c.FileFormat == bucket.JSONLines && c.UnfitAside:
+		return change.Configf("--with unfit_values applies only to file_format=csv and parquet: leave it out")
+	case c.FileFormat == bucket.JSONLines:
+		return nil
+	case f.Format != "json":
+		return change.Configf("--with file_format=%s has columns of its own, and cannot go with --format %s: leave one out", c.FileFormat, f.Format)
+	}
+	forMessages := slices.Concat(s.format.options, routeOptions(s.format.routes), s.outboxOptions(), []option{{key: "lines"}})
+	for _, pair := range f.With {
+		key, _, _ := cutOption(pair)
+		if key = strings.TrimSpace(key); slices.ContainsFunc(forMessages, func(o option) bool { return o.match(key, new([]string)) }) {
+			return change.Configf("--with %s shapes messages, and file_format=%s writes rows: leave it out", key, c.FileFormat)
+		}
+	}
+	return nil
 }

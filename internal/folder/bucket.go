@@ -126,7 +126,7 @@ func (b *bucket) Open(ctx context.Context, name string, offset int64) (io.ReadCl
 }
 
 func (b *bucket) Put(ctx context.Context, name string, content io.Reader, size int64) error {
-	_, err := b.client.PutObject(ctx, b.name, b.prefix+name, content, size, minio.PutObjectOptions{PartSize: partSize})
+	_, err := b.client.PutObject(ctx, b.name, b.prefix+name, content, size, minio.PutObjectOptions{PartSize: partSize, DisableMultipart: size >= 0 && size <= 4*partSize})
 	return sorted(err)
 }
 
