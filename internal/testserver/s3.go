@@ -47,7 +47,7 @@ func StartS3() (*S3, error) {
 }
 
 func (s *S3) makeBucket() error {
-	client, err := minio.New(s.Addr(), &minio.Options{Creds: credentials.NewStaticV4(s3Key, s3Secret, ""), MaxRetries: 1})
+	client, err := s.client()
 	if err != nil {
 		return err
 	}
@@ -64,4 +64,27 @@ func (s *S3) URL(prefix string) string {
 // Env returns the variables that give a program access.
 func (*S3) Env() []string {
 	return []string{"AWS_ACCESS_KEY_ID=" + s3Key, "AWS_SECRET_ACCESS_KEY=" + s3Secret}
+}
+
+// Download copies the objects under a prefix into a folder.
+func (s *S3) Download(prefix, folder string) error {
+	client, err := s.client()
+	if err != nil {
+		return err
+	}
+	ctx := context.Background()
+	for object := range client.ListObjectsIter(ctx, s3Bucket, minio.ListObjectsOptions{Prefix: prefix + "/", Recursive: true}) {
+		if object.Err != nil {
+			return object.Err
+		}
+		err := client.FGetObject(ctx, s3Bucket, object.Key, filepath.Join(folder, strings.TrimPrefix(object.Key, prefix)), minio.GetObjectOptions{})
+		if err != nil && minio.ToErrorResponse(err).Code != minio.NoSuchKey { // a running feed removes some
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *S3) client() (*minio.Client, error) {
+	return minio.New(s.Addr(), &minio.Options{Creds: credentials.NewStaticV4(s3Key, s3Secret, ""), MaxRetries: 1})
 }

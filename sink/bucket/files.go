@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -107,9 +106,6 @@ func (fs *files) of(row *change.Row, topic string, clock int64) *file {
 }
 
 func (fs *files) start(key series, row *change.Row, clock int64) *file {
-	if clock == 0 && fs.stamp == 0 { // a heartbeat has come before any row
-		clock = time.Now().UnixMicro()
-	}
 	fs.stamp, fs.grown = max(clock, fs.stamp, fs.resolved+1), fs.grown+fileOverhead
 	f := &file{series: key, schema: schemaOf(row), until: fs.config.Partition.end(fs.stamp), out: new(blocks)}
 	f.name = fs.namer.next(key, f.schema, fs.stamp)

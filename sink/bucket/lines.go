@@ -2,6 +2,7 @@ package bucket
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/records"
@@ -11,6 +12,8 @@ import (
 func (w *writer) writeLines(b *change.Batch, messages *change.Messages) {
 	if len(b.Txns) > 0 {
 		w.clock = b.Txns[0].Clock
+	} else if !b.PublishWatermark && (!b.Heartbeat || w.files.stamp == 0) { // such as a dead letter, which has no clock
+		w.clock = time.Now().UnixMicro()
 	}
 	for i := range messages.List {
 		m := &messages.List[i]

@@ -20,9 +20,7 @@ type rowLayout struct {
 	shown int
 	// doubts lists those whose values a file may be unable to hold.
 	doubts []doubt
-	// inID is the table's name as an id has it.
-	inID string
-	rows int
+	rows   int
 }
 
 type doubt struct {
@@ -56,7 +54,7 @@ func newRowLayout(row *change.Row, c *Config) *rowLayout {
 	if c.UnfitAside {
 		own = changeColumns[:]
 	}
-	l := &rowLayout{columns: slices.Concat(shown, own), shown: len(shown), inID: ":" + row.Table.String() + ":"}
+	l := &rowLayout{columns: slices.Concat(shown, own), shown: len(shown)}
 	prefix := "__"
 	for slices.ContainsFunc(shown, func(theirs change.Column) bool {
 		return slices.ContainsFunc(changeColumns[:], func(ours change.Column) bool { return strings.EqualFold(theirs.Name, prefix+ours.Name) })
@@ -90,13 +88,17 @@ func fitsIn(format FileFormat, c *change.Column) func(*change.Batch, change.Valu
 // rowWriter is the memory that writing rows reuses.
 type rowWriter struct {
 	// notes holds the values about the change.
-	notes change.Batch
-	own   [len(changeColumns)]change.Value
-	image []change.Value
+	notes  change.Batch
+	own    [len(changeColumns)]change.Value
+	image  []change.Value
+	halves [2]change.Row
 }
 
 func (w *writer) writeRows(d change.Delivery) error {
 	b := d.Batch
+	if len(b.Rows) == 0 && d.Messages != nil && len(d.Messages.List) > 0 {
+		return change.Configf("%s files hold rows, and not messages such as dead letters: leave out file_format", w.config.FileFormat)
+	}
 	for first, end := 0, 0; first < len(b.Rows); first = end {
 		row := &b.Rows[first]
 		if end = first + 1; end < len(b.Rows) && b.Rows[end].Paired {
@@ -105,58 +107,52 @@ func (w *writer) writeRows(d change.Delivery) error {
 		if row.Op == change.DDL {
 			continue
 		}
+		rows := b.Rows[first:end] // which share a fate
+		if halves := &w.rows.halves; needsSplit(b, row) {
+			halves[0], halves[1] = *row, *row
+			halves[0].Op, halves[1].Op, rows = change.Delete, change.Insert, halves[:]
+		}
 		f := w.files.of(row, "", b.Txns[row.Txn].Clock)
-		if reason := w.refusal(f.layout, b, b.Rows[first:end]); reason != nil {
-			if err := reject(d, first, end, reason); err != nil {
-				return err
+		if reason := w.refusal(f.layout, b, rows); reason != nil {
+			for i := first; i < end; i++ {
+				if err := d.Reject(change.Rejection{Row: i + 1, Reason: reason}); err != nil {
+					return err
+				}
 			}
 			continue
 		}
 		before := f.content.pending()
-		for i := first; i < end; i++ {
-			switch row := &b.Rows[i]; {
-			case isSplit(b, row):
-				w.writeRow(f, b, row, change.Delete)
-				w.writeRow(f, b, row, change.Insert)
-			default:
-				w.writeRow(f, b, row, row.Op)
-			}
+		for i := range rows {
+			w.writeRow(f, b, &rows[i])
 		}
 		w.files.wrote(f, before)
 	}
 	return nil
 }
 
-// isSplit reports whether an update's new row would not say which row it replaces.
-func isSplit(b *change.Batch, row *change.Row) bool {
+// needsSplit reports whether an update's new row would not say which row it replaces.
+func needsSplit(b *change.Batch, row *change.Row) bool {
 	return row.Op == change.Update && (len(row.Table.Key) == 0 && row.Before != change.Image{} || b.KeyChanged(row))
 }
 
-func imageOf(b *change.Batch, row *change.Row, op change.Op) []change.Value {
-	if op == change.Delete {
+func imageOf(b *change.Batch, row *change.Row) []change.Value {
+	if row.Op == change.Delete {
 		return b.Image(row.Before)
 	}
 	return b.Image(row.After)
 }
 
-// refusal returns why some rows, which share a fate, cannot be written.
+// refusal returns why one of the rows cannot be written.
 func (w *writer) refusal(l *rowLayout, b *change.Batch, rows []change.Row) error {
 	for i := 0; i < len(rows) && !w.config.UnfitAside; i++ {
-		row := &rows[i]
-		image := imageOf(b, row, row.Op)
-		at := l.nextUnfit(b, image, 0)
-		if at < 0 && isSplit(b, row) {
-			image = b.Image(row.Before)
-			at = l.nextUnfit(b, image, 0)
-		}
-		if at >= 0 {
-			c, v := &l.columns[l.doubts[at].column], image[l.doubts[at].column]
-			what := "text that is not UTF-8"
-			if text := appendValue(nil, b, c, v); utf8.Valid(text) {
+		image := imageOf(b, &rows[i])
+		if at := l.nextUnfit(b, image, 0); at >= 0 {
+			c, what := &l.columns[l.doubts[at].column], "text that is not UTF-8"
+			if text := appendValue(nil, b, c, image[l.doubts[at].column]); utf8.Valid(text) {
 				what = fmt.Sprintf("%.60s", text)
 			}
-			return fmt.Errorf("column %s of %s in transaction %s holds %s, which a %s file has no %s for: with --with unfit_values=aside it is kept in a column of notes",
-				c.Name, row.Table.TableName, b.Bytes(b.Txns[row.Txn].ID), what, w.config.FileFormat, c.SQLType)
+			return fmt.Errorf("column %s holds %s, which a %s file cannot hold as %s: keep such values in a column of notes with --with unfit_values=aside",
+				c.Name, what, w.config.FileFormat, c.SQLType)
 		}
 	}
 	return nil
@@ -172,31 +168,17 @@ func (l *rowLayout) nextUnfit(b *change.Batch, image []change.Value, from int) i
 	return -1
 }
 
-func reject(d change.Delivery, first, end int, reason error) error {
-	if d.Reject == nil {
-		return reason
-	}
-	for i := first; i < end; i++ {
-		if err := d.Reject(change.Rejection{Row: i + 1, Reason: reason}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-var opLetters = [...]byte{change.Insert: 'c', change.Update: 'u', change.Delete: 'd', change.Truncate: 't', change.Read: 'r', change.Emit: 'm'}
-
-func (w *writer) writeRow(f *file, b *change.Batch, row *change.Row, op change.Op) {
+func (w *writer) writeRow(f *file, b *change.Batch, row *change.Row) {
 	r, l, txn := &w.rows, f.layout, &b.Txns[row.Txn]
 	notes, own := &r.notes, r.own[:len(l.columns)-l.shown]
 	notes.Data = notes.Data[:0]
-	own[opColumn] = notes.Extend(append(notes.Data, opLetters[op]))
-	own[idColumn] = notes.Extend(append(jsonw.Uint(append(append(notes.Data, b.Bytes(txn.ID)...), l.inID...), row.Ordinal), opLetters[op]))
+	own[opColumn] = notes.Extend(append(notes.Data, row.Op.Letter()...))
+	own[idColumn] = notes.Extend(b.AppendRowID(notes.Data, row))
 	own[timeColumn], own[clockColumn], own[stepColumn] = change.IntValue(txn.CommitTime), change.IntValue(txn.Clock), change.UintValue(2*row.Ordinal)
-	if op == change.Delete { // which comes first in a split update
+	if row.Op == change.Delete { // which comes first in a split update
 		own[stepColumn] = change.UintValue(2*row.Ordinal - 1)
 	}
-	image := imageOf(b, row, op)
+	image := imageOf(b, row)
 	if own[notLoggedColumn] = r.listNotLogged(l, image); w.config.UnfitAside {
 		image, own[unfitColumn] = r.setAside(l, b, image)
 	}

@@ -139,6 +139,9 @@ func (s *Sink) takeOver(ctx context.Context, amend func(*manifest) error) (m man
 		return m, err
 	}
 	if err := s.store.probe(ctx, manifestName(m.Sequence), m.encode()); err != nil {
+		if found, _ := s.store.listState(ctx); found.newest > m.Sequence { // and so this manifest had been removed
+			return m, s.fencedError()
+		}
 		return m, err
 	}
 	if err := s.publish(ctx, m, true); err != nil {
