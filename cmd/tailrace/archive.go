@@ -20,6 +20,9 @@ func (*archiveCommand) Help() string {
 }
 
 func (c *archiveCommand) Run(ctx context.Context) error {
+	if err := c.resolve(); err != nil {
+		return err
+	}
 	var window feed.Config
 	if err := c.setWindow(&window); err != nil {
 		return err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"os"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -57,7 +56,7 @@ func (a *avroSettings) newRegistry(s *settings, needed, binaryValues bool) (*avr
 	case binaryValues && s.valuesOnly:
 		return nil, change.Configf("Avro names a row's unlogged columns in headers, which these lines do not have: add --with lines=records")
 	default:
-		s.inAvro, c.Timeout, c.UserInfo = true, s.timeout, cmp.Or(c.UserInfo, os.Getenv("SCHEMA_REGISTRY_USER_INFO"))
+		s.inAvro, c.Timeout, c.UserInfo = true, s.timeout, cmp.Or(c.UserInfo, s.getenv("SCHEMA_REGISTRY_USER_INFO"))
 		return avro.NewRegistry(c)
 	}
 }

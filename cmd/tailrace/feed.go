@@ -2,34 +2,71 @@ package main
 
 import (
 	"cmp"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/definition"
 	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
 	"github.com/tailrace-cdc/tailrace/transform"
 )
 
 // feedFlags describes a feed. Every verb that acts on one takes them all.
-type feedFlags struct {
-	From   string   `required:"" placeholder:"URL" help:"${sources}."`
-	To     string   `default:"-" placeholder:"URL" help:"${sinks}. Default: -, which is standard output."`
-	Name   string   `placeholder:"NAME" help:"Names the slot, the state and the topic prefix. Without one the run leaves nothing behind."`
-	Tables []string `sep:"none" placeholder:"GLOBS" help:"Such as 'public.*,!public.tmp_*'. Default: all tables of the URL's database."`
-	Format string   `default:"json" placeholder:"NAME" help:"${formats}. Default: json."`
-	With   []string `sep:"none" placeholder:"KEY=VALUE" help:"An option. May be repeated."`
-	Start  string   `placeholder:"WHERE" help:"Where a feed's first run begins: snapshot (the default), now, earliest, a time such as -2h, or a position. Later runs resume."`
-	Until  string   `placeholder:"WHERE" help:"Where to exit: caught-up, a time or a position."`
-	State  string   `placeholder:"DIR" help:"Where the checkpoint lives when the sink cannot hold it. Default: the user's state folder."`
+type feedFlags definition.Feed
+
+// surroundings is what a feed takes from the process that runs it.
+type surroundings struct {
+	// resolver reads references, and also the variables that hold passwords.
+	resolver definition.Resolver
+	logger   *slog.Logger
+}
+
+func ownSurroundings() surroundings { return surroundings{definition.Local, slog.Default()} }
+
+// getenv returns "" for a variable that the feed may not read.
+func (s surroundings) getenv(name string) string {
+	value, _, err := s.resolver.Env(name)
+	if err != nil {
+		return ""
+	}
+	return value
+}
+
+// buildFeed resolves a feed's references, and connects to nothing. A fault in an option that was made of a connector's
+// property is a *definition.PropertyError.
+func buildFeed(d definition.Feed, around surroundings) (feed.Config, error) {
+	f, err := resolveFeed(d, around.resolver)
+	if err != nil {
+		return feed.Config{}, err
+	}
+	return f.assemble(around)
+}
+
+// resolveFeed also fills in the defaults.
+func resolveFeed(d definition.Feed, r definition.Resolver) (*feedFlags, error) {
+	switch {
+	case d.From == "":
+		return nil, change.Configf("say what to read: give --from URL, or a FILE that has from")
+	case d.To == "" && d.Origins != nil: // Standard output would use up the changes that the connector's slot holds.
+		return nil, change.Configf("the connector does not name its brokers: give --to kafka://HOST:PORT")
+	}
+	d, err := d.Resolve(r)
+	d.To, d.Format = cmp.Or(d.To, "-"), cmp.Or(d.Format, "json")
+	return (*feedFlags)(&d), err
+}
+
+func (f *feedFlags) build() (feed.Config, error) {
+	return buildFeed(definition.Feed(*f), ownSurroundings())
 }
 
 // The longest name leaves room for a suffix in PostgreSQL's 63 bytes.
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,54}$`)
 
-func (f *feedFlags) build() (config feed.Config, err error) {
+func (f *feedFlags) assemble(around surroundings) (config feed.Config, err error) {
 	if f.Name != "" && !validName.MatchString(f.Name) {
 		return config, change.Configf("--name %q cannot name a slot and topics: use up to 55 letters, digits, dots, hyphens and underscores, starting with a letter or digit", secret.Mask(f.Name))
 	}
@@ -38,6 +75,7 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 		return config, err
 	}
 	s := newSettings(chosen, cmp.Or(f.Name, "tailrace"))
+	s.surroundings, s.origins = around, f.Origins
 	source, err := findSource(f.From)
 	if err != nil {
 		return config, err
@@ -60,7 +98,7 @@ func (f *feedFlags) build() (config feed.Config, err error) {
 		return config, err
 	}
 	s.kafka.Scope = scope(format, f.Tables, s.format.routes)
-	config = feed.Config{Format: format, Transform: s.transform, Heartbeat: s.heartbeat, Throwaway: f.Name == ""}
+	config = feed.Config{Format: format, Transform: s.transform, Heartbeat: s.heartbeat, Throwaway: f.Name == "", Logger: s.logger}
 	if f.To != "-" && f.Name == "" && !undoes(config) {
 		return config, change.Configf("a feed to %s needs a name, under which it keeps its place: give --name", sink.name)
 	}

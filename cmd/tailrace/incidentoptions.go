@@ -69,6 +69,7 @@ func (s *settings) letterSink(f *feedFlags) (change.Sink, error) {
 	}
 	json, _ := findFormat(flags.Format)
 	own := newSettings(json, flags.Name)
+	own.surroundings = s.surroundings
 	if own.timeout = s.timeout; flags.To == f.To { // credentials go to no other brokers
 		own.kafka = s.kafka
 	}

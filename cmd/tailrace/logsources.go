@@ -1,7 +1,6 @@
 package main
 
 import (
-	"log/slog"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -18,7 +17,7 @@ func setUpPostgresSource(s *settings) setup[change.Source] {
 		},
 		build: func(f *feedFlags, _ *feed.Config) (_ change.Source, err error) {
 			c := s.postgres
-			c.URL, c.Feed, c.Timeout, c.Logger = f.From, f.Name, s.timeout, slog.Default()
+			c.URL, c.Feed, c.Timeout, c.Logger = f.From, f.Name, s.timeout, s.logger
 			if c.Tables, err = s.selection(); err != nil {
 				return nil, err
 			}

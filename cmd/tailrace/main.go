@@ -72,7 +72,9 @@ func execute(arguments []string) error {
 		arguments = []string{"--help"}
 	}
 	command, err := parser.Parse(arguments)
-	if err != nil {
+	if errors.Is(err, change.ErrConfig) { // from the feed's file
+		return err
+	} else if err != nil {
 		// The parser quotes the argument that it stumbled over, which may be a URL.
 		return change.Configf("%s: see tailrace --help", secret.MaskAll(err.Error(), arguments))
 	}

@@ -3,12 +3,14 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/definition"
 	"github.com/tailrace-cdc/tailrace/format/outbox"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
 	"github.com/tailrace-cdc/tailrace/internal/suggest"
@@ -21,6 +23,7 @@ import (
 
 // settings is what --with can set.
 type settings struct {
+	surroundings
 	format    formatSetup
 	transform transform.Config
 	heartbeat time.Duration
@@ -46,12 +49,14 @@ type settings struct {
 
 	// source and sink are the kinds that the feed has, such as postgres and kafka.
 	source, sink string
+	// origins has the connector's property that an option was made of, by the option's key.
+	origins map[string]string
 	// blanks holds what the key of the option being set has for its N, ALGORITHM and SALT.
 	blanks []string
 }
 
 func newSettings(f format, feed string) *settings {
-	s := &settings{lines: lines.Values, kafka: kafka.Config{Compression: "lz4"}, timeout: 30 * time.Second}
+	s := &settings{surroundings: ownSurroundings(), lines: lines.Values, kafka: kafka.Config{Compression: "lz4"}, timeout: 30 * time.Second}
 	s.outbox.Config = outbox.Defaults(feed)
 	s.format = f.setUp(s, feed)
 	s.sources, s.sinks = setUpAll(sources, s), setUpAll(sinks, s)
@@ -95,25 +100,8 @@ func (s *settings) apply(with []string, source, sink string) error {
 func (s *settings) set(with []string, options []option, source, sink string) error {
 	s.source, s.sink = source, sink
 	for _, pair := range with {
-		key, text, hasValue := cutOption(pair)
-		if key, text = strings.TrimSpace(key), strings.TrimSpace(text); !hasValue {
-			text = "true"
-		}
-		o, err := s.find(key, options)
-		if err != nil {
+		if err := s.setOne(pair, options); err != nil {
 			return err
-		}
-		err = errBadValue
-		if hasValue || strings.HasPrefix(o.value.form, "true|false") {
-			err = o.value.set(text)
-		}
-		if errors.As(err, new(explained)) {
-			return change.Configf("--with %s: %w", o.key, err)
-		} else if err != nil {
-			return change.Configf("--with %s has a value that it cannot take: write %s=%s", secret.Mask(pair), o.key, o.value.form)
-		}
-		if key == "delivery" && slices.Contains([]string{"-", "webhook", "nats"}, sink) && !s.kafka.AtLeastOnce {
-			return change.Configf("--to %s cannot take back what it has written, so it is at-least-once: use --to file:PATH for exactly-once", sink)
 		}
 	}
 	for _, prepare := range []func() error{s.sources[source].prepare, s.sinks[sink].prepare} {
@@ -125,6 +113,39 @@ func (s *settings) set(with []string, options []option, source, sink string) err
 	}
 	return s.finishFilters(source)
 }
+
+func (s *settings) setOne(pair string, options []option) error {
+	key, text, hasValue := definition.CutOption(pair)
+	if key, text = strings.TrimSpace(key), strings.TrimSpace(text); !hasValue {
+		text = "true"
+	}
+	property := s.origins[key]
+	o, err := s.find(key, options)
+	if errors.Is(err, errOtherSink) && property != "" { // a connector is written for Kafka, and --to may say otherwise
+		return nil
+	} else if err != nil {
+		return err
+	}
+	err = errBadValue
+	if hasValue || strings.HasPrefix(o.value.form, "true|false") {
+		err = o.value.set(text)
+	}
+	switch isExplained := errors.As(err, new(explained)); {
+	case isExplained && property != "":
+		return &definition.PropertyError{Property: property, Err: err}
+	case isExplained:
+		return change.Configf("--with %s: %w", o.key, err)
+	case err != nil && property != "":
+		return &definition.PropertyError{Property: property, Err: fmt.Errorf("Tailrace cannot take this value: write %s", o.value.form)} //nolint:staticcheck // a name
+	case err != nil:
+		return change.Configf("--with %s has a value that it cannot take: write %s=%s", secret.Mask(pair), o.key, o.value.form)
+	case key == "delivery" && slices.Contains([]string{"-", "webhook", "nats"}, s.sink) && !s.kafka.AtLeastOnce:
+		return change.Configf("--to %s cannot take back what it has written, so it is at-least-once: use --to file:PATH for exactly-once", s.sink)
+	}
+	return nil
+}
+
+var errOtherSink = errors.New("leave it out")
 
 // find returns the first option of that key which applies to the feed's source or sink.
 func (s *settings) find(key string, options []option) (option, error) {
@@ -141,16 +162,11 @@ func (s *settings) find(key string, options []option) (option, error) {
 	if takers == nil {
 		return option{}, unknownOptionError(key, options)
 	}
-	return option{}, change.Configf("--with %s applies only to %s: leave it out", key, strings.Join(takers, " and "))
-}
-
-// cutOption allows for a salt, which is part of its key and may hold an equals sign.
-func cutOption(pair string) (key, text string, hasValue bool) {
-	key, text, hasValue = strings.Cut(pair, "=")
-	if last := strings.LastIndex(pair, "="); hasValue && strings.Contains(key, ".salt.") {
-		return pair[:last], pair[last+1:], true
+	advice := errors.New("leave it out")
+	if slices.Contains(takers, "kafka") {
+		advice = errOtherSink
 	}
-	return key, text, hasValue
+	return option{}, change.Configf("--with %s applies only to %s: %w", key, strings.Join(takers, " and "), advice)
 }
 
 var keyBlanks = strings.NewReplacer(".N.", `\.(\d+)\.`, "ALGORITHM", `([^.]+)`, "SALT", `(.+)`, "OPTION", `(.+)`, ".", `\.`)

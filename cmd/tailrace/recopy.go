@@ -12,7 +12,7 @@ var errInterrupted = errors.New("interrupted")
 
 type recopyCommand struct {
 	feedFlags
-	Table string  `arg:"" help:"SCHEMA.TABLE or DATABASE.TABLE, or the table's name alone."`
+	Table string  `arg:"" optional:"" help:"SCHEMA.TABLE or DATABASE.TABLE, or the table's name alone."`
 	Where *string `placeholder:"SQL" help:"Copy only the rows that meet this condition, and send no truncate event first."`
 }
 

@@ -17,7 +17,7 @@ const tablesShown = 20
 
 type seekCommand struct {
 	feedFlags
-	Where       string `arg:"" help:"next (past one transaction), now, earliest, a time such as -2h, or a position."`
+	Where       string `arg:"" optional:"" help:"next (past one transaction), now, earliest, a time such as -2h, or a position."`
 	DryRun      bool   `help:"Say what it would skip, and change nothing."`
 	Repair      bool   `help:"Have the next run mend the sink for what is skipped."`
 	OtherServer bool   `help:"Move the feed to a server that does not continue its log, such as a restored backup."`

@@ -23,10 +23,13 @@ func (c *runCommand) Run(ctx context.Context) error {
 	config, err := c.build()
 	if err != nil {
 		return err
-	} else if undoes(config) {
-		return c.undo(ctx)
+	} else if !undoes(config) {
+		return c.run(ctx, config)
 	}
-	return c.run(ctx, config)
+	if err := c.resolve(); err != nil {
+		return err
+	}
+	return c.undo(ctx)
 }
 
 // run takes a closed pipe, as after head, for the end of a throwaway feed, which has nothing to lose.

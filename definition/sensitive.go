@@ -1,0 +1,127 @@
+package definition
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Hidden stands in for a secret.
+const Hidden = "xxxxx"
+
+var (
+	secretKey = regexp.MustCompile(`(?i)password|passwd|pwd|secret|token|jaas|user\.info|credential|authorization|auth.header|ssl\.keystore\.key$|api.?key|(^|[._-])header$`)
+	// A hash's salt is part of its key.
+	saltInKey      = regexp.MustCompile(`(?s)(\.with\.salt\.).+`)
+	passwordInURL  = regexp.MustCompile(`(?s)(://[^:/@]*:)(.*)(@)`)
+	parameterInURL = regexp.MustCompile(`([?&][^=&]*=)([^&]*)`)
+	pathKey        = regexp.MustCompile(`(?i)(\.location|[._-]file(name)?|[._-]dir|^schema|^(dead-letter\.)?archive|^sslrootcert|^sslcert|^sslkey|^sslcrl|^passfile|^servicefile|^ssl-(ca|cert|key))$`)
+	urlKey         = regexp.MustCompile(`^(dead-letter|claim-check-storage-uri|offsets)$`)
+)
+
+// IsSecret reports whether the value of an option, a property or a URL's parameter of this name is a secret.
+func IsSecret(key string) bool { return secretKey.MatchString(key) }
+
+// MaskProperty returns a property or an option as it may be shown. A value that is only a reference stays.
+func MaskProperty(key, value string) (shownKey, shownValue string) {
+	if IsSecret(key) {
+		value = hide(value)
+	}
+	return saltInKey.ReplaceAllString(key, "${1}"+Hidden), maskURL(value)
+}
+
+// Masked returns the feed as it may be shown.
+func (f Feed) Masked() Feed {
+	f.From, f.To, f.With, f.Origins = maskURL(f.From), maskURL(f.To), slices.Clone(f.With), nil
+	for i, pair := range f.With {
+		if key, value, hasValue := CutOption(pair); hasValue {
+			key, value = MaskProperty(key, value)
+			f.With[i] = key + "=" + value
+		}
+	}
+	return f
+}
+
+func hide(value string) string {
+	if reference.ReplaceAllString(value, "") == "" && !strings.Contains(value, ":-") {
+		return value
+	}
+	return Hidden
+}
+
+func maskURL(text string) string {
+	return mapURLSecrets(text, func(_, secret string) string { return hide(secret) })
+}
+
+// mapURLSecrets replaces the password of a URL, and its secret parameters.
+func mapURLSecrets(text string, replace func(name, secret string) string) string {
+	if !strings.Contains(text, "://") {
+		return text
+	}
+	// A reference has colons and slashes of its own.
+	blanked := reference.ReplaceAllStringFunc(text, func(r string) string { return strings.Repeat("x", len(r)) })
+	if at := passwordInURL.FindStringSubmatchIndex(blanked); at != nil {
+		text = text[:at[4]] + replace("password", text[at[4]:at[5]]) + text[at[5]:]
+	}
+	return parameterInURL.ReplaceAllStringFunc(text, func(parameter string) string {
+		name, value, _ := strings.Cut(parameter[1:], "=")
+		if plain, _ := url.QueryUnescape(name); IsSecret(plain) {
+			return parameter[:1] + name + "=" + replace(plain, value)
+		}
+		return parameter
+	})
+}
+
+// LocalPath is a file or folder that a feed reads or writes.
+type LocalPath struct {
+	// Key is from, to, state or an option's key.
+	Key, Path string
+}
+
+// LocalPaths lists the files and folders that a resolved feed names, a Unix socket's folder among them.
+func (f Feed) LocalPaths() []LocalPath {
+	paths := slices.Concat(pathsInURL("from", f.From), pathsInURL("to", f.To))
+	if f.State != "" {
+		paths = append(paths, LocalPath{"state", f.State})
+	}
+	for _, pair := range f.With {
+		key, value, _ := CutOption(pair)
+		switch key, value = strings.TrimSpace(key), strings.TrimSpace(value); {
+		case !pathKey.MatchString(key) && !urlKey.MatchString(key):
+		case isURL(value) && (urlKey.MatchString(key) || strings.HasSuffix(key, "archive")):
+			paths = append(paths, pathsInURL(key, value)...)
+		default:
+			paths = append(paths, LocalPath{key, value})
+		}
+	}
+	return paths
+}
+
+func isURL(text string) bool {
+	return strings.Contains(text, "://") || strings.HasPrefix(text, "file:") || text == "-"
+}
+
+func pathsInURL(key, text string) (paths []LocalPath) {
+	switch scheme, rest, _ := strings.Cut(text, ":"); {
+	case scheme == "binlog" && strings.Contains(rest, "://"):
+		return pathsInURL(key, rest)
+	case scheme == "file" || scheme == "binlog":
+		return []LocalPath{{key, strings.TrimPrefix(rest, "//")}}
+	}
+	_, query, _ := strings.Cut(text, "?")
+	parameters, _ := url.ParseQuery(query)
+	for name, values := range parameters {
+		for _, value := range values {
+			for part := range strings.SplitSeq(value, ",") {
+				if name == "host" && strings.HasPrefix(part, "/") {
+					paths = append(paths, LocalPath{key, part})
+				}
+			}
+			if pathKey.MatchString(name) {
+				paths = append(paths, LocalPath{key, value})
+			}
+		}
+	}
+	return paths
+}
