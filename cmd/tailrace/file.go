@@ -3,6 +3,7 @@ package main
 import (
 	"log/slog"
 	"os"
+	"regexp"
 	"slices"
 
 	"github.com/alecthomas/kong"
@@ -11,12 +12,17 @@ import (
 	"github.com/tailrace-cdc/tailrace/definition"
 )
 
+var likeAFile = regexp.MustCompile(`(?i)^[^=:]*\.(ya?ml|json|properties)$`)
+
 // AfterApply is kong's hook. It reads the feed's file, and lays the flags over it.
 func (f *feedFlags) AfterApply(ctx *kong.Context) error {
 	if err := f.shiftOperand(ctx.Selected()); err != nil {
 		return err
 	}
 	d := definition.Feed(*f)
+	if _, err := os.Stat(f.File); f.File != "" && err != nil && !likeAFile.MatchString(f.File) { // it may be a password
+		return change.Configf("unexpected argument, which names no file: give a feed's FILE, or put a flag such as --from before it: see tailrace --help")
+	}
 	if f.File != "" {
 		file, err := definition.ReadFile(f.File, definition.Local)
 		if err != nil {

@@ -115,7 +115,7 @@ func (s *settings) set(with []string, options []option, source, sink string) err
 }
 
 func (s *settings) setOne(pair string, options []option) error {
-	key, text, hasValue := definition.CutOption(pair)
+	key, text, hasValue := cutOption(pair)
 	if key, text = strings.TrimSpace(key), strings.TrimSpace(text); !hasValue {
 		text = "true"
 	}
@@ -168,6 +168,8 @@ func (s *settings) find(key string, options []option) (option, error) {
 	}
 	return option{}, change.Configf("--with %s applies only to %s: %w", key, strings.Join(takers, " and "), advice)
 }
+
+var cutOption = definition.CutOption
 
 var keyBlanks = strings.NewReplacer(".N.", `\.(\d+)\.`, "ALGORITHM", `([^.]+)`, "SALT", `(.+)`, "OPTION", `(.+)`, ".", `\.`)
 
