@@ -9,9 +9,10 @@ import (
 
 func setUpCloudEvents(s *settings, feed string) formatSetup {
 	f, a := new(debezium.AsCloudEvents(feed)), new(envelopeEncodings)
+	var mode string
 	events, setup := f.CloudEvents, envelopeSetup(s, f)
 	setup.options = slices.Concat(setup.options, a.options("avro.schema.registry.url"), []option{
-		{"content.mode", "", either(&events.Binary, "structured", "binary")},
+		{"content.mode", "", oneOf(&mode, "structured", "binary", "batched")},
 		{"extension.attributes.enable", "", boolean(&events.Extensions)},
 		{"json.schemas.enable", "", switchOrBit(&events.DataSchemas)},
 		{"serializer.type", "", encodingOf(&a.envelopes)},
@@ -27,7 +28,11 @@ func setUpCloudEvents(s *settings, feed string) formatSetup {
 		return format, err
 	}
 	return setup.after(func() error {
-		switch {
+		switch events.Binary, events.Batched = mode == "binary", mode == "batched"; {
+		case events.Batched && s.sink != "webhook":
+			return change.Configf("--with content.mode=batched applies only to a webhook: leave it out")
+		case s.sink == "webhook" && !events.Binary && a.uses(a.envelopes):
+			return change.Configf("HTTP has no CloudEvent in an Avro envelope: use --with data.serializer.type=avro")
 		case events.Binary && s.valuesOnly:
 			return change.Configf("--with content.mode=binary puts the attributes in headers, which these lines do not have: add --with lines=records")
 		case events.Binary && a.envelopes == encodingAvro:

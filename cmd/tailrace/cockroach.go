@@ -124,5 +124,9 @@ func (f *changefeed) build(s *settings) (_ change.Format, err error) {
 	if f.Avro.Registry, err = f.avro.newRegistry(s, f.avro.encoding == encodingAvro, true); err != nil {
 		return nil, err
 	}
-	return f.Config, f.Check(s.valuesOnly)
+	checked := f.Config
+	if s.sink == "webhook" { // which makes them its requests' headers
+		checked.ExtraHeaders = nil
+	}
+	return f.Config, checked.Check(s.valuesOnly)
 }

@@ -1,12 +1,121 @@
 package main
 
 import (
+	"cmp"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/format/cockroach"
+	"github.com/tailrace-cdc/tailrace/sink/lines"
+	"github.com/tailrace-cdc/tailrace/sink/webhook"
 )
 
-func setUpWebhook(*settings) setup[change.Sink] {
-	return setup[change.Sink]{build: func(*feedFlags, *feed.Config) (change.Sink, error) {
-		return nil, change.Configf("a webhook is not available yet")
-	}}
+// webhookSettings is a webhook, with the options that its Config has in another form.
+type webhookSettings struct {
+	webhook.Config
+	ids *bool
+}
+
+func setUpWebhook(s *settings) setup[change.Sink] {
+	w := &webhookSettings{Config: webhook.Config{Headers: http.Header{}}}
+	return setup[change.Sink]{
+		options: slices.Concat([]option{
+			{"webhook_secret", "webhook", value{"whsec_…", w.addSecrets}},
+			{"webhook_auth_header", "webhook", text(&w.Authorization, "TEXT")},
+			{"webhook_header", "webhook", value{"NAME:VALUE", w.addHeader}},
+			{"webhook_client_timeout", "webhook", duration(&w.Timeout)},
+			{"webhook_sink_config", "webhook", parsed("JSON", &w.Tuning, webhook.ParseTuning)},
+			{"webhook_parallelism", "webhook", upTo(&w.Parallelism, 256)},
+			{"webhook_ids", "webhook", switchOrBit(&w.ids)},
+			{"compression", "webhook", oneOf(&w.Compression, "none", "gzip", "zstd")},
+		}, tlsOptions("webhook", &w.CAFile, &w.CertFile, &w.KeyFile)),
+		prepare: func() error { return w.chooseBody(s) },
+		build: func(f *feedFlags, config *feed.Config) (change.Sink, error) {
+			w.Timeout = cmp.Or(w.Timeout, s.timeout)
+			return w.build(f, config.Format)
+		},
+	}
+}
+
+// tlsOptions have librdkafka's names.
+func tlsOptions(only string, ca, cert, key *string) []option {
+	return []option{
+		{"ssl.ca.location", only, text(ca, "FILE")},
+		{"ssl.certificate.location", only, text(cert, "FILE")},
+		{"ssl.key.location", only, text(key, "FILE")},
+	}
+}
+
+func splitSecrets(text string) []string {
+	return strings.FieldsFunc(text, func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
+}
+
+func (w *webhookSettings) addSecrets(text string) error {
+	more := splitSecrets(text)
+	if w.Secrets = append(w.Secrets, more...); len(more) == 0 {
+		return errBadValue
+	}
+	return nil
+}
+
+func (w *webhookSettings) addHeader(line string) error {
+	name, text, found := strings.Cut(line, ":")
+	if !found {
+		return explainf("a header has no colon: write it as 'Name: value'")
+	}
+	w.Headers.Add(strings.TrimSpace(name), strings.TrimSpace(text))
+	return nil
+}
+
+func (w *webhookSettings) chooseBody(s *settings) error {
+	switch envelope := s.outbox.envelope; {
+	case envelope == nil || envelope.CloudEvents == nil:
+		// An outbox's event has its type in the topic, and its id in a header.
+		if s.lines == lines.Records || s.outbox.tables != "" || s.outbox.Prefixes != nil {
+			w.Body = webhook.Records
+		}
+	case s.lines == lines.Records:
+		return change.Configf("a webhook posts CloudEvents in their own content modes: leave out --with lines=records")
+	case envelope.CloudEvents.Binary:
+		w.Body = webhook.Binary
+	case envelope.CloudEvents.Batched:
+		w.Body = webhook.Batched
+	default:
+		w.Body = webhook.Structured
+	}
+	s.valuesOnly = w.Body.ValuesOnly()
+	return nil
+}
+
+func (w *webhookSettings) build(f *feedFlags, format change.Format) (_ change.Sink, err error) {
+	if f.Format == "sql" {
+		return nil, change.Configf("--format sql writes a script: give --to - or file:PATH")
+	}
+	if w.Secrets == nil {
+		w.Secrets = splitSecrets(os.Getenv("WEBHOOK_SECRET"))
+	}
+	if len(w.Headers) == 0 {
+		for _, line := range strings.FieldsFunc(os.Getenv("WEBHOOK_HEADER"), func(c rune) bool { return c == '\r' || c == '\n' }) {
+			if err := w.addHeader(line); err != nil {
+				return nil, change.Configf("WEBHOOK_HEADER: %w", err)
+			}
+		}
+	}
+	w.Authorization = cmp.Or(w.Authorization, strings.TrimSpace(os.Getenv("WEBHOOK_AUTH_HEADER")))
+	// A receiver that was written for CockroachDB gets no member that it does not know.
+	changefeed, isChangefeed := format.(cockroach.Config)
+	for _, header := range changefeed.ExtraHeaders {
+		w.Headers.Add(header.Name, string(header.Value))
+	}
+	w.IDs, w.BareWatermarks = *cmp.Or(w.ids, new(!isChangefeed)), isChangefeed && w.Body == webhook.Values
+	w.URL, w.Feed = f.To, f.Name
+	if w.StateDir, err = f.stateDir(); err != nil {
+		return nil, err
+	}
+	return webhook.New(w.Config)
 }

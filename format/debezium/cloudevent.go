@@ -16,6 +16,8 @@ import (
 // CloudEvents makes each value a CloudEvent, as Debezium's CloudEventsConverter does.
 type CloudEvents struct {
 	cloudevents.Config
+	// Batched asks a webhook to post structured events several at a time.
+	Batched bool
 	// Extensions adds the operation, the source block and the transaction block as iodebezium attributes.
 	Extensions bool
 	// DataSchemas says whether JSON data has its schema. If it is nil, it does if keys do.

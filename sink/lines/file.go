@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/life"
 	"github.com/tailrace-cdc/tailrace/internal/statedir"
 )
 
@@ -27,11 +28,11 @@ type File struct {
 func (f File) Traits() change.Traits { return f.Layout.traits() }
 
 // Peek implements change.Sink.
-func (f File) Peek(context.Context) ([]byte, error) { return peek(f.StateDir), nil }
+func (f File) Peek(context.Context) ([]byte, error) { return statedir.Peek(f.StateDir), nil }
 
 // Drop implements change.Sink. It first cuts what a crash left uncommitted, which nothing could tell apart later.
 func (f File) Drop(context.Context) error {
-	if dir, _, last, err := openState(f.StateDir); err == nil {
+	if dir, _, last, err := statedir.OpenNoted(f.StateDir); err == nil {
 		if err := cmp.Or(outputError(rollBack(last)), dir.Close()); err != nil {
 			return err
 		}
@@ -45,7 +46,7 @@ func (f File) Drop(context.Context) error {
 
 // Open implements change.Sink.
 func (f File) Open(context.Context) (change.Writer, change.State, error) {
-	dir, state, last, err := openState(f.StateDir)
+	dir, state, last, err := statedir.OpenNoted(f.StateDir)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -54,7 +55,7 @@ func (f File) Open(context.Context) (change.Writer, change.State, error) {
 		return nil, nil, cmp.Or(err, w.release())
 	}
 	w.length, w.behind = w.note.Length, writeBehind{file: w.file, started: w.note.Length}
-	w.queue = startQueue(f.Layout, w.append)
+	w.queue = startQueue(life.New(), f.Layout, w.append)
 	return w, state, nil
 }
 
@@ -70,7 +71,7 @@ type fileWriter struct {
 
 	// What was last saved. The checkpoint is nil until there is one, and after a save whose outcome is unknown.
 	checkpoint []byte
-	note       fileNote
+	note       statedir.Note
 	owned      sync.Once
 }
 
@@ -97,8 +98,10 @@ func (w *fileWriter) endsWhereWritten() bool {
 	return err == nil && size == w.length
 }
 
+func (w *fileWriter) Life() context.Context { return w.life }
+
 func (w *fileWriter) Commit(_ context.Context, mark change.Mark, entries []change.Entry) error {
-	return w.unlessDead(func() error { return w.commit(mark, entries) })
+	return w.life.Unless(func() error { return w.commit(mark, entries) })
 }
 
 func (w *fileWriter) commit(mark change.Mark, entries []change.Entry) error {
@@ -109,7 +112,7 @@ func (w *fileWriter) commit(mark change.Mark, entries []change.Entry) error {
 	if err := w.file.Sync(); err != nil {
 		return outputError(err)
 	}
-	if !w.inPlace() || !note.matches(w.file) {
+	if !w.inPlace() || !matches(note, w.file) {
 		return w.changedError()
 	}
 	return w.save(note, entries)
@@ -127,8 +130,8 @@ func (w *fileWriter) changedError() error {
 		"or give --to a new file name to go on there from the checkpoint", w.file.Name())
 }
 
-func (w *fileWriter) save(note fileNote, entries []change.Entry) error {
-	entries, checkpoint := note.attach(entries)
+func (w *fileWriter) save(note statedir.Note, entries []change.Entry) error {
+	entries, checkpoint := note.Attach(entries)
 	w.checkpoint = nil
 	if err := w.dir.Save(entries); err != nil {
 		return err
@@ -140,10 +143,10 @@ func (w *fileWriter) save(note fileNote, entries []change.Entry) error {
 
 // Close removes what was written and not committed, so that a stopped feed's file holds whole, final lines only.
 func (w *fileWriter) Close() error {
-	w.die(errClosed)
+	w.life.End()
 	<-w.stopped
 	var err error
-	if w.checkpoint != nil && w.note.matches(w.file) {
+	if w.checkpoint != nil && matches(w.note, w.file) {
 		if w.length > w.note.Length {
 			err = outputError(cmp.Or(w.file.Truncate(w.note.Length), w.file.Sync()))
 		}

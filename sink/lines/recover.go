@@ -15,13 +15,13 @@ import (
 )
 
 // recover opens the file, and brings it back to the last commit.
-func (w *fileWriter) recover(path string, last fileNote, checkpoint []byte) error {
+func (w *fileWriter) recover(path string, last statedir.Note, checkpoint []byte) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
 	}
 	if _, err := os.Stat(path); os.IsNotExist(err) && last.Path == path && last.Length > 0 {
-		return last.lostError()
+		return lostError(last)
 	}
 	if w.file, w.lock, err = openLocked(path, os.O_CREATE); err != nil {
 		return err
@@ -32,10 +32,10 @@ func (w *fileWriter) recover(path string, last fileNote, checkpoint []byte) erro
 	if last.Path != "" && last.Path != path {
 		slog.Warn("the feed goes on in another file", "was", last.Path, "is", path)
 	}
-	same := last.matches(w.file) && (last.Path == path || last.Length > 0)
+	same := matches(last, w.file) && (last.Path == path || last.Length > 0)
 	switch {
 	case !same && last.Path == path:
-		return last.lostError()
+		return lostError(last)
 	case last.Closed:
 	case same:
 		err = w.file.Truncate(last.Length)
@@ -49,14 +49,14 @@ func (w *fileWriter) recover(path string, last fileNote, checkpoint []byte) erro
 	if err != nil {
 		return outputError(err)
 	}
-	w.note = fileNote{FeedID: cmp.Or(last.FeedID, rand.Text()), Path: path, Length: mark.Offset, Tail: mark.Checksum}
+	w.note = statedir.Note{FeedID: cmp.Or(last.FeedID, rand.Text()), Path: path, Length: mark.Offset, Tail: mark.Checksum}
 	if checkpoint != nil {
 		return w.commit(mark, []change.Entry{{Key: change.CheckpointKey, Value: checkpoint}})
 	}
 	return nil
 }
 
-func (n fileNote) lostError() error {
+func lostError(n statedir.Note) error {
 	return fmt.Errorf("%s no longer holds the %d bytes that this feed wrote to it: put the file back, "+
 		"or give --to a new file name to go on there from the checkpoint", n.Path, n.Length)
 }
@@ -93,14 +93,14 @@ func openLocked(path string, flag int) (*os.File, *flock.Flock, error) {
 }
 
 // rollBack cuts the uncommitted lines from the file that the feed wrote to before, if that is still there.
-func rollBack(last fileNote) error {
+func rollBack(last statedir.Note) error {
 	if last.Closed || last.Path == "" {
 		return nil
 	}
 	if file, lock, err := openLocked(last.Path, 0); err == nil {
 		defer lock.Close()
 		defer file.Close()
-		if last.matches(file) {
+		if matches(last, file) {
 			return cmp.Or(file.Truncate(last.Length), file.Sync())
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/life"
 )
 
 func TestEveryLineIsJSON(t *testing.T) {
@@ -34,11 +35,11 @@ func TestEveryLineIsJSON(t *testing.T) {
 `,
 	} {
 		written := make(chan string, 1)
-		q := startQueue(layout, func(lines []byte) (change.Mark, error) {
+		q := startQueue(life.New(), layout, func(lines []byte) (change.Mark, error) {
 			written <- string(lines)
 			return change.Mark{}, nil
 		})
-		if err := q.Write(t.Context(), change.Delivery{Messages: m, Ack: func(change.Mark) { q.die(errClosed) }}); err != nil && !errors.Is(err, errClosed) {
+		if err := q.Write(t.Context(), change.Delivery{Messages: m, Ack: func(change.Mark) { q.life.End() }}); err != nil && !errors.Is(err, errClosed) {
 			t.Fatal(err)
 		}
 		if got := <-written; got != want {

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/life"
 	"github.com/tailrace-cdc/tailrace/internal/statedir"
 )
 
@@ -26,81 +27,84 @@ type Stream struct {
 // Traits implements change.Sink.
 func (s *Stream) Traits() change.Traits { return s.Layout.traits() }
 
-// Open implements change.Sink.
+// Open implements change.Sink. Closing does not wait for a write, which a reader that has stopped reading would block for good.
 func (s *Stream) Open(context.Context) (change.Writer, change.State, error) {
-	w := &streamWriter{stream: s}
-	if s.memory == nil {
-		s.memory = change.State{}
-	}
-	state := maps.Clone(s.memory)
-	if s.StateDir != "" {
-		var err error
-		var last fileNote
-		if w.dir, state, last, err = openState(s.StateDir); err != nil {
-			return nil, nil, err
-		}
-		if err := s.checkNote(last); err != nil {
-			_ = w.dir.Close()
-			return nil, nil, err
-		}
-	}
-	w.queue = startQueue(s.Layout, func(lines []byte) (change.Mark, error) {
+	write := func(lines []byte) (change.Mark, error) {
 		_, err := s.Out.Write(lines)
 		return change.Mark{}, outputError(err)
-	})
-	return w, state, nil
+	}
+	if s.StateDir == "" {
+		if s.memory == nil {
+			s.memory = change.State{}
+		}
+		return &throwawayWriter{startQueue(life.New(), s.Layout, write), s.memory}, maps.Clone(s.memory), nil
+	}
+	keeper, state, err := s.store().Keep()
+	if err != nil {
+		return nil, nil, err
+	}
+	return &streamWriter{startQueue(keeper.Alive, s.Layout, write), keeper, s.Out}, state, nil
 }
 
-func (s *Stream) checkNote(last fileNote) error {
-	if last.Path != "" {
-		return change.Configf("this feed's checkpoint in %s is that of a file, which would miss what is written "+
-			"here: give --to file:%s as before, or use another --name", s.StateDir, last.Path)
-	}
-	return nil
-}
+func (s *Stream) store() statedir.Store { return statedir.Store(s.StateDir) }
 
 // Peek implements change.Sink.
-func (s *Stream) Peek(context.Context) ([]byte, error) { return peek(s.StateDir), nil }
+func (s *Stream) Peek(ctx context.Context) ([]byte, error) { return s.store().Peek(ctx) }
 
 // Drop implements change.Sink.
-func (s *Stream) Drop(context.Context) error { return statedir.Remove(s.StateDir) }
+func (s *Stream) Drop(ctx context.Context) error { return s.store().Drop(ctx) }
+
+// Look implements change.Store.
+func (s *Stream) Look(ctx context.Context) (change.Look, error) { return s.store().Look(ctx) }
+
+// Post implements change.Store.
+func (s *Stream) Post(ctx context.Context, request change.Entry) error {
+	return s.store().Post(ctx, request)
+}
+
+// Check implements change.Store.
+func (s *Stream) Check(ctx context.Context) change.Problems { return s.store().Check(ctx) }
 
 type streamWriter struct {
 	*queue
-	stream *Stream
-	dir    *statedir.Dir
+	*statedir.Keeper
+	out *os.File
 }
 
-func (w *streamWriter) Commit(_ context.Context, _ change.Mark, entries []change.Entry) error {
-	return w.unlessDead(func() error { return w.commit(entries) })
+// Commit first syncs an output that has been redirected to a file.
+func (w *streamWriter) Commit(ctx context.Context, mark change.Mark, entries []change.Entry) error {
+	if info, err := w.out.Stat(); err == nil && info.Mode().IsRegular() {
+		if err := w.life.Unless(func() error { return outputError(w.out.Sync()) }); err != nil {
+			return err
+		}
+	}
+	return w.Keeper.Commit(ctx, mark, entries)
 }
 
-func (w *streamWriter) commit(entries []change.Entry) error {
-	if w.dir == nil {
+// throwawayWriter keeps the state in memory.
+type throwawayWriter struct {
+	*queue
+	memory change.State
+}
+
+func (w *throwawayWriter) Life() context.Context { return w.life }
+
+func (w *throwawayWriter) Requests() (change.State, error) { return nil, nil }
+
+func (w *throwawayWriter) Commit(_ context.Context, _ change.Mark, entries []change.Entry) error {
+	return w.life.Unless(func() error {
 		for _, entry := range entries {
-			if w.stream.memory[entry.Key] = entry.Value; entry.Value == nil {
-				delete(w.stream.memory, entry.Key)
+			if w.memory[entry.Key] = entry.Value; entry.Value == nil {
+				delete(w.memory, entry.Key)
 			}
 		}
 		return nil
-	}
-	// The output may have been redirected to a file.
-	if info, err := w.stream.Out.Stat(); err == nil && info.Mode().IsRegular() {
-		if err := w.stream.Out.Sync(); err != nil {
-			return outputError(err)
-		}
-	}
-	entries, _ = fileNote{}.attach(entries)
-	return w.dir.Save(entries)
+	})
 }
 
-// Close does not wait for a write, which a reader that has stopped reading would block for good.
-func (w *streamWriter) Close() error {
-	w.die(errClosed)
-	if w.dir == nil {
-		return nil
-	}
-	return w.dir.Close()
+func (w *throwawayWriter) Close() error {
+	w.life.End()
+	return nil
 }
 
 // ErrNoReader is a closed pipe.

@@ -1,4 +1,4 @@
-package lines
+package statedir
 
 import (
 	"bytes"
@@ -10,19 +10,14 @@ import (
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/statedir"
 )
 
-const (
-	noteVersion = 1
-	// tailSize is how many of a file's last committed bytes identify it.
-	tailSize = 256
-)
+const noteVersion = 1
 
-// fileNote says which file a checkpoint belongs to, and how long it was. It is the second line of the checkpoint's
-// file, so that the two are saved in one step. Standard output's has no path: were it left out, a checkpoint cut short
+// Note says which file a checkpoint belongs to, and how long it was. It is the second line of the checkpoint's
+// file, so that the two are saved in one step. Any other sink's has no path: were it left out, a checkpoint cut short
 // would pass for one of those.
-type fileNote struct {
+type Note struct {
 	Version int `json:"version"`
 	// FeedID is random, and stays with the feed wherever its state is moved.
 	FeedID string `json:"feed_id"`
@@ -34,7 +29,7 @@ type fileNote struct {
 	Checksum uint32 `json:"crc32"`
 }
 
-func (n fileNote) encode() []byte {
+func (n Note) encode() []byte {
 	n.Version, n.Checksum = noteVersion, 0
 	line, _ := json.Marshal(n) // strings and numbers cannot fail
 	n.Checksum = crc32.ChecksumIEEE(line)
@@ -42,8 +37,8 @@ func (n fileNote) encode() []byte {
 	return append(line, '\n')
 }
 
-// attach returns the entries with the note added to their checkpoint, and that checkpoint as it was.
-func (n fileNote) attach(entries []change.Entry) (_ []change.Entry, checkpoint []byte) {
+// Attach returns the entries with the note added to their checkpoint, and that checkpoint as it was.
+func (n Note) Attach(entries []change.Entry) (_ []change.Entry, checkpoint []byte) {
 	entries = slices.Clone(entries)
 	entry := &entries[slices.IndexFunc(entries, func(e change.Entry) bool { return e.Key == change.CheckpointKey })]
 	checkpoint = entry.Value
@@ -51,21 +46,21 @@ func (n fileNote) attach(entries []change.Entry) (_ []change.Entry, checkpoint [
 	return entries, checkpoint
 }
 
-// openState locks and reads a state folder, and splits the note from its checkpoint. A new feed has the zero note.
-func openState(path string) (*statedir.Dir, change.State, fileNote, error) {
-	dir, state, err := statedir.Open(path)
+// OpenNoted locks and reads a state folder, and splits the note from its checkpoint. A new feed has the zero note.
+func OpenNoted(path string) (*Dir, change.State, Note, error) {
+	dir, state, err := Open(path)
 	if err != nil {
-		return nil, nil, fileNote{}, err
+		return nil, nil, Note{}, err
 	}
 	n, err := detachNote(path, state)
 	if err != nil {
 		_ = dir.Close()
-		return nil, nil, fileNote{}, err
+		return nil, nil, Note{}, err
 	}
 	return dir, state, n, nil
 }
 
-func detachNote(path string, state change.State) (n fileNote, err error) {
+func detachNote(path string, state change.State) (n Note, err error) {
 	if len(state) == 0 {
 		return n, nil
 	}
@@ -81,28 +76,23 @@ func detachNote(path string, state change.State) (n fileNote, err error) {
 	return n, nil
 }
 
-// markAt reads the mark that a file has at a length. It fails if the file is shorter.
-func markAt(file *os.File, length int64) (change.Mark, error) {
-	var buffer [tailSize]byte
-	tail := buffer[:min(length, tailSize)]
-	_, err := file.ReadAt(tail, length-int64(len(tail)))
-	return change.Mark{Offset: length, Checksum: crc32.ChecksumIEEE(tail)}, err
-}
-
-func (n fileNote) mark() change.Mark { return change.Mark{Offset: n.Length, Checksum: n.Tail} }
-
-// matches reports whether the file begins with what the note's checkpoint covers.
-func (n fileNote) matches(file *os.File) bool {
-	mark, err := markAt(file, n.Length)
-	return err == nil && mark == n.mark()
-}
-
-// peek returns the checkpoint in a state folder without locking it. Open reports one that cannot be read.
-func peek(stateDir string) []byte {
+// Peek returns the checkpoint in a state folder without locking it. Open reports one that cannot be read.
+func Peek(stateDir string) []byte {
 	data, err := os.ReadFile(filepath.Join(stateDir, change.CheckpointKey))
 	if stateDir == "" || err != nil {
 		return nil
 	}
 	checkpoint, _, _ := bytes.Cut(data, []byte("\n"))
 	return checkpoint
+}
+
+// LookNoted is Look with the note split from its checkpoint. It finds no state for a feed that has no folder.
+func LookNoted(path string) (seen change.Look, last Note, err error) {
+	if path == "" {
+		return seen, last, nil
+	}
+	if seen, err = Look(path); err == nil {
+		last, err = detachNote(path, seen.State)
+	}
+	return seen, last, err
 }
