@@ -45,3 +45,11 @@ func (b *Batch) AppendMessageID(dst []byte, m *Message) []byte {
 	}
 	return strconv.AppendInt(append(dst, "watermark:"...), b.Watermark, 10)
 }
+
+// AppendID is AppendMessageID for a sink, which may be that of the dead letters: a letter has no batch, and its key is its id.
+func (d *Delivery) AppendID(dst []byte, m *Message) []byte {
+	if b := d.Batch; len(b.Txns) == 0 && !b.Heartbeat && !b.PublishWatermark {
+		return append(append(dst, "letter:"...), d.Messages.Key(m.Key)...)
+	}
+	return d.Batch.AppendMessageID(dst, m)
+}

@@ -9,10 +9,9 @@ import (
 
 func setUpCloudEvents(s *settings, feed string) formatSetup {
 	f, a := new(debezium.AsCloudEvents(feed)), new(envelopeEncodings)
-	var mode string
 	events, setup := f.CloudEvents, envelopeSetup(s, f)
 	setup.options = slices.Concat(setup.options, a.options("avro.schema.registry.url"), []option{
-		{"content.mode", "", oneOf(&mode, "structured", "binary", "batched")},
+		{"content.mode", "", contentMode(events)},
 		{"extension.attributes.enable", "", boolean(&events.Extensions)},
 		{"json.schemas.enable", "", switchOrBit(&events.DataSchemas)},
 		{"serializer.type", "", encodingOf(&a.envelopes)},
@@ -28,7 +27,7 @@ func setUpCloudEvents(s *settings, feed string) formatSetup {
 		return format, err
 	}
 	return setup.after(func() error {
-		switch events.Binary, events.Batched = mode == "binary", mode == "batched"; {
+		switch {
 		case events.Batched && s.sink != "webhook":
 			return change.Configf("--with content.mode=batched applies only to a webhook: leave it out")
 		case s.sink == "webhook" && !events.Binary && a.uses(a.envelopes):
@@ -40,4 +39,14 @@ func setUpCloudEvents(s *settings, feed string) formatSetup {
 		}
 		return a.apply(s, f)
 	})
+}
+
+func contentMode(events *debezium.CloudEvents) value {
+	var mode string
+	choice := oneOf(&mode, "structured", "binary", "batched")
+	return value{choice.form, func(text string) error {
+		err := choice.set(text)
+		events.Binary, events.Batched = mode == "binary", mode == "batched"
+		return err
+	}}
 }

@@ -13,12 +13,15 @@ import (
 
 func TestAnOptionOfAnotherFormatIsRefusedByName(t *testing.T) {
 	for _, chosen := range formats {
-		own := map[string]bool{}
+		// Sources and sinks may share a key, as long as each of them has it once.
+		takers := map[string][]string{}
 		for _, o := range chosen.allOptions() {
-			if own[o.key] {
+			earlier, seen := takers[o.key]
+			only := strings.Fields(o.only)
+			if seen && (len(earlier) == 0 || len(only) == 0 || slices.ContainsFunc(only, func(end string) bool { return slices.Contains(earlier, end) })) {
 				t.Errorf("%s has the option %s twice", chosen.name, o.key)
 			}
-			own[o.key] = true
+			takers[o.key] = append(earlier, only...)
 		}
 	}
 	bare := format{"bare", func(*settings, string) formatSetup { return formatSetup{routes: new(route.Config)} }}

@@ -1,12 +1,39 @@
 package main
 
 import (
+	"cmp"
+	"strings"
+	"time"
+
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/sink/nats"
 )
 
-func setUpNATS(*settings) setup[change.Sink] {
-	return setup[change.Sink]{build: func(*feedFlags, *feed.Config) (change.Sink, error) {
-		return nil, change.Configf("NATS is not available yet")
-	}}
+func setUpNATS(s *settings) setup[change.Sink] {
+	var c nats.Config
+	return setup[change.Sink]{
+		options: append([]option{
+			{"nats.stream", "nats", text(&c.Stream, "NAME")},
+			{"nats.replicas", "nats", upTo(&c.Replicas, 5)},
+			{"nats.duplicate.window", "nats", value{"DURATION (from 1s)", func(text string) (err error) {
+				if c.Window, err = time.ParseDuration(text); c.Window < time.Second {
+					return errBadValue
+				}
+				return err
+			}}},
+			{"nats.token", "nats", text(&c.Token, "TOKEN")},
+			{"nats.credentials", "nats", text(&c.CredentialsFile, "FILE")},
+			{"nats.tls", "nats", boolean(&c.TLS)},
+		}, tlsOptions("nats", &c.CAFile, &c.CertFile, &c.KeyFile)...),
+		build: func(f *feedFlags, _ *feed.Config) (_ change.Sink, err error) {
+			c.URL, c.Feed, c.Timeout, c.UnderName = f.To, f.Name, s.timeout, strings.HasPrefix(string(s.format.routes.Topic)+".", "{name}.")
+			c.Password, c.Token = f.credential("NATS_PASSWORD"), cmp.Or(c.Token, f.credential("NATS_TOKEN"))
+			c.CredentialsFile = cmp.Or(c.CredentialsFile, f.credential("NATS_CREDS"))
+			if c.StateDir, err = f.stateDir(); err != nil {
+				return nil, err
+			}
+			return nats.New(c)
+		},
+	}
 }

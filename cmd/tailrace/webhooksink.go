@@ -51,6 +51,14 @@ func tlsOptions(only string, ca, cert, key *string) []option {
 	}
 }
 
+// credential reads a sink's from the environment. The dead letters have their own, since they go to another place.
+func (f *feedFlags) credential(variable string) string {
+	if strings.HasSuffix(f.Name, ".dead-letters") {
+		variable = "DEAD_LETTER_" + variable
+	}
+	return strings.TrimSpace(os.Getenv(variable))
+}
+
 func splitSecrets(text string) []string {
 	return strings.FieldsFunc(text, func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
 }
@@ -97,20 +105,20 @@ func (w *webhookSettings) build(f *feedFlags, format change.Format) (_ change.Si
 		return nil, change.Configf("--format sql writes a script: give --to - or file:PATH")
 	}
 	if w.Secrets == nil {
-		w.Secrets = splitSecrets(os.Getenv("WEBHOOK_SECRET"))
+		w.Secrets = splitSecrets(f.credential("WEBHOOK_SECRET"))
 	}
 	if len(w.Headers) == 0 {
-		for _, line := range strings.FieldsFunc(os.Getenv("WEBHOOK_HEADER"), func(c rune) bool { return c == '\r' || c == '\n' }) {
+		for _, line := range strings.FieldsFunc(f.credential("WEBHOOK_HEADER"), func(c rune) bool { return c == '\r' || c == '\n' }) {
 			if err := w.addHeader(line); err != nil {
 				return nil, change.Configf("WEBHOOK_HEADER: %w", err)
 			}
 		}
 	}
-	w.Authorization = cmp.Or(w.Authorization, strings.TrimSpace(os.Getenv("WEBHOOK_AUTH_HEADER")))
+	w.Authorization = cmp.Or(w.Authorization, f.credential("WEBHOOK_AUTH_HEADER"))
 	// A receiver that was written for CockroachDB gets no member that it does not know.
 	changefeed, isChangefeed := format.(cockroach.Config)
 	for _, header := range changefeed.ExtraHeaders {
-		w.Headers.Add(header.Name, string(header.Value))
+		w.Headers.Add(header.Name, header.Value)
 	}
 	w.IDs, w.BareWatermarks = *cmp.Or(w.ids, new(!isChangefeed)), isChangefeed && w.Body == webhook.Values
 	w.URL, w.Feed = f.To, f.Name

@@ -1,7 +1,6 @@
 package lines
 
 import (
-	"errors"
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -39,9 +38,10 @@ func TestEveryLineIsJSON(t *testing.T) {
 			written <- string(lines)
 			return change.Mark{}, nil
 		})
-		if err := q.Write(t.Context(), change.Delivery{Messages: m, Ack: func(change.Mark) { q.life.End() }}); err != nil && !errors.Is(err, errClosed) {
+		if err := q.Write(t.Context(), change.Delivery{Messages: m, Ack: func(change.Mark) {}}); err != nil {
 			t.Fatal(err)
 		}
+		t.Cleanup(q.life.End)
 		if got := <-written; got != want {
 			t.Errorf("%s:\n%s", layout, got)
 		}

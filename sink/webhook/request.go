@@ -81,7 +81,7 @@ func (r *request) render(c *Config, events []event) {
 func (r *request) identify(feed string, events []event) {
 	r.ids = append(r.ids[:0], '[')
 	for i, e := range events {
-		r.scratch = e.of.Batch.AppendMessageID(r.scratch[:0], e.Message)
+		r.scratch = e.of.AppendID(r.scratch[:0], e.Message)
 		r.ids = records.AppendAsJSON(jsonw.Comma(r.ids, i), r.scratch, change.FormText)
 	}
 	r.ids = append(r.ids, ']')
