@@ -53,10 +53,10 @@ func (r *request) render(c *Config, events []event) {
 		r.addHeaders(first)
 		r.body = append(r.body[:0], first.value()...)
 	case c.Body == Structured:
-		r.header.Set("Content-Type", "application/cloudevents+json; charset=UTF-8")
+		r.header.Set("Content-Type", "application/cloudevents+json")
 		r.body = append(r.body[:0], first.value()...)
 	case c.Body == Batched:
-		r.header.Set("Content-Type", "application/cloudevents-batch+json; charset=UTF-8")
+		r.header.Set("Content-Type", "application/cloudevents-batch+json")
 		r.body = appendList(r.body[:0], c.Body, events)
 	case c.isBare(first):
 		r.body = records.AppendAsJSON(r.body[:0], first.value(), first.ValueForm)
