@@ -114,7 +114,7 @@ func TestAConditionThatFailsOnARowIsGivenUpAndTheFeedGoesOn(t *testing.T) {
 
 func TestARequestOfAnotherVersionIsLeftAndNamed(t *testing.T) {
 	f := fileFeed(pgDatabase(t, pgTable, "insert into t values (1)")).catchUp()
-	must(t, os.WriteFile(filepath.Join(f.state, f.name, "request-1"), []byte(`{"version":2}`), 0o600))
+	must(t, os.WriteFile(filepath.Join(f.state, f.name, "request-1"), []byte(`{"version":3}`), 0o600))
 	f.do("recopy", "t").exits(0)
 	f.attempt().exits(0).awaitLog("request-1 is damaged, or not in format version 1", 1)
 	f.expect("t null", `r {"id":1}`)

@@ -27,6 +27,9 @@ type copyState struct {
 	// table's mend is in the dictionary.
 	Gap       bool `json:"gap,omitempty"`
 	GapListed bool `json:"gap_listed,omitempty"`
+	// Mending counts the tables that are yet to be compared with the sink, and Cleared the copies that have begun with a truncate.
+	Mending int `json:"mending,omitempty"`
+	Cleared int `json:"cleared,omitempty"`
 	// OnlyCopy marks a feed that ends with its copy, and Finished one that has.
 	OnlyCopy bool `json:"only_copy,omitempty"`
 	Finished bool `json:"finished,omitempty"`
@@ -35,6 +38,9 @@ type copyState struct {
 // resumeCopies takes the copies' entries out of the dictionary, and leaves the source's.
 func (b *batcher) resumeCopies(state change.Dictionary) (err error) {
 	config := &b.pipeline.feed.config
+	if err := b.resumeMends(state); err != nil {
+		return err
+	}
 	if source, can := b.pipeline.log.(change.Copier); can {
 		b.copier, err = snapshot.New(b.reading, config.Copy, source, (*copyHost)(b), state, config.Logger)
 	} else if b.copies.Unlisted || b.copies.Copying != nil {
@@ -44,7 +50,7 @@ func (b *batcher) resumeCopies(state change.Dictionary) (err error) {
 }
 
 func (b *batcher) copying() bool {
-	return b.copies.Unlisted || b.copier != nil && b.copier.Busy() || b.inbox.hasNews()
+	return b.copies.Unlisted || b.copier != nil && (b.copier.Busy() || b.inbox.mender.busy()) || b.inbox.hasNews()
 }
 
 func (b *batcher) abandoned() error {
@@ -56,6 +62,9 @@ func (b *batcher) abandoned() error {
 
 // noteCopies returns their state for the checkpoint of the batch that is being cut.
 func (b *batcher) noteCopies() copyState {
+	if b.copies.Mending = len(b.inbox.mender.mends); b.copies.Mending > 0 {
+		b.failure = cmp.Or(b.failure, b.inbox.mender.overhear(&b.unit.batch))
+	}
 	if b.copier != nil {
 		b.copier.Seal()
 		b.copies.Copying = b.copier.Progress()
@@ -71,7 +80,11 @@ func (b *batcher) stepCopies() error {
 		return err
 	}
 	b.takeRequests()
-	if err := b.copier.Step(); err != nil || !b.caughtUp() {
+	err := b.copier.Step()
+	if err == nil && b.inbox.mender.busy() {
+		err = b.inbox.mender.step()
+	}
+	if err != nil || !b.caughtUp() {
 		return err
 	}
 	return b.arrive()
@@ -127,6 +140,12 @@ func (b *batcher) policyFor(d change.Divergence) Policy {
 }
 
 func (b *batcher) Diverged(d change.Divergence) error {
+	if b.inbox.mender.audit != nil {
+		if e := b.inbox.mender.mends[d.Table]; e != nil {
+			b.inbox.mender.unsettle(e)
+		}
+		return nil
+	}
 	if d.Previous.Name != "" && b.transformer.Hides() {
 		if err := b.transformer.CheckCapturedRename(b.reading, d.Previous, d.Table); err != nil {
 			b.failure = err
@@ -181,10 +200,24 @@ func (h *copyHost) Emit(batch *change.Batch, seal func()) error {
 		seal()
 		return nil
 	}
+	if first := &batch.Rows[0]; first.Op == change.Truncate && batch.Txns[0].Copied {
+		if sweeps, err := b.inbox.mender.sweepsInstead(first); err != nil {
+			return err
+		} else if sweeps {
+			seal()
+			return nil
+		}
+		b.copies.Cleared++
+	}
 	b.noteCopiedShape(batch.Rows[0].Table)
 	if err := b.transformCopied(batch); err != nil {
 		return err
 	}
+	return b.handOnCopied(batch, seal)
+}
+
+// handOnCopied is Emit for rows that need no transform.
+func (b *batcher) handOnCopied(batch *change.Batch, seal func()) error {
 	if b.counter != nil { // the rows are members of no transaction
 		batch.Counts = append(batch.Counts, make([]change.Count, len(batch.Rows))...)
 	}

@@ -51,7 +51,7 @@ func (f *Feed) passLostLog(ctx context.Context, log change.Log, writer change.Wr
 		return saved, err
 	}
 	c, dictionary := jump(saved, log.Server(), start)
-	c.Gap = true
+	c.Gap, c.GapListed = true, false
 	record := Seek{Time: time.Now().UTC(), From: saved.checkpoint.Position.Brief(), To: c.Position.Brief(), Uncounted: "the log was given up or lost"}
 	if saved, err = f.saveMove(ctx, writer, saved, c, dictionary, record); err == nil {
 		f.lostLog = false

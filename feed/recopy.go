@@ -8,6 +8,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 	"github.com/tailrace-cdc/tailrace/transform"
+	"github.com/tailrace-cdc/tailrace/verify"
 )
 
 // Receipt describes a request that has been stored.
@@ -17,6 +18,20 @@ type Receipt struct {
 	Running *bool
 	// Truncated lists the tables whose rows follow a truncate event.
 	Truncated []change.TableName
+	// Swept says that the rows which the source no longer has are deleted from the sink, and Anywhere that the condition
+	// does not limit which.
+	Swept, Anywhere bool
+}
+
+var (
+	errNoCheckpoint = change.Configf("the feed has no checkpoint: run it first, or give the --name, --to and --state that it runs with")
+	errFinished     = change.Configf("the feed has ended with its copy, and will not run again: copy the table under another --name")
+)
+
+// sweeps reports whether a recopy is followed by deletes. A truncate clears a table, but leaves a topic's records.
+func sweeps(config *Config, server change.Server, truncates bool) bool {
+	_, hasTopics := config.Sink.(change.TopicMirror)
+	return (hasTopics || !truncates) && verify.Readable(config.Sink, config.Format, server) == nil
 }
 
 // Recopy asks the feed, running or stopped, to copy a table again: the rows that meet an SQL condition or, without
@@ -28,9 +43,9 @@ func (f *Feed) Recopy(ctx context.Context, table, where string) (r Receipt, err 
 	case err != nil:
 		return r, err
 	case !seen.started():
-		return r, change.Configf("the feed has no checkpoint: run it first, or give the --name, --to and --state that it runs with")
+		return r, errNoCheckpoint
 	case seen.checkpoint.Finished:
-		return r, change.Configf("the feed has ended with its copy, and will not run again: copy the table under another --name")
+		return r, errFinished
 	}
 	log, _, err := f.connectAside(ctx, seen)
 	if err != nil {
@@ -46,7 +61,9 @@ func (f *Feed) Recopy(ctx context.Context, table, where string) (r Receipt, err 
 	if i := slices.IndexFunc(tables, func(t change.TableName) bool { return snapshot.CopiesWhole(state, t) }); i >= 0 && where != "" {
 		return r, change.Configf("table %s is being copied whole, and --where would make that start again: ask once `tailrace status` no longer shows it", tables[i])
 	}
-	r = Receipt{Request: Request{requestVersion, tables, where, time.Now().UTC()}, Running: seen.Running}
+	r = Receipt{Request: Request{Version: requestVersion, Tables: tables, Where: where, Asked: time.Now().UTC()}, Running: seen.Running}
+	r.Swept = sweeps(&f.config, log.Server(), false) && !slices.Contains(f.config.Transform.Skipped, change.Delete)
+	_, r.Anywhere = f.config.Sink.(change.TopicMirror)
 	if where == "" {
 		if r.Truncated, err = f.truncated(ctx, log, seen, tables); err != nil {
 			return r, err
@@ -71,6 +88,7 @@ func (f *Feed) truncated(ctx context.Context, log surveyedLog, s seen, tables []
 	for _, name := range tables {
 		switch fate := change.TruncatesOf(f.config.Format, name); {
 		case transformer.DropsTruncates(&change.Table{TableName: name, Ancestors: ancestors[name]}):
+		case f.sweepsInstead(ctx, log, s, name, fate):
 		case fate == change.TruncateStops:
 			return nil, change.Configf("copying all of table %s begins with a truncate, which has no message in this format and would stop the feed: "+
 				"ask with --where true, which sends every row and deletes none; or give --with skipped.operations=t both to the feed and here", name)
@@ -79,4 +97,23 @@ func (f *Feed) truncated(ctx context.Context, log surveyedLog, s seen, tables []
 		}
 	}
 	return sent, nil
+}
+
+// sweepsInstead foresees mender.sweepsInstead. What cannot be asked, the feed finds out for itself.
+func (f *Feed) sweepsInstead(ctx context.Context, log surveyedLog, s seen, table change.TableName, fate change.TruncateFate) bool {
+	if stops, _ := truncateStops(ctx, &f.config, log.Server(), table, fate); !stops {
+		return false
+	}
+	_, keyless := log.CheckCopy(ctx, s.sourceDictionary(), table.String(), "true")
+	return keyless == nil
+}
+
+// truncateStops reports whether a truncate would stop a feed that could delete by key instead.
+func truncateStops(ctx context.Context, config *Config, server change.Server, table change.TableName, fate change.TruncateFate) (bool, error) {
+	sink, hasTopics := config.Sink.(change.TopicMirror)
+	topicOf, unreadable := change.TopicsOf(config.Format, server)
+	if sweeps := hasTopics && unreadable == nil; !sweeps || fate != change.TruncateSent {
+		return sweeps && fate == change.TruncateStops, nil
+	}
+	return sink.Compacts(ctx, topicOf(table))
 }

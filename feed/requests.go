@@ -17,7 +17,9 @@ import (
 
 const (
 	requestVersion = 1
-	requestPause   = 250 * time.Millisecond
+	// repairVersion is that of a request with Repair, which an older Tailrace would take for a whole copy.
+	repairVersion = 2
+	requestPause  = 250 * time.Millisecond
 )
 
 // Request asks a feed to copy tables again.
@@ -29,8 +31,10 @@ type Request struct {
 	Version int                `json:"version"`
 	Tables  []change.TableName `json:"tables"`
 	// Where is an SQL condition on their rows. Without one each table's copy begins with a truncate event.
-	Where string    `json:"where,omitempty"`
-	Asked time.Time `json:"asked"`
+	Where string `json:"where,omitempty"`
+	// Repair asks for only the rows in which the sink differs.
+	Repair bool      `json:"repair,omitempty"`
+	Asked  time.Time `json:"asked"`
 }
 
 // entry gives keys that sort by time.
@@ -40,14 +44,15 @@ func (r Request) entry() change.Entry {
 }
 
 func openRequest(key string, value []byte) (r Request, err error) {
-	if json.Unmarshal(value, &r) != nil || r.Version != requestVersion {
-		return r, fmt.Errorf("%s is damaged, or not in format version %d, and is passed over: ask again with the Tailrace that runs the feed", key, requestVersion)
+	if json.Unmarshal(value, &r) != nil || r.Version != requestVersion && (r.Version != repairVersion || !r.Repair) {
+		return r, fmt.Errorf("%s is damaged, or not in format version %d or %d, and is passed over: ask again with the Tailrace that runs the feed", key, requestVersion, repairVersion)
 	}
 	return r, nil
 }
 
-// inbox follows the requests in a feed's store.
+// inbox follows the requests in a feed's store, and holds the mends that they and gaps lead to.
 type inbox struct {
+	mender mender
 	// listing is the latest that differs from the one before, and handled the last that the batcher has dealt with.
 	listing  atomic.Pointer[change.State]
 	handled  *change.State
@@ -58,7 +63,7 @@ type inbox struct {
 func (in *inbox) hasNews() bool { return in.listing.Load() != in.handled }
 
 func (in *inbox) close() {
-	if in.stop != nil {
+	if in.mender.close(); in.stop != nil {
 		in.stop()
 		in.watching.Wait()
 	}
@@ -114,6 +119,13 @@ func (b *batcher) takeRequests() {
 			continue
 		}
 		for _, table := range r.Tables {
+			if r.Repair {
+				b.inbox.mender.mend(table, "it was asked for")
+				continue
+			}
+			if sweeps(&b.pipeline.feed.config, b.pipeline.log.Server(), r.Where == "" && b.inbox.mender.clears(table)) {
+				b.inbox.mender.add(order{Table: table, Sweep: true, Where: r.Where})
+			}
 			logger.Info("copying", "table", table, "because", "it was asked for", "where", r.Where)
 			b.copier.Add(snapshot.Request{Table: table, Where: r.Where, Replace: r.Where == "", Asked: true})
 			b.copies.Failed = slices.DeleteFunc(slices.Clone(b.copies.Failed), func(f snapshot.Failure) bool { return f.Table == table.String() })

@@ -214,7 +214,9 @@ func (s *seeker) commit(ctx context.Context, seen seen, moved stored, jumps bool
 		}
 		c, dictionary = jump(moved, log.Server(), s.landing)
 	}
-	s.record.To, c.Gap = c.Position.Brief(), c.Gap || s.Repair
+	if s.record.To = c.Position.Brief(); s.Repair {
+		c.Gap, c.GapListed = true, false
+	}
 	_, err = s.saveMove(ctx, writer, seen.stored, c, dictionary, s.record)
 	return err
 }

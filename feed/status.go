@@ -33,7 +33,7 @@ type Status struct {
 	// Parked counts the dead letters, and Seeks holds the latest moves.
 	Parked int64
 	Seeks  []Seek
-	// Mending says that some of the log was passed over, and the sink is yet to be mended.
+	// Mending says that the sink is yet to be mended: after a gap, for a repair, or after a recopy.
 	Mending bool
 
 	Problems change.Problems
@@ -65,7 +65,7 @@ func (status *Status) describe(s seen) {
 			status.Requests = append(status.Requests, r)
 		}
 	}
-	status.Parked, status.Seeks, status.Mending = c.Parked, c.Seeks, c.Gap
+	status.Parked, status.Seeks, status.Mending = c.Parked, c.Seeks, c.Gap || c.Mending > 0
 	status.Stopped = map[string]change.Position{}
 	for table, at := range c.Stopped {
 		status.Stopped[table] = at.Position

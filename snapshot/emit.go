@@ -105,7 +105,7 @@ func (c *Copier) emitKeyless(t *task, k *chunk) error {
 	if err := c.release(t, k.snapshot.Sees); err != nil {
 		return err
 	}
-	return c.host.Emit(new(change.Batch), func() { c.finish(t) })
+	return c.emit(t, new(change.Batch), func() { c.finish(t) })
 }
 
 // release emits the changes that were held back, but for those that the copy has seen.
@@ -114,7 +114,7 @@ func (c *Copier) release(t *task, sees func(*change.Txn) (seen, known bool)) err
 		return nil
 	}
 	out := new(change.Batch)
-	emit := func() error { return c.host.Emit(out, func() { t.Touched = true; c.save(t) }) }
+	emit := func() error { return c.emit(t, out, func() { t.Touched = true; c.save(t) }) }
 	err := t.holding.journal.each(func() *change.Batch { return out }, func(_ *change.Batch, txn change.Txn, row change.Row) error {
 		if seen, _ := sees(&txn); !seen {
 			if n := len(out.Txns); n == 0 || out.Txns[n-1].Order != txn.Order {
@@ -139,6 +139,12 @@ func (c *Copier) emitPieces(t *task, k *chunk, advance func(p piece, last bool))
 	if len(k.pieces) == 0 {
 		k.pieces = []piece{{batch: c.newBatch()}}
 	}
+	if c.config.AnnounceEmpty && t.listener == nil && k.endsTable() && t.Rows == 0 && !slices.ContainsFunc(k.pieces, func(p piece) bool { return len(p.batch.Rows) > 0 }) {
+		created := change.Row{Table: k.job.copy.Table, Op: change.DDL, Schema: &change.SchemaChange{Kind: change.CreateTable}}
+		if err := c.emit(t, c.Stamp(&change.Batch{Rows: []change.Row{created}}), func() {}); err != nil {
+			return err
+		}
+	}
 	for _, p := range slices.Backward(k.pieces) {
 		if n := len(p.batch.Rows); k.endsTable() && n > 0 {
 			if p.batch.Rows[n-1].Mark = change.LastOfTable; len(c.tasks) == 1 {
@@ -154,7 +160,7 @@ func (c *Copier) emitPieces(t *task, k *chunk, advance func(p piece, last bool))
 				p.batch.Rows[0].Mark = change.FirstOfCopy
 			}
 		}
-		err := c.host.Emit(c.stamp(p.batch), func() {
+		err := c.emit(t, c.Stamp(p.batch), func() {
 			t.Rows, c.rows = t.Rows+rows, c.rows+rows
 			if advance(p, i == len(k.pieces)-1); c.tasks[t.Table] == t {
 				c.save(t)
@@ -167,8 +173,8 @@ func (c *Copier) emitPieces(t *task, k *chunk, advance func(p piece, last bool))
 	return nil
 }
 
-// stamp makes a batch a transaction at the cursor. Its id is never used again: rows that are read again may differ.
-func (c *Copier) stamp(b *change.Batch) *change.Batch {
+// Stamp makes a batch a transaction at the cursor. Its id is never used again: rows that are read again may differ.
+func (c *Copier) Stamp(b *change.Batch) *change.Batch {
 	if len(b.Rows) == 0 {
 		return b
 	}
@@ -183,13 +189,17 @@ func (c *Copier) stamp(b *change.Batch) *change.Batch {
 
 func (c *Copier) emitTruncate(t *task) error {
 	b := &change.Batch{Rows: []change.Row{{Table: t.copy.Table, Op: change.Truncate}}}
-	return c.host.Emit(c.stamp(b), func() {
+	return c.emit(t, c.Stamp(b), func() {
 		t.Replace = false
 		c.save(t)
 	})
 }
 
 func (c *Copier) finish(t *task) {
+	if t.listener != nil {
+		c.EndSurvey(t.Table, nil)
+		return
+	}
 	c.remove(t)
 	c.logger.Debug("copied", "table", t.Table, "rows", t.Rows)
 	c.tables++

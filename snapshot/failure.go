@@ -18,11 +18,14 @@ func (f Failure) Error() string {
 	return fmt.Sprintf("the copy of table %s where %s was given up (%s): all else is delivered; ask again with `tailrace recopy`", f.Table, f.Where, f.Cause)
 }
 
-// fail returns the error that ends the stream, unless the task has a condition. That may fail on some row in every
+// fail returns the error that ends the stream, unless the task is a survey or has a condition. That may fail on some row in every
 // run, and the feed is whole without such a copy: it sends no truncate event, and holds back no change.
 func (c *Copier) fail(t *task, cause error) error {
-	if t.Where == "" || errors.Is(cause, change.ErrTransient) || c.ctx.Err() != nil {
+	if t.Where == "" && t.listener == nil || errors.Is(cause, change.ErrTransient) || c.ctx.Err() != nil {
 		return fmt.Errorf("copy table %s: %w", t.Table, cause)
+	} else if t.listener != nil {
+		c.EndSurvey(t.Table, cause)
+		return nil
 	}
 	failure := Failure{t.Table.String(), t.Where, cause.Error()}
 	c.logger.Error("the copy under a condition is given up, and the feed goes on; ask again with `tailrace recopy`",

@@ -21,9 +21,9 @@ func (c *Copier) Observe(b *change.Batch, txn *change.Txn, id []byte, row *chang
 	case t.outbox:
 		t.given.note(b, row)
 	case t.holding != nil:
-		return true, t.holding.journal.add(b, txn, id, row)
+		return t.listener == nil, t.holding.journal.add(b, txn, id, row)
 	case len(row.Table.Key) == 0: // its read is yet to come, and would give the row a second time
-		return true, nil
+		return t.listener == nil, nil
 	case !t.Touched:
 		t.Touched = true
 		c.save(t)

@@ -64,6 +64,8 @@ func (c *Copier) activate(t *task) error {
 	}
 	described, err := c.source.Describe(c.ctx, t.Table)
 	switch {
+	case t.listener != nil && (errors.Is(err, change.ErrGone) || errors.Is(err, change.ErrLeftOut)):
+		return c.fail(t, err)
 	case errors.Is(err, change.ErrGone):
 		c.logger.Warn("the table was dropped or renamed before its copy was whole", "table", t.Table, "rows", t.Rows)
 		if !t.Repair || t.Rows > 0 {
@@ -94,6 +96,9 @@ func (c *Copier) activate(t *task) error {
 	}
 	described.Where = t.Where
 	t.copy, t.rows, c.waiting, c.active = described, min(firstRows, c.mostRows()), c.waiting[1:], append(c.active, t)
+	if t.listener != nil {
+		t.listener.Begin(described)
+	}
 	if t.Replace && t.Order != "" {
 		return c.emitTruncate(t)
 	}

@@ -31,6 +31,8 @@ type Config struct {
 	// ChunkBytes is about how much one read holds in memory.
 	ChunkBytes int
 	Outbox     Outbox
+	// AnnounceEmpty gives a table without rows a schema change that creates it, for a sink that makes tables.
+	AnnounceEmpty bool
 }
 
 // Host is the engine, as a Copier sees it.
@@ -144,12 +146,9 @@ func (c *Copier) Add(r Request) bool {
 		return false
 	}
 	t := &task{saved: saved{Table: r.Table, Where: r.Where, Replace: r.Replace, Touched: !r.Fresh, Repair: r.Repair, Ranges: []*span{{}}}}
+	c.EndSurvey(r.Table, ErrDisplaced)
 	if old := c.tasks[r.Table]; old != nil {
-		if t.Replace = t.Replace || old.Replace; old.Where == "" || r.Where == "" {
-			t.Where = ""
-		} else {
-			t.Where = "(" + old.Where + "\n) or (" + r.Where + "\n)"
-		}
+		t.Replace, t.Where = t.Replace || old.Replace, Either(old.Where, r.Where)
 		t.Touched, t.Repair = t.Touched || old.Touched || old.Rows > 0, t.Repair && old.Repair && old.Rows == 0
 		c.remove(old)
 	}
@@ -161,6 +160,14 @@ func (c *Copier) Add(r Request) bool {
 	c.failed = slices.DeleteFunc(c.failed, func(f Failure) bool { return f.Table == r.Table.String() })
 	c.save(t)
 	return true
+}
+
+// Either returns the condition for the rows that meet one of two. An empty one is met by all.
+func Either(a, b string) string {
+	if a == "" || b == "" {
+		return ""
+	}
+	return "(" + a + "\n) or (" + b + "\n)"
 }
 
 func (c *Copier) remove(t *task) {

@@ -26,6 +26,11 @@ func WithoutTasks(state change.Dictionary) change.Dictionary {
 	return state
 }
 
+// Copies reports whether a feed's state has a copy of a table under way.
+func Copies(state change.Dictionary, table change.TableName) bool {
+	return state[entryKey(table)] != nil
+}
+
 // CopiesWhole reports whether a feed's state has a copy of all of a table under way.
 func CopiesWhole(state change.Dictionary, table change.TableName) bool {
 	var t saved
@@ -85,6 +90,8 @@ type task struct {
 	setbacks int
 	outbox   bool
 	given    given
+	// listener is nil unless the task is a survey.
+	listener Listener
 }
 
 // forgetReads goes back to what has been emitted.
@@ -100,6 +107,9 @@ func (t *task) forgetReads() {
 }
 
 func (c *Copier) save(t *task) {
+	if t.listener != nil {
+		return
+	}
 	t.Version = entryVersion
 	data, _ := json.Marshal(t.saved) // strings and numbers cannot fail
 	c.host.Save(entryKey(t.Table), data)

@@ -29,6 +29,7 @@ type commandLine struct {
 	Status       statusCommand       `cmd:"" help:"Show a feed's position, lag and copies."`
 	Recopy       recopyCommand       `cmd:"" help:"Ask a feed, running or stopped, to copy a table again."`
 	Seek         seekCommand         `cmd:"" help:"Move a stopped feed to another place, or past one transaction, and say what that skips."`
+	Verify       verifyCommand       `cmd:"" help:"Compare a database or Kafka sink with the source, and with --repair mend the difference."`
 	Archive      archiveCommand      `cmd:"" help:"Keep a MySQL or MariaDB server's binary logs, with their schemas, in a folder or bucket."`
 	Demo         demoCommand         `cmd:"" help:"Show the events of a small shop on a throwaway PostgreSQL."`
 	Drop         dropCommand         `cmd:"" help:"Remove a feed's slot, publication and state."`

@@ -38,12 +38,21 @@ func (c *recopyCommand) Run(ctx context.Context) error {
 		rows = "its rows where " + where
 	case len(truncated) == len(receipt.Tables):
 		rows = "all its rows, after a truncate event"
+	case len(truncated) == 0 && receipt.Swept:
+		rows = "all its rows"
 	case len(truncated) == 0:
 		rows = "all its rows, with no truncate event, so consumers keep any that it no longer has"
 	default:
 		rows = "all its rows, after a truncate event only for " + change.Subject(truncated)
 	}
 	say("Asked feed %s to copy %s: %s.", c.Name, change.Subject(receipt.Tables), rows)
+	switch {
+	case !receipt.Swept:
+	case where == "" || receipt.Anywhere:
+		say("Any row of it that the source no longer has is removed from the sink.")
+	default:
+		say("The sink's rows that meet the condition, and that the source no longer has, are removed.")
+	}
 	switch running := receipt.Running; {
 	case running == nil:
 		say("It begins now if the feed is running, or else at its next run; `tailrace status` follows it.")

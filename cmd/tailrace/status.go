@@ -72,6 +72,7 @@ func (e *earliestReport) String() string {
 type requestReport struct {
 	Tables []string  `json:"tables"`
 	Where  string    `json:"where,omitempty"`
+	Repair bool      `json:"repair,omitempty"`
 	Asked  time.Time `json:"asked"`
 }
 
@@ -117,7 +118,7 @@ func newStatusReport(name string, s feed.Status) statusReport {
 	}
 	r.Earliest = earliestOf(s.Log)
 	for _, request := range s.Requests {
-		r.Requests = append(r.Requests, requestReport{spelled(request.Tables), request.Where, request.Asked})
+		r.Requests = append(r.Requests, requestReport{spelled(request.Tables), request.Where, request.Repair, request.Asked})
 	}
 	for table, at := range s.Stopped {
 		r.Stopped[table] = at.Brief()
@@ -170,7 +171,7 @@ func (r statusReport) sayIncidents() {
 		row("Moved", "%s from %s to %s: %s", ago(s.Time), s.From, s.To, describeLoss(s))
 	}
 	if r.Mending {
-		row("Mending", "the sink, since some of the log was passed over")
+		row("Mending", "the sink, where it differs from the source")
 	}
 }
 
@@ -190,6 +191,8 @@ func (r statusReport) sayCopies() {
 		var where string
 		if request.Where != "" {
 			where = " where " + request.Where
+		} else if request.Repair {
+			where = " to be repaired"
 		}
 		row("Requested", "%s%s, %s", strings.Join(request.Tables, ", "), where, ago(request.Asked))
 	}

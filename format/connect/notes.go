@@ -9,7 +9,7 @@ import (
 // Each of these headers lists columns, as a JSON array.
 const (
 	paddedBeforeHeader = "__tailrace.padding.before"
-	paddedAfterHeader  = "__tailrace.padding.after"
+	paddedAfterHeader  = change.PaddedAfterHeader
 	LookedUpHeader     = "__tailrace.looked_up"
 )
 

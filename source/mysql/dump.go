@@ -112,6 +112,7 @@ func (l *log) receive(ctx context.Context, from position, replicaID uint32, befo
 
 // receiveServed spends a connection.
 func (l *log) receiveServed(ctx context.Context, from position, replicaID uint32, beforeWait func() error, use eventUser) error {
+	l.showReading(ctx, replicaID)
 	// NONE says that we read checksums, and asks for none on the event that the server makes up before the first file's
 	// description. The capability gets MariaDB's own events. The write timeout lets a slow sink hold up the stream for an hour.
 	heartbeat := min(time.Second, l.config.Timeout/4).Nanoseconds()

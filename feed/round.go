@@ -1,0 +1,362 @@
+package feed
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+	"github.com/tailrace-cdc/tailrace/verify"
+)
+
+// judgingSlice is how long the log waits while rows are judged.
+const judgingSlice = 50 * time.Millisecond
+
+// round compares some tables: it surveys them, has the sink read, follows the log past that, and judges. A repair's
+// deletes go out at once, since the log has just shown that those keys are absent. Its rows come from a second reading,
+// merged with the log as any copy is. So a repair never undoes a newer change.
+type round struct {
+	*mender
+	comparison *verify.Comparison
+	turns      []*turn
+	// stage does what it can, and sets the next when it has ended.
+	stage  func() error
+	judged bool
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+	// early and read each get the outcome of one reading of the sink.
+	early, read chan error
+	// end is past all that the sink can have had.
+	end     change.Position
+	deletes change.Batch
+}
+
+// turn is a table's part in a round, and the snapshot.Listener of its readings.
+type turn struct {
+	round *round
+	*mend
+	// table is nil until the source has described it, and failure is then the only refusal.
+	table   *verify.Table
+	failure error
+	// again says that the outcome counts for nothing.
+	again          bool
+	keyless, paged bool
+	// reading says that the Copier has the table, and noted that it has given rows.
+	reading, noted bool
+	// behind, for an audit, is why the sink may rightly differ.
+	behind string
+
+	removed, unnamed, sent int64
+	named                  []NamedRow
+}
+
+func newRound(m *mender, names []change.TableName) (*round, error) {
+	b := m.batcher
+	captured, err := b.pipeline.log.(change.Copier).Tables(b.reading)
+	if err != nil {
+		return nil, err
+	}
+	config := m.config()
+	if m.audit != nil {
+		config = &m.audit.feed.config
+	}
+	comparison, err := verify.New(verify.Config{Sink: config.Sink, Format: config.Format, Server: b.pipeline.log.Server(), Captured: captured})
+	if err != nil { // the format has been changed since they were asked for
+		for _, name := range names {
+			m.settle(m.mends[name], &turn{failure: err})
+		}
+		b.pipeline.log.(change.Copier).Wake()
+		return nil, nil
+	}
+	r := &round{mender: m, comparison: comparison}
+	r.stage = r.survey
+	r.ctx, r.stop = context.WithCancel(b.reading)
+	for _, name := range names {
+		t := &turn{round: r, mend: m.mends[name], reading: true}
+		t.mend.turn, r.turns = t, append(r.turns, t)
+		b.copier.Survey(name, t)
+	}
+	return r, nil
+}
+
+func (r *round) close() {
+	r.stop()
+	r.workers.Wait()
+	r.comparison.Close()
+}
+
+func (r *round) wake() { r.batcher.pipeline.log.(change.Copier).Wake() }
+
+func (r *round) step() (over bool, err error) {
+	for _, t := range r.turns {
+		if t.reading && t.refusal() != nil {
+			r.batcher.copier.EndSurvey(t.Table, t.refusal())
+		}
+	}
+	err = r.stage()
+	return r.stage == nil, err
+}
+
+func (r *round) next(stage func() error) error {
+	r.stage = stage
+	return stage()
+}
+
+func (r *round) isReading() bool {
+	return slices.ContainsFunc(r.turns, func(t *turn) bool { return t.reading })
+}
+
+// aside runs work beside the log.
+func (r *round) aside(work func() error) chan error {
+	outcome := make(chan error, 1)
+	r.workers.Go(func() {
+		outcome <- work()
+		r.wake()
+	})
+	return outcome
+}
+
+func (r *round) survey() error {
+	if r.early == nil && !slices.ContainsFunc(r.turns, func(t *turn) bool { return t.reading && t.table == nil }) {
+		r.early = r.aside(func() error { return r.comparison.ReadSink(r.ctx, true) })
+	}
+	if r.isReading() {
+		return nil
+	}
+	r.comparison.OpenWindow()
+	var needs []need
+	for _, t := range r.turns {
+		if t.refusal() == nil {
+			needs = append(needs, need{t.Table, t.need, &t.behind})
+		}
+	}
+	r.read = r.aside(func() error {
+		if err := errors.Join(r.awaitSink(needs), <-r.early); err != nil {
+			return err
+		}
+		return r.comparison.ReadSink(r.ctx, false)
+	})
+	r.stage = r.awaitReading
+	return nil
+}
+
+func (r *round) awaitReading() (err error) {
+	select {
+	case err = <-r.read:
+	default:
+		return nil
+	}
+	if errors.Is(err, change.ErrTransient) || err != nil && (r.audit != nil || r.ctx.Err() != nil) {
+		return err
+	}
+	for _, t := range r.turns {
+		if err != nil {
+			t.refuse(err)
+		}
+	}
+	if r.end, err = r.batcher.pipeline.log.End(r.ctx); err != nil {
+		return err
+	}
+	return r.next(r.judge)
+}
+
+func (r *round) judge() (err error) {
+	if !r.batcher.progress.cursor.Reached(r.end) {
+		return nil
+	}
+	turns := map[*verify.Table]*turn{}
+	for _, t := range r.turns {
+		turns[t.table] = t
+	}
+	report := func(d *verify.Difference) error { return turns[d.Table].report(d) }
+	for began := time.Now(); !r.judged && err == nil && time.Since(began) < judgingSlice; {
+		r.judged, err = r.comparison.JudgeNext(report)
+	}
+	if err == nil {
+		err = r.sendDeletes()
+	}
+	if r.wake(); err != nil || !r.judged {
+		return err
+	}
+	for _, t := range r.turns {
+		switch {
+		case r.audit != nil, t.Sweep, !t.paged, t.refusal() != nil, t.table.Missing+t.table.Different+t.table.Doubtful == 0:
+		case r.batcher.copier.Lacks(t.Table):
+			t.unsettle()
+		default:
+			t.reading = true
+			r.batcher.copier.Survey(t.Table, t)
+		}
+	}
+	return r.next(r.conclude)
+}
+
+func (t *turn) report(d *verify.Difference) error {
+	r := t.round
+	switch {
+	case r.audit != nil:
+		r.audit.name(t, d)
+	case d.Kind != verify.Extra || t.keyless || !t.paged && !t.Sweep:
+	case !r.comparison.Remove(d, &r.deletes, &r.batcher.unit.messages):
+		t.unnamed++
+	default:
+		if t.removed++; r.deletes.Size()+r.batcher.unit.messages.Size() >= r.batcher.pipeline.batchLimit() {
+			return r.sendDeletes()
+		}
+	}
+	return nil
+}
+
+func (r *round) sendDeletes() error {
+	b := r.batcher
+	if len(r.deletes.Rows)+len(b.unit.messages.List) == 0 {
+		return nil
+	}
+	return b.handOnCopied(b.copier.Stamp(&r.deletes), func() {})
+}
+
+func (r *round) conclude() error {
+	if r.isReading() {
+		return nil
+	}
+	if r.stage = nil; r.audit != nil {
+		return r.audit.conclude(r)
+	}
+	for _, t := range r.turns {
+		if t.mend.turn = nil; !t.again {
+			r.settle(t.mend, t)
+		}
+	}
+	return nil
+}
+
+func (t *turn) refuse(cause error) {
+	if t.table != nil {
+		t.table.Refuse(cause)
+	} else if t.failure == nil {
+		t.failure = cause
+	}
+}
+
+func (t *turn) refusal() error {
+	if t.table != nil && t.failure == nil {
+		return t.table.Refusal()
+	}
+	return t.failure
+}
+
+func (t *turn) unsettle() {
+	t.again = true
+	t.refuse(errUnsettled)
+}
+
+var errNothingToSweep = errors.New("a copy replaces all its rows, or its deletes are not sent")
+
+func (t *turn) Begin(c *change.Copy) {
+	if t.refusal() != nil {
+		return
+	}
+	plan, err := t.round.batcher.transformer.Plan(c.Table)
+	if err != nil {
+		t.refuse(err)
+		return
+	}
+	outline, err := plan.Outline()
+	switch paged := c.Order != ""; {
+	case t.table != nil && (paged != t.paged || !t.table.Fits(outline.Table)):
+		t.unsettle()
+	case t.table == nil:
+		if t.keyless, t.paged, t.failure = len(outline.Table.Key) == 0, paged, err; err == nil {
+			t.table = t.round.comparison.Add(verify.Subject{Outline: outline, Where: t.Where, IgnoresTruncates: t.Sweep})
+		}
+		if t.Sweep && (t.keyless || t.table != nil && t.table.KeepsDeleted) {
+			t.failure = errNothingToSweep
+		}
+	}
+}
+
+func (t *turn) Take(batch *change.Batch) error {
+	r, b := t.round, t.round.batcher
+	if err := r.flush(); err != nil || len(batch.Rows) == 0 || t.refusal() != nil {
+		return err
+	}
+	if slices.ContainsFunc(batch.Rows, func(row change.Row) bool { return row.Op == change.Truncate }) {
+		if t.noted || t.paged || len(batch.Rows) > 1 {
+			t.unsettle()
+		}
+		return nil
+	}
+	if err := b.transformCopied(batch); err != nil {
+		return err
+	}
+	if t.noted = true; !r.judged {
+		return r.comparison.Note(batch, func(row *change.Row) *verify.Table {
+			if !t.table.Fits(row.Table) {
+				t.unsettle()
+			}
+			return t.table
+		})
+	}
+	if err := r.comparison.KeepSuspects(batch, t.table); err != nil || len(batch.Rows) == 0 {
+		return err
+	}
+	for i := range batch.Rows {
+		batch.Rows[i].Mark = 0
+	}
+	t.sent += int64(len(batch.Rows))
+	return b.handOnCopied(batch, func() {})
+}
+
+func (t *turn) End(err error) {
+	if t.reading = false; errors.Is(err, snapshot.ErrDisplaced) {
+		t.unsettle()
+	} else if err != nil {
+		t.refuse(err)
+	}
+}
+
+// need is a place that the sink must reach before a table is read back.
+type need struct {
+	table    change.TableName
+	position change.Position
+	behind   *string
+}
+
+const lookPause = 100 * time.Millisecond
+
+// awaitSink runs beside the log.
+func (r *round) awaitSink(needs []need) error {
+	log := r.batcher.pipeline.log
+	for pause := lookPause / 8; len(needs) > 0; pause = min(2*pause, 5*lookPause) {
+		var done bool
+		if r.audit != nil {
+			var err error
+			if done, err = r.audit.hasWaited(r.ctx, log, needs); err != nil {
+				return err
+			}
+		} else if s, err := r.batcher.pipeline.feed.look(r.ctx); err != nil {
+			return err
+		} else {
+			done = s.started() && !slices.ContainsFunc(needs, func(n need) bool { return s.precedes(log, n.position) })
+		}
+		if done {
+			break
+		}
+		select {
+		case <-r.ctx.Done():
+			return r.ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+	return nil
+}
+
+// precedes reports whether the feed may be before a position.
+func (s seen) precedes(log change.Log, p change.Position) bool {
+	return p != "" && (s.checkpoint.Source != log.Server().Identity || log.(change.Ordered).Precedes(s.checkpoint.resume().Position, p))
+}
