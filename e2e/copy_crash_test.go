@@ -147,13 +147,19 @@ func TestKillsDuringACopyLoseAndRepeatNothing(t *testing.T) {
 			writing.Go(func() { churn(ctx, t, db, writer) })
 		}
 		partial := false
-		interrupt(t, feeds, 12, func(p *process) {
-			p.kill()
+		wasPartial := func() bool {
 			saved, _ := os.ReadFile(filepath.Join(feeds[0].state, feeds[0].name, "checkpoint"))
 			partial = partial || regexp.MustCompile(`"copying":.*"rows":[1-9]`).Match(saved)
+			return partial
+		}
+		interrupt(t, feeds, 12, func(p *process) {
+			p.kill()
+			wasPartial()
 		})
-		if !partial {
-			t.Error("no kill left a table partly copied")
+		if !partial { // on a busy machine every kill may come before the first checkpoint
+			p := feeds[0].start()
+			eventually(t, "a table to be partly copied", wasPartial)
+			p.kill()
 		}
 		for _, f := range feeds {
 			f.catchUp("--with", "snapshot.rows.per.second=20000")

@@ -79,6 +79,10 @@ func (s *settings) letterSink(f *feedFlags) (change.Sink, error) {
 		return nil, err
 	}
 	format, err := own.format.build()
-	sink, sinkErr := own.sinks[kind.name].build(flags, &feed.Config{Format: format})
-	return sink, cmp.Or(err, sinkErr)
+	config := feed.Config{Format: format}
+	sink, sinkErr := own.sinks[kind.name].build(flags, &config)
+	if err = cmp.Or(err, sinkErr); err == nil && config.Format == nil {
+		err = change.Configf("its letters are JSON: leave out dead-letter.file_format")
+	}
+	return sink, err
 }
