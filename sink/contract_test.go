@@ -5,75 +5,34 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/testserver"
-	"github.com/tailrace-cdc/tailrace/sink/kafka"
-	"github.com/tailrace-cdc/tailrace/sink/lines"
 )
 
 const patience = time.Minute
 
-// subject is a new sink under test.
-type subject struct {
-	change.Sink
-	t     *testing.T
-	topic string
-	// sabotage makes the open writer fail, at its next write if not before.
-	sabotage func() error
-}
-
-func subjects(broker string) map[string]func(*testing.T) subject {
-	stream := func(t *testing.T, stateDir string) subject {
-		out, err := os.Create(filepath.Join(t.TempDir(), "out"))
-		must(t, err)
-		t.Cleanup(func() { _ = out.Close() })
-		return subject{&lines.Stream{Out: out, Layout: lines.Values, StateDir: stateDir}, t, "t", out.Close}
-	}
-	topics := func(t *testing.T, atLeastOnce bool) subject {
-		config := kafka.Config{URL: "kafka://" + broker, Feed: rand.Text(), AtLeastOnce: atLeastOnce, Compression: "lz4", Timeout: patience, Logger: slog.Default()}
-		sink, err := kafka.New(config)
-		must(t, err)
-		return subject{sink, t, config.Feed + ".t", func() error {
-			rival, err := kafka.New(config)
-			must(t, err)
-			w, _ := subject{Sink: rival, t: t}.open()
-			return w.Close()
-		}}
-	}
-	return map[string]func(*testing.T) subject{
-		"unnamed stream": func(t *testing.T) subject { return stream(t, "") },
-		"named stream":   func(t *testing.T) subject { return stream(t, t.TempDir()) },
-		"file": func(t *testing.T) subject {
-			path := filepath.Join(t.TempDir(), "events")
-			return subject{lines.File{Path: path, Layout: lines.Records, StateDir: t.TempDir()}, t, "t", func() error { return os.Truncate(path, 0) }}
-		},
-		"kafka":               func(t *testing.T) subject { return topics(t, false) },
-		"kafka at least once": func(t *testing.T) subject { return topics(t, true) },
-	}
-}
-
 func TestContract(t *testing.T) {
-	broker, err := testserver.StartKafka(testserver.KafkaOptions{Properties: testserver.Properties{"message.max.bytes": "100000"}})
-	must(t, err)
-	t.Cleanup(func() { _ = broker.Close() })
-	for sink, newSubject := range subjects(broker.Addr()) {
+	for sink, newSubject := range subjects(t) {
 		for name, test := range map[string]func(*testing.T, subject){
 			"acks each delivery once":      acksEachDeliveryOnce,
 			"returns the committed state":  returnsTheCommittedState,
 			"closes during a write":        closesDuringAWrite,
 			"stays dead once it has ended": staysDead,
+			"holds requests until removed": holdsRequests,
+			"is new again once dropped":    isNewOnceDropped,
+			"rejects only what is unfit":   rejectsOnlyWhatIsUnfit,
 		} {
-			t.Run(sink+"/"+name, func(t *testing.T) { test(t, newSubject(t)) })
+			t.Run(sink+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				test(t, newSubject(t))
+			})
 		}
 	}
 }
@@ -156,6 +115,71 @@ func staysDead(t *testing.T, s subject) {
 	s.expectDead(w)
 }
 
+func holdsRequests(t *testing.T, s subject) {
+	store, request := s.Sink.(change.Store), change.Entry{Key: change.RequestPrefix + "1", Value: []byte("{}")}
+	w, _ := s.open()
+	must(t, w.Commit(t.Context(), s.write(w), checkpoint("1")))
+	must(t, w.Close())
+	must(t, store.Post(t.Context(), request))
+	w, state := s.open()
+	waiting, err := w.(change.Inbox).Requests()
+	if must(t, err); len(state) != 1 || string(waiting[request.Key]) != "{}" {
+		t.Fatalf("the state is %q, and the requests are %q", state, waiting)
+	}
+	must(t, w.Commit(t.Context(), s.write(w), append(checkpoint("2"), change.Entry{Key: request.Key})))
+	must(t, w.Close())
+	seen, err := store.Look(t.Context())
+	if must(t, err); len(seen.Requests) != 0 || string(seen.State[change.CheckpointKey]) != "2" {
+		t.Fatalf("another process sees %+v", seen)
+	}
+}
+
+func isNewOnceDropped(t *testing.T, s subject) {
+	w, _ := s.open()
+	must(t, w.Commit(t.Context(), s.write(w), checkpoint("1")))
+	must(t, w.Close())
+	if peeked, err := s.Peek(t.Context()); string(peeked) != "1" {
+		t.Fatalf("before the drop the checkpoint is %q, %v", peeked, err)
+	}
+	must(t, s.Drop(t.Context()))
+	// Kafka deletes a topic a moment after it has agreed to.
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		if peeked, err := s.Peek(t.Context()); peeked == nil && err == nil {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("after it the checkpoint is %q, %v", peeked, err)
+		}
+	}
+}
+
+func rejectsOnlyWhatIsUnfit(t *testing.T, s subject) {
+	w, _ := s.open()
+	marks, rejections := make(chan change.Mark, 1), make(chan change.Rejection, 3)
+	d := s.deliver([]int{1, overLimit, 1}, func(mark change.Mark) { marks <- mark })
+	d.Reject = func(r change.Rejection) error {
+		rejections <- r
+		return nil
+	}
+	must(t, w.Write(t.Context(), d))
+	must(t, w.Commit(t.Context(), await(t, marks), checkpoint("1")))
+	if !s.limited {
+		if len(rejections) > 0 {
+			t.Fatalf("it rejected %+v", <-rejections)
+		}
+		return
+	}
+	if count, r := len(rejections), await(t, rejections); count != 1 || max(r.Row, r.Message) != 2 || r.Reason == nil {
+		t.Fatalf("the first of %d rejections is %+v", count, r)
+	}
+	stop := errors.New("no dead letters")
+	d = s.deliver([]int{overLimit}, func(change.Mark) { t.Error("a rejected write was acknowledged") })
+	d.Reject = func(change.Rejection) error { return stop }
+	_ = w.Write(t.Context(), d) // it may be accepted, and fail later
+	if s.expectDead(w); !errors.Is(context.Cause(w.Life()), stop) {
+		t.Fatalf("it died of %v", context.Cause(w.Life()))
+	}
+}
+
 func (s subject) expectDead(w change.Writer) {
 	s.t.Helper()
 	await(s.t, w.Life().Done())
@@ -178,14 +202,32 @@ func (s subject) open() (change.Writer, change.State) {
 }
 
 func (s subject) delivery(count int, ack func(change.Mark)) change.Delivery {
-	const line = `{"id":1}` + "\n"
-	messages, text := &change.Messages{Keys: []byte(line), Values: bytes.Repeat([]byte(line), count)}, len(line)-1
-	for i := range count {
-		messages.List = append(messages.List, change.Message{
-			Topic: s.topic, Key: change.Range{End: text}, Value: change.Range{Start: i * len(line), End: i*len(line) + text},
+	return s.deliver(slices.Repeat([]int{1}, count), ack)
+}
+
+var (
+	table = &change.Table{
+		TableName: change.TableName{Schema: "contract", Name: "t"}, Key: []int{0},
+		Columns: []change.Column{{Name: "id", Type: change.Int, Bits: 64, SQLType: "bigint"}, {Name: "v", Type: change.Text, SQLType: "varchar(100)"}},
+	}
+	lastID atomic.Int64
+)
+
+// deliver returns a transaction of new rows, with texts of these lengths, and a message for each.
+func (s subject) deliver(lengths []int, ack func(change.Mark)) change.Delivery {
+	b, m := new(change.Batch), new(change.Messages)
+	first := lastID.Add(int64(len(lengths))) - int64(len(lengths))
+	b.Txns = []change.Txn{{ID: b.Add(fmt.Append(nil, first)), Begins: true, Ends: true, CommitTime: first + 1, Clock: first + 1}}
+	for i, length := range lengths {
+		id, text := first+int64(i), bytes.Repeat([]byte("x"), length)
+		image, values := b.NewImage(2)
+		values[0], values[1] = change.IntValue(id), b.Add(text)
+		b.Rows = append(b.Rows, change.Row{Table: table, Op: change.Insert, After: image, Ordinal: uint64(i + 1)})
+		m.List = append(m.List, change.Message{
+			Topic: s.topic, Row: uint32(i + 1), Key: m.ExtendKeys(fmt.Append(m.Keys, id)), Value: m.ExtendValues(fmt.Appendf(m.Values, `{"v":"%s"}`, text)),
 		})
 	}
-	return change.Delivery{Batch: new(change.Batch), Messages: messages, Ack: ack}
+	return change.Delivery{Batch: b, Messages: m, Ack: ack, Reject: func(r change.Rejection) error { return r.Reason }}
 }
 
 // write delivers one message, and waits for its ack.
@@ -200,7 +242,7 @@ func checkpoint(value string) []change.Entry {
 	return []change.Entry{{Key: change.CheckpointKey, Value: []byte(value)}}
 }
 
-func await[T change.Mark | struct{}](t *testing.T, c <-chan T) (value T) {
+func await[T change.Mark | change.Rejection | struct{}](t *testing.T, c <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-c:
