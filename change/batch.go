@@ -134,6 +134,10 @@ type Txn struct {
 	Totals Range
 	End    Value
 
+	// Relayed marks a message from Kafka. File then names its topic and partition, ServerID is that partition, and
+	// its rows' Offset is its own. Its Order may be another in a replay.
+	Relayed bool
+
 	// PostgreSQL only. XID is 0 for a logical message that was sent outside any transaction.
 	XID       uint32
 	Origin    string

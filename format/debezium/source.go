@@ -57,7 +57,11 @@ func (s *sourceBlock) preparePostgres(database string, txn *change.Txn, table *n
 	if s.sequence, s.head = len(s.head), append(s.head, `"[`...); txn.Copied {
 		s.head = append(s.head, `null,\"`...)
 	} else {
-		s.head = append(jsonw.Uint(append(s.head, `\"`...), txn.Order), `\",\"`...)
+		first := txn.Order
+		if txn.Relayed {
+			first = uint64(txn.ServerID)
+		}
+		s.head = append(jsonw.Uint(append(s.head, `\"`...), first), `\",\"`...)
 	}
 	s.middle = fineTimes(s.middle[:0], txn.CommitTime)
 	s.middle = append(append(s.middle, `,"schema":`...), table.schemaName...)

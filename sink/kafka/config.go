@@ -2,22 +2,12 @@
 package kafka
 
 import (
-	"cmp"
-	"errors"
 	"log/slog"
-	"net"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/secret"
-	"github.com/tailrace-cdc/tailrace/internal/tlsfiles"
+	"github.com/tailrace-cdc/tailrace/internal/kafkaclient"
 )
 
 // Config describes a Kafka sink.
@@ -36,11 +26,9 @@ type Config struct {
 	Scope      string
 	ClaimCheck ClaimCheck
 
-	// Protocol is PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL. If it is empty, a user means SASL and a file means TLS.
-	Protocol string
-	// Mechanism is PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
-	Mechanism, User, Password string
-	CAFile, CertFile, KeyFile string
+	kafkaclient.Security
+	// CheckTopic, if it is set, may refuse a topic before the first message goes to it.
+	CheckTopic func(name string) error
 
 	// Timeout is how long a broker may leave a request unanswered.
 	Timeout time.Duration
@@ -53,81 +41,4 @@ var codecs = map[string]kgo.ProducerOpt{
 	"snappy": kgo.ProducerBatchCompression(kgo.SnappyCompression()),
 	"zstd":   kgo.ProducerBatchCompression(kgo.ZstdCompression()),
 	"lz4":    kgo.WithCompressor(new(leanLZ4)),
-}
-
-// parseURL returns the brokers, and takes the account from the URL if it has one.
-func (c *Config) parseURL() ([]string, error) {
-	// A URL has one host, so the others are set aside first.
-	hostsStart := strings.LastIndex(c.URL, "@") + 1
-	first, others, _ := strings.Cut(strings.TrimSuffix(c.URL[hostsStart:], "/"), ",")
-	urls := []string{c.URL[:hostsStart] + first}
-	for host := range strings.FieldsFuncSeq(others, func(r rune) bool { return r == ',' || r == ' ' }) {
-		urls = append(urls, "kafka://"+strings.TrimPrefix(host, "kafka://"))
-	}
-	var brokers []string
-	for _, raw := range urls {
-		u, err := secret.ParseURL(raw)
-		if err != nil {
-			return nil, err
-		}
-		if u.Hostname() == "" || u.Path != "" || u.RawQuery != "" {
-			return nil, errors.New("write it as kafka://host:port[,host:port]: topics are named after the tables, and settings go in --with")
-		}
-		port := cmp.Or(u.Port(), "9092")
-		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
-			return nil, errors.New("a broker's port is out of range: give one from 1 to 65535")
-		}
-		brokers = append(brokers, net.JoinHostPort(u.Hostname(), port))
-		if u.User != nil {
-			c.User = u.User.Username()
-			if password, given := u.User.Password(); given {
-				c.Password = password
-			}
-		}
-	}
-	return brokers, nil
-}
-
-// clientOptions returns what all of the sink's clients have in common.
-func (c *Config) clientOptions(brokers []string) ([]kgo.Opt, error) {
-	// One silent broker must leave time to try the next.
-	attempt := max(c.Timeout/3, time.Second)
-	options := []kgo.Opt{
-		kgo.SeedBrokers(brokers...), kgo.ClientID("tailrace-" + c.Feed), kgo.DisableClientMetrics(),
-		kgo.DialTimeout(attempt), kgo.RequestTimeoutOverhead(attempt), kgo.RetryTimeout(c.Timeout), kgo.RequestRetries(1000),
-		// A new topic or coordinator is ready within milliseconds; the defaults would wait seconds for it.
-		kgo.MetadataMinAge(20 * time.Millisecond), kgo.ConcurrentTransactionsBackoff(2 * time.Millisecond),
-		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries*tries)*5*time.Millisecond, time.Second) }),
-	}
-	hasFiles, hasUser := c.CAFile+c.CertFile+c.KeyFile != "", c.User != ""
-	useTLS, useSASL := strings.HasSuffix(c.Protocol, "SSL"), strings.HasPrefix(c.Protocol, "SASL")
-	if c.Protocol == "" {
-		useTLS, useSASL = hasFiles, hasUser || c.Mechanism != ""
-	}
-	switch {
-	case hasFiles && !useTLS, (hasUser || c.Mechanism != "") && !useSASL:
-		return nil, change.Configf("security.protocol=%s has no use for the user, mechanism or certificates given: use SASL_SSL, SASL_PLAINTEXT or SSL", c.Protocol)
-	case useSASL && (!hasUser || c.Password == ""):
-		return nil, change.Configf("SASL needs a user and a password: give kafka://USER@host:port and set KAFKA_PASSWORD")
-	case useSASL:
-		options = append(options, kgo.SASL(c.mechanism()))
-	}
-	if useTLS {
-		config, err := tlsfiles.Load(c.CAFile, c.CertFile, c.KeyFile)
-		if err != nil {
-			return nil, change.Configf("TLS for Kafka: %w", err)
-		}
-		options = append(options, kgo.DialTLSConfig(config))
-	}
-	return options, nil
-}
-
-func (c *Config) mechanism() sasl.Mechanism {
-	switch account := (scram.Auth{User: c.User, Pass: c.Password}); c.Mechanism {
-	case "SCRAM-SHA-256":
-		return account.AsSha256Mechanism()
-	case "SCRAM-SHA-512":
-		return account.AsSha512Mechanism()
-	}
-	return plain.Auth{User: c.User, Pass: c.Password}.AsMechanism()
 }

@@ -3,15 +3,11 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -34,17 +30,7 @@ func (w *writer) explain(doing string, err error) error {
 	is := func(codes ...error) bool {
 		return slices.ContainsFunc(codes, func(code error) bool { return errors.Is(err, code) })
 	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err)
-	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	network, _ := errors.AsType[*net.OpError](err)
 	switch {
-	case is(kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
-		return change.Configf("%s: %w: check the user, the password, sasl.mechanism and security.protocol", doing, err)
-	case untrusted:
-		return change.Configf("%s: %w: give the brokers' authority with --with ssl.ca.location=FILE", doing, err)
-	case network != nil && network.Op == "remote error": // a TLS alert
-		return change.Configf("%s: %w: give a client certificate that the brokers trust with --with ssl.certificate.location and ssl.key.location", doing, err)
 	case is(kerr.TransactionalIDAuthorizationFailed):
 		return change.Configf("%s: %w: allow this user the transactional id %s, %s", doing, err, s.transactionalID(), orAtLeastOnce)
 	case is(kerr.InvalidTransactionTimeout):
@@ -66,10 +52,6 @@ func (w *writer) explain(doing string, err error) error {
 		return change.Configf("%s: %w: choose another with --with compression.type", doing, err)
 	case is(kerr.InvalidTimestamp):
 		return fmt.Errorf("%s: %w: set this machine's clock, or widen the topic's message.timestamp limits, and run again; nothing is lost", doing, err)
-	// The client has no error value for a TLS alert in place of an answer.
-	case hungUp, notTLS, strings.Contains(err.Error(), "tls alert"):
-		// A broker that is restarting hangs up too, so a feed that has streamed tries again.
-		return change.Transientf("%w", change.Configf("%s: %w: set --with security.protocol to that of the listener at %s", doing, err, s.brokers))
 	}
-	return change.Transientf("%s: %w: check that the brokers at %s are up and reachable, and that security.protocol is theirs", doing, err, s.brokers)
+	return s.cluster.Explain(doing, err)
 }

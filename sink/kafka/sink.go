@@ -5,36 +5,35 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/kafkaclient"
 )
 
 // Sink is one process's hold on a feed's topics.
 type Sink struct {
 	config  Config
-	brokers string
-	options []kgo.Opt
+	cluster *kafkaclient.Cluster
 	// claimed is the zero claim until this process has made one.
 	claimed claim
 }
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Sink, error) {
-	brokers, err := config.parseURL()
-	if err != nil {
-		return nil, change.Configf("--to: %w", err)
-	}
 	if _, known := codecs[config.Compression]; !known {
 		return nil, change.Configf("%q is no compression type: use none, gzip, snappy, lz4 or zstd", config.Compression)
 	}
-	options, err := config.clientOptions(brokers)
-	return &Sink{config: config, brokers: strings.Join(brokers, ","), options: options}, err
+	cluster, err := config.Cluster()
+	return &Sink{config: config, cluster: cluster}, err
+}
+
+// Cluster returns the cluster that the sink writes to.
+func (c *Config) Cluster() (*kafkaclient.Cluster, error) {
+	return kafkaclient.New(kafkaclient.Config{End: kafkaclient.Sink, URL: c.URL, Feed: c.Feed, Security: c.Security, Timeout: c.Timeout})
 }
 
 func (s *Sink) transactionalID() string { return "tailrace-" + s.config.Feed }
@@ -52,11 +51,7 @@ func (s *Sink) Traits() change.Traits {
 }
 
 func (s *Sink) newClient(options ...kgo.Opt) (*kgo.Client, error) {
-	client, err := kgo.NewClient(slices.Concat(s.options, options)...)
-	if err != nil {
-		return nil, change.Configf("set up the Kafka client: %w", err)
-	}
-	return client, nil
+	return s.cluster.NewClient(options...)
 }
 
 func (s *Sink) silence() error { return fmt.Errorf("no answer in %s", s.config.Timeout) }
@@ -69,7 +64,8 @@ func (s *Sink) connect(ctx context.Context, setUp func(*writer) error) (*writer,
 	}
 	defer time.AfterFunc(s.config.Timeout, func() { w.die(s.silence()) }).Stop()
 	defer w.dieWith(ctx)()
-	if err = w.findBrokers(); err == nil {
+	found, err := s.cluster.Find(w.life, w.control, w.producer)
+	if w.advertised = found.Advertised; err == nil {
 		err = setUp(w)
 	}
 	if err = cmp.Or(err, w.explain("connect to Kafka", w.life.Err())); err != nil {

@@ -8,11 +8,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/kafkaclient"
 )
 
 // Each feed has a compacted topic of its own, so that no other feed's open transaction can delay its recovery.
 const (
-	stateTopicPrefix = "_tailrace."
+	stateTopicPrefix = kafkaclient.StateTopicPrefix
 	statePartition   = 0
 	// claimsPartition gets one record from each process that starts the feed. The last of them owns it.
 	claimsPartition = 1

@@ -28,6 +28,11 @@ func (f topicFacts) compacted() bool { return strings.Contains(f.cleanupPolicy, 
 // ensureTopic creates a topic unless it exists. It looks first, for users who may write to topics but not create them.
 func (w *writer) ensureTopic(name string, partitions int, settings map[string]*string) (topicFacts, error) {
 	s, ctx, admin := w.sink, w.life, w.admin
+	if check := s.config.CheckTopic; check != nil {
+		if err := check(name); err != nil {
+			return topicFacts{}, err
+		}
+	}
 	facts, err := describeTopic(ctx, admin, name)
 	if !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return facts, w.explain("describe topic "+name, err)
