@@ -1,12 +1,89 @@
 package main
 
 import (
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"os"
+	"strings"
+	"time"
+
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/internal/kafkaclient"
+	"github.com/tailrace-cdc/tailrace/source/kafka"
+	"github.com/tailrace-cdc/tailrace/source/kafka/envelope"
+	"github.com/tailrace-cdc/tailrace/transform"
 )
 
-func setUpKafkaSource(*settings) setup[change.Source] {
-	return setup[change.Source]{build: func(*feedFlags, *feed.Config) (change.Source, error) {
-		return nil, change.Configf("Kafka as a source is not available yet")
-	}}
+const kafkaSource = "kafka-source"
+
+func setUpKafkaSource(s *settings) setup[change.Source] {
+	c := &kafka.Config{Decoder: envelope.Config{Keys: map[change.TableName][]string{}}}
+	d := &c.Decoder
+	return setup[change.Source]{
+		options: append([]option{
+			{"source.envelope", kafkaSource, oneOf(&d.Unwrapped, envelope.Bare, envelope.Row)},
+			{"source.dialect", kafkaSource, oneOf(&c.Dialect, change.Postgres, change.MySQL, change.MariaDB)},
+			{"source.key.columns", kafkaSource, value{"SCHEMA.TABLE:COLUMN,…;…", func(text string) error { return addKeys(d.Keys, text) }}},
+			{"source.redeliveries", kafkaSource, either(&c.KeepRedeliveries, "drop", "keep")},
+			{"source.binary.handling.mode", kafkaSource, oneOf(&d.Binary, "bytes", "base64", "base64-url-safe", "hex")},
+			{"source.unavailable.value.placeholder", kafkaSource, parsed("TEXT|hex:BYTES", &d.Placeholder, checkPlaceholder)},
+			{"source.time.zone", kafkaSource, parsed("ZONE", &d.Zone, time.LoadLocation)},
+			{"source.enum.numbers", kafkaSource, boolean(&d.EnumNumbers)},
+		}, securityOptions(&c.Cluster.Security, kafkaclient.Source, kafkaSource)...),
+		build: func(f *feedFlags, config *feed.Config) (change.Source, error) {
+			return s.buildKafkaSource(c, f, config)
+		},
+	}
+}
+
+func (s *settings) buildKafkaSource(c *kafka.Config, f *feedFlags, config *feed.Config) (_ change.Source, err error) {
+	if undoes(*config) {
+		return nil, change.Configf("an undo needs the changes in their exact order, which Kafka's partitions do not keep: read the database's own log")
+	}
+	// There is no table to look a value up in, so what a format would do by default is not to be had.
+	if config.Transform.Unlogged == transform.LookUp {
+		config.Transform.Unlogged = transform.Mark
+	}
+	c.Cluster.URL, c.Cluster.Feed, c.Cluster.Timeout = f.From, f.Name, s.timeout
+	c.Cluster.Password = cmp.Or(c.Cluster.Password, os.Getenv(kafkaclient.Source.PasswordVariable))
+	if c.Tables, err = s.selection(); err != nil {
+		return nil, err
+	}
+	if sink := s.kafkaSinkConfig(f); s.sink == "kafka" {
+		if c.Output, err = sink.Cluster(); err != nil {
+			return nil, err
+		}
+	}
+	source, err := kafka.New(*c)
+	if err != nil {
+		return nil, err
+	}
+	s.kafka.CheckTopic = source.CheckOutput
+	return source, nil
+}
+
+func addKeys(keys map[change.TableName][]string, text string) error {
+	for rule := range strings.SplitSeq(text, ";") {
+		table, columns, _ := strings.Cut(rule, ":")
+		schema, name, _ := strings.Cut(strings.TrimSpace(table), ".")
+		key := change.TableName{Schema: schema, Name: name}
+		keys[key] = nil
+		for column := range strings.SplitSeq(columns, ",") {
+			if column = strings.TrimSpace(column); name == "" || column == "" {
+				return errBadValue
+			}
+			keys[key] = append(keys[key], column)
+		}
+	}
+	return nil
+}
+
+func checkPlaceholder(text string) (string, error) {
+	digits, isHex := strings.CutPrefix(text, "hex:")
+	if _, err := hex.DecodeString(digits); digits == "" || isHex && err != nil {
+		return "", errors.New("give the connector's own unavailable.value.placeholder: text, or hex: and pairs of digits")
+	}
+	return text, nil
 }

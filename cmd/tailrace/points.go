@@ -68,7 +68,7 @@ func (f *feedFlags) setWindow(config *feed.Config) (err error) {
 		return change.Configf("--%s %s is not a place to %s: %w", flag, secret.Mask(text), map[string]string{"start": "start", "until": "stop"}[flag], err)
 	}
 	switch config.Start = feed.StartAtPoint; {
-	case f.Start == "" && !f.isOffline():
+	case f.Start == "" && !f.isOffline() && !strings.HasPrefix(f.From, "kafka:"):
 		config.Start = feed.StartSnapshot
 	case f.Start == feed.StartSnapshot, f.Start == feed.StartNow:
 		config.Start = f.Start
