@@ -46,7 +46,7 @@ func (s *settings) buildKafkaSource(c *kafka.Config, f *feedFlags, config *feed.
 	if config.Transform.Unlogged == transform.LookUp {
 		config.Transform.Unlogged = transform.Mark
 	}
-	c.Cluster.URL, c.Cluster.Feed, c.Cluster.Timeout = f.From, f.Name, s.timeout
+	c.URL, c.Cluster.Feed, c.Cluster.Timeout = f.From, f.Name, s.timeout
 	c.Cluster.Password = cmp.Or(c.Cluster.Password, os.Getenv(kafkaclient.Source.PasswordVariable))
 	if c.Tables, err = s.selection(); err != nil {
 		return nil, err

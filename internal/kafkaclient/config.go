@@ -3,7 +3,6 @@ package kafkaclient
 
 import (
 	"cmp"
-	"errors"
 	"net"
 	"slices"
 	"strconv"
@@ -47,9 +46,9 @@ type Security struct {
 
 // Config describes a cluster and an account.
 type Config struct {
-	End End
-	// URL is kafka://[user:password@]host[:port][,host[:port]]...
-	URL, Feed string
+	End     End
+	Brokers []string
+	Feed    string
 	Security
 	// Timeout is how long a broker may leave a request unanswered.
 	Timeout time.Duration
@@ -65,12 +64,8 @@ type Cluster struct {
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Cluster, error) {
-	brokers, err := config.parseURL()
-	if err != nil {
-		return nil, change.Configf("%s: %w", config.End.flag, err)
-	}
-	options, err := config.clientOptions(brokers)
-	return &Cluster{strings.Join(brokers, ","), config.End, options}, err
+	options, err := config.clientOptions()
+	return &Cluster{strings.Join(config.Brokers, ","), config.End, options}, err
 }
 
 // NewClient returns a client with these options too.
@@ -82,12 +77,12 @@ func (c *Cluster) NewClient(options ...kgo.Opt) (*kgo.Client, error) {
 	return client, nil
 }
 
-// parseURL returns the brokers, and takes the account from the URL if it has one.
-func (c *Config) parseURL() ([]string, error) {
+// ParseURL returns the brokers of kafka://[user:password@]host[:port][,host[:port]]..., and takes any account from it.
+func (c *Security) ParseURL(end End, url string) ([]string, error) {
 	// A URL has one host, so the others are set aside first.
-	hostsStart := strings.LastIndex(c.URL, "@") + 1
-	first, others, _ := strings.Cut(strings.TrimSuffix(c.URL[hostsStart:], "/"), ",")
-	urls := []string{c.URL[:hostsStart] + first}
+	hostsStart := strings.LastIndex(url, "@") + 1
+	first, others, _ := strings.Cut(strings.TrimSuffix(url[hostsStart:], "/"), ",")
+	urls := []string{url[:hostsStart] + first}
 	for host := range strings.FieldsFuncSeq(others, func(r rune) bool { return r == ',' || r == ' ' }) {
 		urls = append(urls, "kafka://"+strings.TrimPrefix(host, "kafka://"))
 	}
@@ -95,14 +90,14 @@ func (c *Config) parseURL() ([]string, error) {
 	for _, raw := range urls {
 		u, err := secret.ParseURL(raw)
 		if err != nil {
-			return nil, err
+			return nil, change.Configf("%s: %w", end.flag, err)
 		}
 		if u.Hostname() == "" || u.Path != "" || u.RawQuery != "" {
-			return nil, errors.New("write it as " + c.End.form)
+			return nil, change.Configf("%s: write it as %s", end.flag, end.form)
 		}
 		port := cmp.Or(u.Port(), "9092")
 		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
-			return nil, errors.New("a broker's port is out of range: give one from 1 to 65535")
+			return nil, change.Configf("%s: a broker's port is out of range: give one from 1 to 65535", end.flag)
 		}
 		brokers = append(brokers, net.JoinHostPort(u.Hostname(), port))
 		if u.User != nil {
@@ -115,11 +110,11 @@ func (c *Config) parseURL() ([]string, error) {
 	return brokers, nil
 }
 
-func (c *Config) clientOptions(brokers []string) ([]kgo.Opt, error) {
+func (c *Config) clientOptions() ([]kgo.Opt, error) {
 	// One silent broker must leave time to try the next.
 	attempt := max(c.Timeout/3, time.Second)
 	options := []kgo.Opt{
-		kgo.SeedBrokers(brokers...), kgo.ClientID("tailrace-" + c.Feed), kgo.DisableClientMetrics(),
+		kgo.SeedBrokers(c.Brokers...), kgo.ClientID("tailrace-" + c.Feed), kgo.DisableClientMetrics(),
 		kgo.DialTimeout(attempt), kgo.RequestTimeoutOverhead(attempt), kgo.RetryTimeout(c.Timeout), kgo.RequestRetries(1000),
 		// A new topic or coordinator is ready within milliseconds; the defaults would wait seconds for it.
 		kgo.MetadataMinAge(20 * time.Millisecond), kgo.ConcurrentTransactionsBackoff(2 * time.Millisecond),

@@ -33,8 +33,14 @@ func New(config Config) (*Sink, error) {
 
 // Cluster returns the cluster that the sink writes to.
 func (c *Config) Cluster() (*kafkaclient.Cluster, error) {
-	return kafkaclient.New(kafkaclient.Config{End: kafkaclient.Sink, URL: c.URL, Feed: c.Feed, Security: c.Security, Timeout: c.Timeout})
+	brokers, err := c.parseURL()
+	if err != nil {
+		return nil, err
+	}
+	return kafkaclient.New(kafkaclient.Config{End: kafkaclient.Sink, Brokers: brokers, Feed: c.Feed, Security: c.Security, Timeout: c.Timeout})
 }
+
+func (c *Config) parseURL() ([]string, error) { return c.ParseURL(kafkaclient.Sink, c.URL) }
 
 func (s *Sink) transactionalID() string { return "tailrace-" + s.config.Feed }
 

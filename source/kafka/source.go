@@ -21,7 +21,8 @@ import (
 
 // Config describes a Kafka source.
 type Config struct {
-	// Cluster's URL ends in /TOPICS.
+	// URL is kafka://[user:password@]host[:port][,host[:port]].../TOPICS. It gives the Cluster its brokers.
+	URL     string
 	Cluster kafkaclient.Config
 	Tables  change.Selection
 	Decoder envelope.Config
@@ -48,10 +49,13 @@ type Source struct {
 
 // New checks the configuration. It does not connect.
 func New(config Config) (_ *Source, err error) {
-	s, url := &Source{config: config}, config.Cluster.URL
+	s, url := &Source{config: config}, config.URL
 	hosts := max(strings.LastIndex(url, "@")+1, len("kafka://"))
 	brokers, topics, _ := strings.Cut(url[hosts:], "/")
-	config.Cluster.URL, config.Cluster.End = url[:hosts]+brokers, kafkaclient.Source
+	config.Cluster.End = kafkaclient.Source
+	if config.Cluster.Brokers, err = config.Cluster.ParseURL(kafkaclient.Source, url[:hosts]+brokers); err != nil {
+		return nil, err
+	}
 	if s.cluster, err = kafkaclient.New(config.Cluster); err != nil {
 		return nil, err
 	}
