@@ -26,10 +26,10 @@ func (d *Delivery) OrderOf(m *Message) (key uint64, wide bool) {
 	}
 	key = maphash.String(orderSeed, row.Table.Name)
 	for _, i := range row.Table.Key {
-		switch v := image[i]; {
-		case v.Kind == NotLogged:
+		switch v := image[i]; v.Kind {
+		case NotLogged:
 			return 0, true
-		case v.Kind == Span:
+		case Span:
 			key = 31*key + maphash.Bytes(orderSeed, b.Bytes(v))
 		default:
 			key = 31*key + maphash.Comparable(orderSeed, v.bits)

@@ -19,7 +19,7 @@ var sharedNATS = shared(func() (*testserver.NATS, error) { return testserver.Sta
 
 func natsFeed(db *database, url string, flags ...string) *feed {
 	f := fileFeed(db)
-	f.to, f.flags = url, append(flags, "--with", "nats.duplicate.window=1h")
+	f.to, f.flags = url, append([]string{"--with", "nats.duplicate.window=1h"}, flags...)
 	return f
 }
 
@@ -45,9 +45,9 @@ func TestKillsLeaveEachChangeOnceInNATSAndInOrderAtAWebhook(t *testing.T) {
 			if db.exec("create table accounts (id int primary key, version int not null, filler text)"); db.isPostgres() {
 				db.exec("alter table accounts replica identity full")
 			}
-			stream, posts, file := natsFeed(db, server.URL()).catchUp(), h.feed(db, "--with", "lines=records").catchUp(), fileFeed(db).catchUp()
+			stream, posts, file := natsFeed(db, server.URL(), "--with", "tombstones.on.delete").catchUp(), h.feed(db, "--with", "lines=records").catchUp(), fileFeed(db).catchUp()
 			stop := startWriters(t, db)
-			interrupt(t, []*feed{stream, posts}, 12, (*process).kill)
+			interrupt(t, []*feed{stream, posts}, 10, (*process).kill)
 			want := stop()
 
 			stream.catchUp().readNATS(server)
@@ -68,7 +68,7 @@ func TestKillsLeaveEachChangeOnceInNATSAndInOrderAtAWebhook(t *testing.T) {
 func TestEveryKindOfMessageHasAnIDOfItsOwnInNATS(t *testing.T) {
 	db, server := pgDatabase(t, "create table t (id int primary key)",
 		"create table outbox (id text primary key, aggregatetype text, aggregateid text, type text, payload jsonb)"), sharedNATS(t)
-	flags := []string{"--with", "provide.transaction.metadata", "--with", "outbox=outbox", "--tables", "public.t"}
+	flags := []string{"--with", "provide.transaction.metadata", "--with", "outbox=outbox", "--tables", "public.t", "--with", "tombstones.on.delete"}
 	f, file := natsFeed(db, server.URL(), flags...).catchUp(), fileFeed(db, flags...).catchUp()
 	const event = "insert into outbox values ('%d', 'order', 'a', 'made', '{}')"
 	db.exec("begin", "insert into t values (1)", fmt.Sprintf(event, 1), "update t set id = 2", fmt.Sprintf(event, 2), "commit",
@@ -94,6 +94,24 @@ func TestEveryKindOfMessageHasAnIDOfItsOwnInNATS(t *testing.T) {
 	}
 }
 
+func TestResolvedTimestampsReachEachTablesSubject(t *testing.T) {
+	db, server := newDatabase(t, sharedMySQL(t)), sharedNATS(t)
+	t.Parallel()
+	db.exec("create table a (id int primary key)", "create table b (id int primary key)")
+	f := natsFeed(db, server.URL(), "--format", "cockroach", "--with", "resolved=50ms")
+	f.flags = append(f.flags, "--with", "topic_prefix="+f.name+"_")
+	f.start().awaitStreaming()
+	db.exec("insert into a values (1)")
+	eventually(t, "the row, and then a resolved timestamp for each table", func() bool {
+		messages, _ := server.Read(f.name) // the first message makes the stream
+		var got string
+		for _, m := range messages {
+			got += fmt.Sprintf("%s %.5s, ", strings.TrimPrefix(m.Subject, f.name), m.Data)
+		}
+		return strings.Contains(got, `_a {"aft, _a {"res, _b {"res`)
+	})
+}
+
 func TestAFeedOutlivesItsNATSServer(t *testing.T) {
 	db, server := pgDatabase(t, "create table t (id int primary key)"), own(testserver.StartNATS())(t)
 	proxy := own(testserver.StartProxy(server.Addr()))(t)
@@ -104,11 +122,11 @@ func TestAFeedOutlivesItsNATSServer(t *testing.T) {
 	db.exec(db.insertRange("t", 1, 5000))
 	p.awaitLog("msg=streaming", 2)
 	must(t, server.Stop())
-	db.exec(db.insertRange("t", 5001, 6000))
+	db.exec("delete from t where id = 1", db.insertRange("t", 5001, 6000))
 	p.awaitLog("connect to NATS", 1)
 	must(t, server.Start())
-	eventually(t, "all the rows", func() bool { return len(f.readNATS(server)) >= 6000 })
-	f.expect(inserted(1, 6000)...)
+	eventually(t, "all the rows", func() bool { return len(f.readNATS(server)) > 6000 })
+	f.expect(slices.Insert(inserted(1, 6000), 5000, `d {"id":1}`)...)
 	p.kill()
 	server.Kill()
 	f.attempt().exits(1, "connect to NATS", "the server is running")

@@ -165,7 +165,8 @@ func TestTheCloudEventsSDKReadsEachHTTPMode(t *testing.T) {
 			var events []event.Event
 			if cehttp.IsHTTPBatch(r.header) != (mode == "batched") || (r.header.Get("ce-id") != "") != (mode == "binary") {
 				t.Fatalf("%s: got the headers %v", mode, r.header)
-			} else if mode == "batched" {
+			}
+			if mode == "batched" {
 				batch, err := cehttp.NewEventsFromHTTPRequest(request)
 				must(t, err)
 				events = batch

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +29,7 @@ func setUpNATS(s *settings) setup[change.Sink] {
 		}, tlsOptions("nats", &c.CAFile, &c.CertFile, &c.KeyFile)...),
 		build: func(f *feedFlags, _ *feed.Config) (_ change.Sink, err error) {
 			c.URL, c.Feed, c.Timeout, c.UnderName = f.To, f.Name, s.timeout, strings.HasPrefix(string(s.format.routes.Topic)+".", "{name}.")
+			c.Tombstones = slices.ContainsFunc(f.With, isAboutTombstones)
 			c.Password, c.Token = f.credential("NATS_PASSWORD"), cmp.Or(c.Token, f.credential("NATS_TOKEN"))
 			c.CredentialsFile = cmp.Or(c.CredentialsFile, f.credential("NATS_CREDS"))
 			if c.StateDir, err = f.stateDir(); err != nil {
@@ -36,4 +38,10 @@ func setUpNATS(s *settings) setup[change.Sink] {
 			return nats.New(c)
 		},
 	}
+}
+
+// isAboutTombstones reports whether a --with says what the format is to do about them.
+func isAboutTombstones(pair string) bool {
+	key, _, _ := cutOption(pair)
+	return slices.Contains([]string{"tombstones.on.delete", "delete.tombstone.handling.mode"}, strings.TrimSpace(key))
 }

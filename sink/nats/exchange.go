@@ -111,8 +111,8 @@ func (w *writer) await(count int) error {
 func parseAck(text []byte) (a ack, _ error) {
 	if bytes.Contains(text, []byte(`"error"`)) {
 		var answer struct{ Error *jetstream.APIError }
-		if json.Unmarshal(text, &answer) == nil && answer.Error != nil {
-			return ack{refusal: answer.Error}, nil
+		if err := json.Unmarshal(text, &answer); err != nil || answer.Error != nil {
+			return ack{refusal: answer.Error}, err
 		}
 	}
 	_, rest, _ := bytes.Cut(text, []byte(`"seq":`))

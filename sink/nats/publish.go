@@ -127,7 +127,8 @@ func (w *writer) takeWave(records []record) []record {
 	for i, r := range records {
 		if r.wide {
 			return append(later, records[i:]...)
-		} else if w.inWave[r.key] {
+		}
+		if w.inWave[r.key] {
 			later = append(later, r)
 		} else {
 			w.wave, w.inWave[r.key] = append(w.wave, r), true

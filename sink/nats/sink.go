@@ -28,6 +28,8 @@ type Config struct {
 	Window   time.Duration
 	// UnderName says that topics begin with the feed's name, so that their stream can be made before the first message.
 	UnderName bool
+	// Tombstones publishes those that follow a delete. No stream has a use for them, since none is compacted by key.
+	Tombstones bool
 
 	// Password goes with the URL's user. CredentialsFile has a user's JWT and seed.
 	Password, Token, CredentialsFile string

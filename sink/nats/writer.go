@@ -120,6 +120,9 @@ func (w *writer) appendRecords(records []record, d *change.Delivery) (_ []record
 	var to *target
 	for i := range d.Messages.List {
 		r := record{Message: &d.Messages.List[i], of: d, index: i}
+		if r.Role == change.RoleTombstone && !w.config.Tombstones {
+			continue
+		}
 		r.key, r.wide = d.OrderOf(r.Message)
 		topics := []string{r.Topic}
 		if r.Partition.By == change.EveryTopic {
