@@ -95,3 +95,18 @@ func TestCanalsPointerIsTheRowsKey(t *testing.T) {
 		t.Errorf("stored %.200s", stored)
 	}
 }
+
+func TestAClaimCheckInABucket(t *testing.T) {
+	db := pgDatabase(t, "create table t (id int primary key, v text)")
+	stored, f := s3Feed(db), kafkaFeed(db, sharedKafka(t).Addr(), with("large-message-handle-option=claim-check", "claim-check-raw-value")...)
+	f.env = stored.env
+	f.attempt(with("claim-check-storage-uri="+strings.Replace(stored.to, "//bucket", "//absent", 1))...).exits(2, "bucket does not exist")
+	f.flags = append(f.flags, with("claim-check-storage-uri="+stored.to)...)
+	f.catchUp()
+	db.exec("insert into t values (1, repeat('x', 2000000))")
+	records, files := f.catchUp().records(), stored.files("")
+	if len(files) != 1 || records[0].Headers["__tailrace.claim_check"] != "s3://bucket/"+stored.name+"/"+filepath.Base(files[0]) ||
+		len((record{Value: fileContent(t, files[0])}).envelope(t).After["v"]) != 2000002 {
+		t.Errorf("got the files %q for %s", files, records[0].Value)
+	}
+}

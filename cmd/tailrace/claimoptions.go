@@ -11,7 +11,7 @@ func (s *settings) claimOptions() []option {
 	c := &s.kafka.ClaimCheck
 	return []option{
 		{"large-message-handle-option", "kafka", either(&s.claims, "none", "claim-check")},
-		{"claim-check-storage-uri", "kafka", parsed("file:FOLDER", &c.Folder, kafka.ParseStorage)},
+		{"claim-check-storage-uri", "kafka", parsed("file:FOLDER|BUCKET", &c.Folder, kafka.ParseStorage)},
 		{"claim-check-raw-value", "kafka", boolean(&c.RawValue)},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 )
 
 // Folder holds files. Its errors match fs.ErrNotExist, fs.ErrExist, fs.ErrPermission and errors.ErrUnsupported where those
@@ -26,6 +27,9 @@ type Folder interface {
 	// Move makes a file appear whole under another name, and only then removes the old one.
 	Move(ctx context.Context, from, to string) error
 }
+
+// TransferTime is how long so many bytes may take on a slow link.
+func TransferTime(size int64) time.Duration { return time.Duration(size/(128<<10)) * time.Second }
 
 // ReadFile returns a whole file.
 func ReadFile(ctx context.Context, f Folder, name string) ([]byte, error) {

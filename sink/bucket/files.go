@@ -40,13 +40,16 @@ type file struct {
 	layout  *rowLayout
 }
 
-// fileOverhead is about the memory of an empty file, and columnOverhead what each column of rows adds.
-const fileOverhead, columnOverhead = 512, 128
+// About the memory of an empty file, of each of its columns, and of a column's metadata in a Parquet row group.
+const fileOverhead, columnOverhead, chunkOverhead = 512, 128, 512
 
 func (f *file) memory() int64 {
 	size := fileOverhead + f.content.memory()
 	if f.layout != nil {
 		size += columnOverhead * len(f.layout.columns)
+	}
+	if f.parquet != nil {
+		size += chunkOverhead * len(f.layout.columns) * len(f.parquet.groups)
 	}
 	return int64(size) + f.out.size.Load()
 }

@@ -96,9 +96,8 @@ func (p *parquetFile) append(first int, b *change.Batch, values []change.Value) 
 func (p *parquetFile) pending() int { return p.size }
 
 func (p *parquetFile) memory() (size int) {
-	const metadata = 512 // of a column in a group
 	for i := range p.pages {
-		size += cap(p.pages[i].values) + 4*cap(p.pages[i].nulls) + metadata*len(p.groups)
+		size += cap(p.pages[i].values) + 4*cap(p.pages[i].nulls)
 	}
 	return size
 }

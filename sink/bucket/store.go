@@ -22,8 +22,6 @@ const (
 
 	// parallelism is the most requests at a time.
 	parallelism = 16
-	// slowestRate, in bytes a second, adds to a transfer's time limit.
-	slowestRate = 128 << 10
 )
 
 // store is a folder whose calls have time limits, and whose errors are sorted and say the fix.
@@ -34,7 +32,7 @@ type store struct {
 }
 
 func (s store) do(ctx context.Context, verb, name string, size int64, call func(context.Context) error) error {
-	limit := s.timeout + time.Duration(size/slowestRate)*time.Second
+	limit := s.timeout + folder.TransferTime(size)
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	err := call(limited)
