@@ -103,7 +103,7 @@ func seriesOf(name string) string {
 var (
 	plainName    = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
 	plainTopic   = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]*[a-z0-9_-])?$`)
-	kafkaTopic   = regexp.MustCompile(`^[A-Za-z0-9._-]{1,150}$`)
+	kafkaTopic   = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
 	notInSegment = regexp.MustCompile(`[^\p{L}\p{N}_-]`)
 )
 
@@ -120,7 +120,7 @@ func segment(name string, plain *regexp.Regexp) string {
 
 // topicInName keeps a topic that the format has escaped, unless the name would be too long for a file.
 func topicInName(topic string) string {
-	if kafkaTopic.MatchString(topic) {
+	if len(topic) <= 150 && kafkaTopic.MatchString(topic) {
 		return topic
 	}
 	return segment(topic, plainName)

@@ -1,17 +1,17 @@
 package bucket
 
 import (
-	"context"
 	"io"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/tailrace-cdc/tailrace/internal/life"
 )
 
 // stager uploads objects in the background. A failure ends the writer.
 type stager struct {
-	life   context.Context
-	die    context.CancelCauseFunc
+	life   *life.Life
 	store  store
 	epoch  uint64
 	serial uint32
@@ -22,9 +22,9 @@ type stager struct {
 	running sync.WaitGroup
 }
 
-func newStager(life context.Context, die context.CancelCauseFunc, s store, epoch uint64, fileSize int64) *stager {
+func newStager(l *life.Life, s store, epoch uint64, fileSize int64) *stager {
 	limit := max(2*fileSize, 16<<20)
-	return &stager{life: life, die: die, store: s, epoch: epoch, room: semaphore.NewWeighted(limit), limit: limit}
+	return &stager{life: l, store: s, epoch: epoch, room: semaphore.NewWeighted(limit), limit: limit}
 }
 
 // stage waits for room, and returns the object's name.
@@ -36,7 +36,7 @@ func (s *stager) stage(content *blocks, size int64) string {
 			defer s.room.Release(weight)
 			whole := content.wait()
 			if err := s.store.put(s.life, objectFolder+"/"+name, io.NewSectionReader(whole, 0, whole.size()), whole.size()); err != nil {
-				s.die(err)
+				s.life.Die(err)
 			}
 		})
 	}

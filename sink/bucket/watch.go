@@ -27,7 +27,7 @@ func (w *writer) watch() {
 		case <-ticks:
 		}
 		if err := w.poll(w.life); err != nil && !errors.Is(err, change.ErrTransient) {
-			w.die(err)
+			w.life.Die(err)
 		}
 	}
 }

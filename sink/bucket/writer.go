@@ -11,14 +11,12 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/life"
 )
-
-var errClosed = errors.New("the sink is closed")
 
 type writer struct {
 	*Sink
-	life     context.Context
-	die      context.CancelCauseFunc
+	life     *life.Life
 	watching sync.WaitGroup
 
 	// busy is held during a write or a commit.
@@ -38,12 +36,11 @@ type writer struct {
 }
 
 func (s *Sink) startWriter(ctx context.Context, claim manifest) (change.Writer, error) {
-	w := &writer{Sink: s, last: claim}
-	w.life, w.die = context.WithCancelCause(context.Background())
-	w.stager = newStager(w.life, w.die, s.store, claim.Sequence, s.config.FileSize)
+	w := &writer{Sink: s, life: life.New(), last: claim}
+	w.stager = newStager(w.life, s.store, claim.Sequence, s.config.FileSize)
 	w.files = newFiles(&s.config, claim, w.stager)
 	if err := w.poll(ctx); err != nil {
-		w.die(err)
+		w.life.Die(err)
 		return nil, err
 	}
 	w.watching.Go(w.watch)
@@ -53,7 +50,7 @@ func (s *Sink) startWriter(ctx context.Context, claim manifest) (change.Writer, 
 func (w *writer) Life() context.Context { return w.life }
 
 func (w *writer) Close() error {
-	w.die(errClosed)
+	w.life.End()
 	w.busy.Lock()
 	defer w.busy.Unlock()
 	w.stager.wait()
@@ -65,15 +62,11 @@ func (w *writer) Close() error {
 func (w *writer) unlessDead(ctx context.Context, work func() error) error {
 	w.busy.Lock()
 	defer w.busy.Unlock()
-	defer context.AfterFunc(ctx, func() { w.die(context.Cause(ctx)) })()
-	if w.life.Err() == nil {
-		err := work()
-		if err == nil {
-			return nil
-		}
-		w.die(err)
+	defer context.AfterFunc(ctx, func() { w.life.Die(context.Cause(ctx)) })()
+	if w.life.Unless(work) != nil {
+		return context.Cause(w.life) // an upload may have failed first
 	}
-	return context.Cause(w.life)
+	return nil
 }
 
 // Write copies the delivery into the open files, so it is acknowledged at once.
@@ -168,7 +161,7 @@ func (w *writer) advance(next manifest, taken []string) (err error) {
 		err = w.fencedError()
 	}
 	if err != nil {
-		w.die(err) // before a listing can take this manifest for a successor's
+		w.life.Die(err) // before a listing can take this manifest for a successor's
 		return err
 	}
 	w.last = next
