@@ -81,6 +81,10 @@ type Column struct {
 	// Generated marks a column that no statement can set, and Computed also one whose default is an expression that its
 	// Declaration lacks.
 	Generated, Computed bool
+	// Number, unless it is 0, stays the same when a PostgreSQL column is renamed, and is never given to another.
+	Number int16
+	// Filler is the value, in the same text as Default, that the rows older than a PostgreSQL column have in it.
+	Filler *string
 	Declared            Declaration
 }
 
@@ -112,6 +116,8 @@ func (n TableName) String() string { return n.Schema + "." + n.Name }
 // and plans made for it can be kept.
 type Table struct {
 	TableName
+	// OID, unless it is 0, stays the same when a PostgreSQL table is renamed.
+	OID uint32
 	// Ancestors names the partitioned tables above a PostgreSQL partition, the nearest first, and then those that it is
 	// known to have been under: the log does not say which it was under when a row was written.
 	Ancestors []TableName
@@ -145,6 +151,9 @@ type SchemaChange struct {
 	Discards bool
 	// Previous is the name that a renamed table had.
 	Previous TableName
+	// Origins has, for a MySQL ALTER TABLE, the name that each renamed column had, and "" for one that replaces another
+	// of its name. It is nil if the statement does not tell.
+	Origins map[string]string
 	// About is the table that an OtherStatement concerns, if any. It has columns if the statement changed an index.
 	About *Table
 }

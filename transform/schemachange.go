@@ -18,6 +18,15 @@ func (t *Transformer) Describe(row *change.Row) {
 		return
 	}
 	source := row.Table
+	if t.config.ShapesSchemaChanges && len(source.Columns) > 0 {
+		// Options that do not fit the table are refused at its first row.
+		if p, err := t.Plan(source); err == nil {
+			p.reshape(new(change.Batch), row)
+		} else {
+			row.Table = &change.Table{TableName: source.TableName}
+		}
+		return
+	}
 	fates := t.fatesOf(source)
 	if fates == nil {
 		return

@@ -27,6 +27,9 @@ type Config struct {
 
 	Unlogged Unlogged
 
+	// ShapesSchemaChanges gives a schema change the very columns and key that its table's rows have.
+	ShapesSchemaChanges bool
+
 	Split Split
 	// Skipped lists the operations that are left out.
 	Skipped []change.Op
@@ -125,6 +128,6 @@ func (t *Transformer) Shown(table *change.Table) (columns []*change.Column) {
 
 // withoutDefault returns the column without its default, which is the value of many rows.
 func withoutDefault(c change.Column) change.Column {
-	c.Default, c.Declared.Default = nil, nil
+	c.Default, c.Declared.Default, c.Filler = nil, nil, nil
 	return c
 }

@@ -1,12 +1,70 @@
 package main
 
 import (
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/sink/database"
+	"github.com/tailrace-cdc/tailrace/transform"
 )
 
-func setUpDatabase(*settings) setup[change.Sink] {
-	return setup[change.Sink]{build: func(*feedFlags, *feed.Config) (change.Sink, error) {
-		return nil, change.Configf("a database as a sink is not available yet")
-	}}
+func setUpDatabase(s *settings) setup[change.Sink] {
+	c := database.Config{Schemas: map[string]string{}}
+	return setup[change.Sink]{
+		options: []option{
+			{"schema.map", "database", parsed("FROM:TO,…", &c.Schemas, func(text string) (map[string]string, error) { return addPairs(c.Schemas, text) })},
+			{"schema.evolution", "database", either(&c.Frozen, "full", "none")},
+		},
+		build: func(f *feedFlags, config *feed.Config) (_ change.Sink, err error) {
+			if err := s.refuseMessageOptions(f); err != nil {
+				return nil, err
+			}
+			c.URL, c.Feed, c.Timeout, c.Logger = f.To, f.Name, s.timeout, slog.Default()
+			if c.Source.Kind = map[string]string{"postgres": change.Postgres, "mysql": change.MySQL}[s.source]; c.Source.Kind != "" && !f.isOffline() {
+				c.Source.URL = f.From
+			}
+			if c.Source.Tables, err = s.selection(); err != nil {
+				return nil, err
+			}
+			config.Format, config.InFlightBytes, config.Copy.AnnounceEmpty = nil, database.InFlightBytes, true
+			config.Transform.Split, config.Transform.ShapesSchemaChanges = transform.SplitNone, true
+			s.postgres.IdentifiesColumns, s.mysql.TypedJSON = true, strings.HasPrefix(f.To, "mysql:")
+			if config.Source, err = s.sources[s.source].build(f, config); err != nil {
+				return nil, err
+			}
+			return database.New(c)
+		},
+	}
+}
+
+// refuseMessageOptions refuses what only shapes or routes messages.
+func (s *settings) refuseMessageOptions(f *feedFlags) error {
+	if f.Format != "json" {
+		return change.Configf("a database takes rows, not messages: leave out --format")
+	}
+	unused := slices.Concat(s.format.options, routeOptions(s.format.routes), s.outboxOptions())
+	for _, pair := range f.With {
+		key, _, _ := cutOption(pair)
+		for _, o := range unused {
+			if o.match(strings.TrimSpace(key), new([]string)) {
+				return change.Configf("--with %s is about messages, and a database takes rows: leave it out", o.key)
+			}
+		}
+	}
+	return nil
+}
+
+func addPairs(pairs map[string]string, text string) (map[string]string, error) {
+	for pair := range strings.SplitSeq(text, ",") {
+		from, to, _ := strings.Cut(pair, ":")
+		if from, to = strings.TrimSpace(from), strings.TrimSpace(to); from == "" || to == "" {
+			return nil, errors.New("write it as FROM:TO, with commas between several, and * for all other schemas")
+		}
+		pairs[from] = to
+	}
+	return pairs, nil
 }

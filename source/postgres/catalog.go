@@ -19,6 +19,8 @@ type catalogTable struct {
 	key             []string
 	keyDeferrable   bool
 	replicaIdentity byte
+	// rewritten says that its rows are not in the file that it was created with.
+	rewritten bool
 }
 
 type catalogColumn struct {
@@ -33,6 +35,8 @@ type catalogColumn struct {
 	Identity    bool
 	Generated   bool
 	Default     *string
+	// Filler is its value in the rows that are older than it.
+	Filler *string
 	// Type is nil for a type that needs no looking up.
 	Type *catalogType
 }
@@ -71,10 +75,10 @@ type tableRow struct {
 	Numbers                                   []int16
 	Modifiers                                 []int32
 	NotNull, NeverLogged, Identity, Generated []bool
-	Defaults                                  []*string
+	Defaults, Fillers                         []*string
 	UniqueKeys                                [][]string
 	Key                                       []string
-	KeyDeferrable                             bool
+	KeyDeferrable, Rewritten                  bool
 }
 
 // readTables returns those of the tables that still exist. It waits for no lock on them, which is why pg_get_expr
@@ -89,15 +93,17 @@ func (l *log) readTables(ctx context.Context, oids []uint32) ([]catalogTable, er
 		  columns.*,
 		  (select json_agg(`+indexColumns+` `+indexOrder+`) from pg_index i where `+isUniqueIndex+`),
 		  (select `+indexColumns+` from pg_index i where `+isKeyIndex+` `+indexOrder+` limit 1),
-		  coalesce((select not i.indimmediate from pg_index i where `+isKeyIndex+` `+indexOrder+` limit 1), false)
+		  coalesce((select not i.indimmediate from pg_index i where `+isKeyIndex+` `+indexOrder+` limit 1), false),
+		  c.relfilenode <> c.oid
 		from unnest((select $1::oid[])) wanted(oid)
-		cross join lateral (select oid, relname, relnamespace, relispartition, relreplident from pg_class where oid = wanted.oid offset 0) c
+		cross join lateral (select oid, relname, relnamespace, relispartition, relreplident, relfilenode from pg_class where oid = wanted.oid offset 0) c
 		cross join lateral (select nspname from pg_namespace where oid = c.relnamespace offset 0) n
 		cross join lateral (
 		  select array_agg(attname::text), array_agg(format_type(atttypid, atttypmod)), array_agg(atttypid), array_agg(attnum), array_agg(atttypmod),
 		    array_agg(attnotnull), array_agg(`+l.neverLogged()+`), array_agg(attidentity <> ''), array_agg(attgenerated <> ''),
 		    array_agg(case when atthasdef and attgenerated = '' then
-		      (select pg_get_expr(adbin, 0) from pg_attrdef where adrelid = attrelid and adnum = attnum) end)
+		      (select pg_get_expr(adbin, 0) from pg_attrdef where adrelid = attrelid and adnum = attnum) end),
+		    array_agg(case when atthasmissing then array_to_string(attmissingval, '') end)
 		  from (select * from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped order by attnum) a) columns`, oids)
 	if err != nil {
 		return nil, err
@@ -117,12 +123,12 @@ func (r *tableRow) table() catalogTable {
 	t := catalogTable{
 		TableName: change.TableName{Schema: r.Schema, Name: r.Name}, oid: r.OID, ancestors: r.Ancestors,
 		columns: make([]catalogColumn, len(r.Names)), uniqueKeys: r.UniqueKeys, key: r.Key, keyDeferrable: r.KeyDeferrable,
-		replicaIdentity: r.ReplicaIdentity[0],
+		replicaIdentity: r.ReplicaIdentity[0], rewritten: r.Rewritten,
 	}
 	for i, name := range r.Names {
 		t.columns[i] = catalogColumn{
 			Number: r.Numbers[i], Name: name, TypeOID: r.TypeOIDs[i], Modifier: r.Modifiers[i], TypeName: r.TypeNames[i],
-			NotNull: r.NotNull[i], NeverLogged: r.NeverLogged[i], Identity: r.Identity[i], Generated: r.Generated[i], Default: r.Defaults[i],
+			NotNull: r.NotNull[i], NeverLogged: r.NeverLogged[i], Identity: r.Identity[i], Generated: r.Generated[i], Default: r.Defaults[i], Filler: r.Fillers[i],
 		}
 	}
 	return t

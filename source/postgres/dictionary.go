@@ -54,6 +54,8 @@ type knownTable struct {
 
 	// Shape is the table's at its last row, or else at the feed's start. A table that came later has none before its first row.
 	Shape *shape `json:"shape,omitempty"`
+	// Columns has those of that shape, if a sink needs them told apart.
+	Columns []numberedColumn `json:"columns,omitempty"`
 	// Assumed is where the log ended when the shape was taken from the catalogue. An earlier row that differs is no change.
 	Assumed lsn `json:"assumed,omitempty"`
 

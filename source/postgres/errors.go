@@ -3,8 +3,6 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/pgconnect"
 )
 
 const (
@@ -34,28 +33,13 @@ func (s *Source) explain(doing string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
-	if certErr := certificateError(err); certErr != nil {
-		return change.Configf("%s: %w: check the host's name, and give the server's authority with sslrootcert=FILE in the URL", doing, certErr)
+	if refusal := pgconnect.Explain(&s.conn.Config, doing, err); refusal != nil {
+		return refusal
 	}
-	pgErr, fromServer := errors.AsType[*pgconn.PgError](err)
-	if !fromServer {
-		// The library lists every attempt, with and without TLS, a line each.
-		cause := strings.TrimSpace(err.Error()[strings.LastIndex(err.Error(), "\n")+1:])
-		if strings.HasSuffix(cause, "server refused TLS connection") { // it has no type or code
-			return change.Configf("%s: %s: set ssl=on on the server, or lower the URL's sslmode", doing, cause)
-		}
-		return change.Transientf("%s: %s: check that PostgreSQL at %s is up and reachable, and the URL's sslmode",
-			doing, cause, strings.Join(s.addresses(), " or "))
-	}
-	what := doing + ": " + strings.TrimSuffix(pgErr.Message+": "+strings.ReplaceAll(strings.TrimSuffix(pgErr.Detail, "."), "\n", " "), ": ")
+	pgErr, _ := errors.AsType[*pgconn.PgError](err)
+	what := doing + ": " + pgconnect.Message(pgErr)
 	user := pgx.Identifier{s.conn.User}.Sanitize()
 	switch code := pgErr.Code; {
-	case code == "28P01":
-		return change.Configf("%s: give the right password in the URL, PGPASSWORD or ~/.pgpass", what)
-	case code == "28000":
-		return change.Configf("%s: check the user in the URL, its sslmode, and the server's pg_hba.conf", what)
-	case code == "3D000":
-		return change.Configf("%s: name the database at the end of the URL", what)
 	case code == "42501" && strings.Contains(doing, "publication"):
 		return change.Configf("%s: user %s needs CREATE on the database and must own the tables; %s", what, user, askAdministrator)
 	case code == "25006":
@@ -87,20 +71,6 @@ func (s *Source) explain(doing string, err error) error {
 		return change.Transientf("%s", what)
 	}
 	return fmt.Errorf("%s (SQLSTATE %s)", what, pgErr.Code)
-}
-
-// certificateError finds a failure of sslmode=verify-full, or of verify-ca, for which the library checks by itself.
-func certificateError(err error) error {
-	if cause, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return cause
-	}
-	if cause, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		return cause
-	}
-	if cause, ok := errors.AsType[x509.CertificateInvalidError](err); ok {
-		return cause
-	}
-	return nil
 }
 
 // gapInPublicationError is for a publication that is missing, or that is younger than the log being read.

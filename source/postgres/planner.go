@@ -53,7 +53,9 @@ func (p *planner) assume(s *selection) error {
 			t.Key, t.Ancestors = now.key, now.ancestors
 		}
 		if t.Assumed = now.readAt.end; now.oid != 0 {
-			t.Shape = now.shape()
+			if t.Shape = now.shape(); p.log.config.IdentifiesColumns {
+				t.Columns = now.numbered()
+			}
 		}
 		p.known.tables[oid] = t
 	}
@@ -160,6 +162,9 @@ func (p *planner) plan(plan *tablePlan, txn *change.Txn) (*change.SchemaChange, 
 	}
 	if err == nil {
 		t.Keying, err = p.reviewKey(plan, t.Keying, hadEvents, txn)
+	}
+	if err == nil && p.log.config.IdentifiesColumns {
+		t.Columns, err = p.identifyColumns(plan, t.Columns)
 	}
 	if err != nil {
 		return nil, err

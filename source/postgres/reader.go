@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/pgconnect"
 )
 
 // reader is a connection that copies tables. A chunk takes three round trips: Begin, Read and End.
@@ -46,9 +47,9 @@ func (r *reader) connect(ctx context.Context) (err error) {
 	const doing = "open a connection for the copy"
 	l := r.log
 	config := l.conn.Config.Copy()
-	overrideSettings(config, readerSettings)
+	pgconnect.Override(config, readerSettings)
 	if l.Version >= 170000 {
-		overrideSettings(config, map[string]string{"transaction_timeout": "0"})
+		pgconnect.Override(config, map[string]string{"transaction_timeout": "0"})
 	}
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := (&net.Dialer{Timeout: l.config.Timeout}).DialContext(ctx, network, address)

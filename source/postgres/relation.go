@@ -68,7 +68,7 @@ func (p *tablePlan) revise(f *field) *change.Column {
 // so describe is asked about a column that it no longer has.
 func (p *tablePlan) build(now *description, rememberedKey []string, describe func(loggedColumn) (catalogColumn, error)) error {
 	m := &p.message
-	p.table = &change.Table{TableName: m.name, Inherited: now.Inherited, Columns: make([]change.Column, 0, len(m.columns))}
+	p.table = &change.Table{TableName: m.name, OID: m.oid, Inherited: now.Inherited, Columns: make([]change.Column, 0, len(m.columns))}
 	p.fields, p.lacking = make([]field, 0, len(m.columns)), nil
 	next := 0 // the catalogue has the columns in the same order
 	for _, logged := range m.columns {

@@ -5,17 +5,15 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"regexp"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/secret"
+	"github.com/tailrace-cdc/tailrace/internal/pgconnect"
 )
 
 // Config describes a PostgreSQL source.
@@ -33,6 +31,8 @@ type Config struct {
 	KeylessInserts bool
 	// LooksUpGenerated makes a copy read the generated columns that the log lacks.
 	LooksUpGenerated bool
+	// IdentifiesColumns makes each column's Number and Filler those of the log's time, for a sink that follows schema changes.
+	IdentifiesColumns bool
 	// Timeout is the silence after which a connection counts as lost.
 	Timeout time.Duration
 	Logger  *slog.Logger
@@ -45,43 +45,20 @@ type Source struct {
 	warned sync.Map
 }
 
-// sessionSettings fix the text in which values and defaults arrive, whatever the database's own settings are,
-// and undo those that would end a wait, hide a row or a warning of a gap, or compile a catalogue query.
 var sessionSettings = map[string]string{
-	"client_encoding": "UTF8", "datestyle": "ISO", "timezone": "UTC", "extra_float_digits": "3", "bytea_output": "hex",
-	"intervalstyle": "iso_8601", "lc_monetary": "C",
-	"standard_conforming_strings": "on", "search_path": "pg_catalog", "quote_all_identifiers": "off",
-	"statement_timeout": "0", "lock_timeout": "0", "idle_session_timeout": "0", "idle_in_transaction_session_timeout": "0",
-	"client_min_messages": "warning", "jit": "off", "row_security": "off",
+	"search_path": "pg_catalog",
 	// A plan made while the catalogue was small would scan all of it for each table once it is large.
 	"enable_seqscan": "off",
 }
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Source, error) {
-	if _, err := secret.ParseURL(config.URL); err != nil {
+	conn, err := pgconnect.Parse(config.URL, config.Feed, config.Timeout)
+	if err != nil {
 		return nil, change.Configf("--from: %w", err)
 	}
-	conn, err := pgx.ParseConfig(config.URL)
-	if err != nil {
-		// The library's message repeats the URL, ahead of the cause.
-		message := err.Error()
-		return nil, change.Configf("--from: %s: correct the URL or the PG* variables", message[strings.LastIndex(message, "`: ")+3:])
-	}
-	overrideSettings(&conn.Config, sessionSettings)
-	delete(conn.RuntimeParams, "replication") // a URL made for another reader may have it
-	if conn.RuntimeParams["application_name"] == "" {
-		conn.RuntimeParams["application_name"] = strings.TrimSpace("tailrace " + config.Feed)
-	}
-	if conn.ConnectTimeout == 0 {
-		conn.ConnectTimeout = config.Timeout
-	}
+	pgconnect.Override(&conn.Config, sessionSettings)
 	return &Source{config: config, conn: conn}, nil
-}
-
-func overrideSettings(config *pgconn.Config, settings map[string]string) {
-	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return settings[strings.ToLower(name)] != "" })
-	maps.Copy(config.RuntimeParams, settings)
 }
 
 var notInSlotName = regexp.MustCompile(`[^a-z0-9_]`)

@@ -83,7 +83,7 @@ func columnOf(c catalogColumn) change.Column {
 	column := t.column(c.Modifier)
 	column.Name, column.SQLType, column.Nullable, column.Virtual = c.Name, c.TypeName, !c.NotNull && !t.NotNull, c.NeverLogged
 	column.Declared.Default, column.Declared.Automatic, column.Computed, column.Generated = c.Default, c.Identity, c.Generated, c.Generated
-	if c.Default != nil {
+	if column.Number, column.Filler = c.Number, c.Filler; c.Default != nil {
 		if match := literalDefault.FindStringSubmatch(*c.Default); match != nil {
 			column.Default = new(strings.ReplaceAll(match[1], "''", "'") + match[2])
 		}

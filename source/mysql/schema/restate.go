@@ -23,7 +23,12 @@ func Restates(old, migrated *Table) Restatement {
 	if len(old.Columns) == 0 || len(migrated.Columns) == 0 {
 		return Restatement{}
 	}
-	return (&alteration{old: old}).restates(migrated, true)
+	r := (&alteration{old: old}).restates(migrated, true)
+	lacks := func(t *Table) func(Column) bool { return func(c Column) bool { return t.column(c.Name) < 0 } }
+	if slices.ContainsFunc(old.Columns, lacks(migrated)) && slices.ContainsFunc(migrated.Columns, lacks(old)) {
+		r.Cause = cmp.Or(r.Cause, "a migration may have renamed one of its columns")
+	}
+	return r
 }
 
 func (a *alteration) restates(t *Table, strict bool) (r Restatement) {
@@ -59,6 +64,19 @@ func (a *alteration) restates(t *Table, strict bool) (r Restatement) {
 		r.Cause = cmp.Or(r.Cause, "its key has changed")
 	}
 	return r
+}
+
+// origins returns a change.SchemaChange's.
+func (a *alteration) origins(t *Table) map[string]string {
+	origins := map[string]string{}
+	for _, c := range t.Columns {
+		if old, _ := a.origin(c.Name); old != nil && old.Name != c.Name {
+			origins[c.Name] = old.Name
+		} else if old == nil && a.old.column(c.Name) >= 0 {
+			origins[c.Name] = ""
+		}
+	}
+	return origins
 }
 
 // origin returns the column that one of the next version was, or nil, and whether a clause has defined it again.

@@ -133,7 +133,7 @@ func (s *statement) alterTable() {
 	} else {
 		c = s.rename(t, renamed)
 	}
-	c.Restatement = a.restates(t, s.Mode&strictModes != 0)
+	c.Restatement, c.Origins = a.restates(t, s.Mode&strictModes != 0), a.origins(t)
 }
 
 // partitionAsTable returns the table that MariaDB's CONVERT PARTITION makes, if that is the statement.

@@ -1,4 +1,4 @@
-package sql
+package sqlliteral
 
 import (
 	"bytes"
@@ -15,8 +15,8 @@ var casts = [256][2]string{
 
 var structure = [256]string{'{': "JSON_OBJECT(", '[': "JSON_ARRAY(", '}': ")", ']': ")", ',': ", ", ':': ", "}
 
-// appendTypedDocument writes the expression that builds a MySQL document which has a change.TypedMark.
-func appendTypedDocument(dst, document []byte) []byte {
+// TypedDocument appends the expression that builds a MySQL document which has a change.TypedMark.
+func TypedDocument(dst, document []byte) []byte {
 	for len(document) > 0 {
 		if sql := structure[document[0]]; sql != "" {
 			dst, document = append(dst, sql...), document[1:]
@@ -29,13 +29,13 @@ func appendTypedDocument(dst, document []byte) []byte {
 		var value []byte
 		switch value, document = jsonw.CutScalar(document); {
 		case bytes.HasPrefix(document, []byte(":")):
-			dst = append(appendMySQLText(append(dst, "JSON_UNQUOTE("...), value), ')')
+			dst = append(ReadableMySQLText(append(dst, "JSON_UNQUOTE("...), value), ')')
 		case letter == 0:
-			dst = append(appendMySQLText(append(dst, "CAST("...), value), " AS JSON)"...)
+			dst = append(ReadableMySQLText(append(dst, "CAST("...), value), " AS JSON)"...)
 		case letter == change.TypedTime && isLong(value):
-			dst = append(appendMySQLText(append(dst, "CAST(JSON_QUOTE(CONCAT(CAST("...), bytes.Trim(value, `"`)), " AS TIME(6)))) AS JSON)"...)
+			dst = append(ReadableMySQLText(append(dst, "CAST(JSON_QUOTE(CONCAT(CAST("...), bytes.Trim(value, `"`)), " AS TIME(6)))) AS JSON)"...)
 		default:
-			dst = append(appendMySQLText(append(append(dst, "CAST("...), casts[letter][0]...), bytes.Trim(value, `"`)), casts[letter][1]...)
+			dst = append(ReadableMySQLText(append(append(dst, "CAST("...), casts[letter][0]...), bytes.Trim(value, `"`)), casts[letter][1]...)
 			if _, fraction, _ := bytes.Cut(value, []byte(".")); letter == change.TypedDecimal {
 				dst = append(jsonw.Int(dst, int64(len(fraction))), "))"...)
 			}

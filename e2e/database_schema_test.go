@@ -1,0 +1,105 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestDatabaseFollowsSchemaChanges(t *testing.T) {
+	forEachPair(t, func(t *testing.T, r *replica) {
+		db := r.db
+		db.exec("create table t (id int primary key, a varchar(5), b varchar(5), n int not null, gone int)", "insert into t values (1, 'a1', 'b1', 1, 1), (2, 'a2', 'b2', 2, 2)")
+		r.matchesQuietly("t")
+		// PostgreSQL logs a schema change with the table's next row. The feed is behind all of these.
+		const touch = "update t set id = id where id = 1"
+		db.exec("alter table t add filled varchar(9) not null default 'it''s'", "alter table t alter filled set default 'later'", touch,
+			"alter table t add blank int", "alter table t alter blank set default 5", touch,
+			"alter table t rename column a to c", touch, "alter table t rename column b to a", "alter table t rename column c to b", touch,
+			"alter table t drop gone", "alter table t add fresh text", touch, "alter table t rename column fresh to last_one", touch,
+			db.pick("alter table t alter n type bigint, alter n drop not null, alter a type varchar(20)", "alter table t modify n bigint, modify a varchar(20)"),
+			"insert into t (id, a, n) values (3, 'much longer', 9000000000), (4, '', null)")
+		if !db.isPostgres() {
+			db.exec("alter table t add zero int not null, add label enum('x', 'y') not null first, change a b varchar(20), change b a varchar(5)")
+		}
+		if log := r.matches("t").stderr.String(); strings.Contains(log, "level=WARN") || !db.isPostgres() && strings.Contains(log, "msg=copying") {
+			t.Fatalf("the feed has warned, or copied the table again:\n%s", log)
+		}
+
+		db.exec("alter table t drop last_one", "alter table t add last_one varchar(9) default 'new'", touch)
+		r.matchesQuietly("t")
+		db.exec(db.pick("alter table t add k serial, drop constraint t_pkey, add primary key (k)", "alter table t drop primary key, add k int auto_increment primary key"),
+			"update t set n = 5 where id = 2", db.pick("insert into t (id) values (2)", "insert into t (id, zero) values (2, 1)"))
+		r.matches("t")
+		r.target.has("select column_name from information_schema.key_column_usage where table_name = 't' and table_schema = '"+r.target.schema()+"'", "k")
+
+		db.exec("alter table t rename to u", "delete from u where id = 3", "create table made (id int primary key, v text)", "insert into made values (1, 'v')")
+		r.matchesQuietly("u", "made")
+		if columns := r.target.columnsOf("t"); columns != "" {
+			t.Fatalf("the table has stayed under its old name, with %s", columns)
+		}
+		if !db.isPostgres() {
+			db.exec("rename table u to x, made to u, x to made")
+			r.matchesQuietly("u", "made")
+			db.exec("drop table u", "drop table made", "create table made (other int primary key)")
+			r.matchesQuietly("made")
+			r.target.has("select table_name from information_schema.tables where table_name = 'u' and table_schema = '"+r.target.schema()+"'", "")
+		}
+	}, "postgres-postgres", "postgres-mysql", "mysql-postgres", "mysql-mysql", "mariadb-mariadb")
+}
+
+// No copy would mend a renamed column of a feed that began without one.
+func TestDatabaseRenamesColumnsWithTheirValues(t *testing.T) {
+	forEachPair(t, func(t *testing.T, r *replica) {
+		r.flags = []string{"--start", "now"}
+		r.db.exec("create table t (id int primary key, a int, b int, c int)")
+		r.matchesQuietly()
+		r.db.exec("insert into t values (1, 10, 11, 12)", "alter table t rename column c to d", "insert into t values (2, 20, 21, 22)",
+			"alter table t rename column a to c", "alter table t rename column d to a", "alter table t drop b", "insert into t values (3, 30, 32)",
+			"alter table t add e int default 5", "insert into t values (4, 40, 42, 43)", "alter table t rename column e to b", "insert into t values (5, 50, 52, 53)")
+		r.matchesQuietly("t")
+	})
+}
+
+func TestDatabaseKeepsValuesThatItCannotConvert(t *testing.T) {
+	forEachPair(t, func(t *testing.T, r *replica) {
+		r.db.exec("create table t (id int primary key, v text)", "insert into t values (1, 'one'), (2, 'three')")
+		r.matchesQuietly("t")
+		r.db.exec("alter table t alter v type int using length(v)", "insert into t values (3, 9)")
+		r.attempt().exits(0).awaitLog("v_old1", 1)
+		r.target.has("select id, v, v_old1 from t", `1|3|one 2|5|three 3|9|\N`)
+	}, "postgres-postgres", "postgres-mysql")
+}
+
+func TestDatabaseFillsAColumnThatARewriteHasHidden(t *testing.T) {
+	forEachPair(t, func(t *testing.T, r *replica) {
+		r.db.exec("create table t (id int primary key, v text)", "insert into t values (1)")
+		r.matchesQuietly("t")
+		r.db.exec("alter table t add at timestamp(0) default now(), add tags text[] default '{a,\"b c\"}', add yes bool default true")
+		r.matchesQuietly()
+		r.db.exec("insert into t values (2)")
+		r.matchesQuietly("t")
+		r.db.exec("alter table t add n int default 5")
+		r.matchesQuietly()
+		r.db.exec("vacuum full t", "insert into t values (3)")
+		r.matchesQuietly("t")
+	}, "postgres-postgres")
+}
+
+func TestDatabaseNoticesWhatIsDroppedByHand(t *testing.T) {
+	forEachPair(t, func(t *testing.T, r *replica) {
+		r.db.exec("create table t (id int primary key, v int)", "insert into t values (1, 1)")
+		r.matchesQuietly("t")
+		for _, byHand := range []string{"alter table t drop v", "drop table t"} {
+			r.target.exec(byHand)
+			r.db.exec("insert into t select max(id) + 1, 2 from t")
+			r.attempt().exits(2, "gone from the target", "tailrace recopy")
+			tailrace(t, nil, r.arguments("recopy", r.db.schema()+".t")...).exits(0)
+			r.matches("t")
+		}
+		r.db.exec("alter table t add w int", "update t set w = 1")
+		r.attempt("--with", "schema.evolution=none").exits(2, "no column w")
+		r.target.exec("alter table t add w bigint")
+		r.attempt("--with", "schema.evolution=none").exits(0)
+		r.matches("t")
+	}, "postgres-postgres", "mysql-mysql")
+}

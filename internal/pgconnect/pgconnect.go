@@ -1,0 +1,112 @@
+// Package pgconnect reads PostgreSQL's URLs and explains failures to connect, for the source and the sink.
+package pgconnect
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/secret"
+)
+
+// textSettings fix the text of values, whatever the database's own settings are, and undo those that would end a wait.
+var textSettings = map[string]string{
+	"client_encoding": "UTF8", "datestyle": "ISO", "timezone": "UTC", "extra_float_digits": "3", "bytea_output": "hex",
+	"intervalstyle": "iso_8601", "lc_monetary": "C", "standard_conforming_strings": "on", "quote_all_identifiers": "off",
+	"statement_timeout": "0", "lock_timeout": "0", "idle_session_timeout": "0", "idle_in_transaction_session_timeout": "0",
+	"client_min_messages": "warning", "jit": "off", "row_security": "off",
+}
+
+// Parse reads a URL as libpq does, with the PG* variables and the password file.
+func Parse(url, feed string, timeout time.Duration) (*pgx.ConnConfig, error) {
+	if _, err := secret.ParseURL(url); err != nil {
+		return nil, err
+	}
+	conn, err := pgx.ParseConfig(url)
+	if err != nil {
+		// The library's message repeats the URL, ahead of the cause.
+		message := err.Error()
+		return nil, fmt.Errorf("%s: correct the URL or the PG* variables", message[strings.LastIndex(message, "`: ")+3:])
+	}
+	Override(&conn.Config, textSettings)
+	delete(conn.RuntimeParams, "replication") // a URL made for another reader may have it
+	if conn.RuntimeParams["application_name"] == "" {
+		conn.RuntimeParams["application_name"] = strings.TrimSpace("tailrace " + feed)
+	}
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = timeout
+	}
+	return conn, nil
+}
+
+// Override sets a session's settings, whatever the URL says of them.
+func Override(config *pgconn.Config, settings map[string]string) {
+	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return settings[strings.ToLower(name)] != "" })
+	maps.Copy(config.RuntimeParams, settings)
+}
+
+// Addresses lists the URL's hosts.
+func Addresses(config *pgconn.Config) []string {
+	all := []string{net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))}
+	for _, h := range config.Fallbacks {
+		all = append(all, net.JoinHostPort(h.Host, strconv.Itoa(int(h.Port))))
+	}
+	return slices.Compact(all)
+}
+
+// Explain sorts a failure to reach the server or to log in, and adds the fix. It returns nil for any other error,
+// which is a *pgconn.PgError.
+func Explain(config *pgconn.Config, doing string, err error) error {
+	if certErr := certificateError(err); certErr != nil {
+		return change.Configf("%s: %w: check the host's name, and give the server's authority with sslrootcert=FILE in the URL", doing, certErr)
+	}
+	pgErr, fromServer := errors.AsType[*pgconn.PgError](err)
+	if !fromServer {
+		// The library lists every attempt, with and without TLS, a line each.
+		cause := strings.TrimSpace(err.Error()[strings.LastIndex(err.Error(), "\n")+1:])
+		if strings.HasSuffix(cause, "server refused TLS connection") { // it has no type or code
+			return change.Configf("%s: %s: set ssl=on on the server, or lower the URL's sslmode", doing, cause)
+		}
+		return change.Transientf("%s: %s: check that PostgreSQL at %s is up and reachable, and the URL's sslmode",
+			doing, cause, strings.Join(Addresses(config), " or "))
+	}
+	switch what := doing + ": " + Message(pgErr); pgErr.Code {
+	case "28P01":
+		return change.Configf("%s: give the right password in the URL, PGPASSWORD or ~/.pgpass", what)
+	case "28000":
+		return change.Configf("%s: check the user in the URL, its sslmode, and the server's pg_hba.conf", what)
+	case "3D000":
+		return change.Configf("%s: name the database at the end of the URL", what)
+	}
+	return nil
+}
+
+// Message returns an error with its detail, on one line.
+func Message(err *pgconn.PgError) string {
+	return strings.TrimSuffix(err.Message+": "+strings.ReplaceAll(strings.TrimSuffix(err.Detail, "."), "\n", " "), ": ")
+}
+
+// certificateError finds a failure of sslmode=verify-full, or of verify-ca, for which the library checks by itself.
+func certificateError(err error) error {
+	if cause, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return cause
+	}
+	if cause, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return cause
+	}
+	if cause, ok := errors.AsType[x509.CertificateInvalidError](err); ok {
+		return cause
+	}
+	return nil
+}
