@@ -52,6 +52,10 @@ type Config struct {
 	// OnStreaming, if set, is called once, when the feed first reads the log.
 	OnStreaming func()
 	Logger      *slog.Logger
+	// Observer, if set, follows the run.
+	Observer Observer
+	// Budget, if set, is the memory that the feed shares with others.
+	Budget *Budget
 
 	// Tuning, which never changes the result. Zero picks the default.
 	BatchBytes    int           // encoded bytes to a batch

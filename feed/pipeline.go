@@ -9,9 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 // pipeline joins one source connection to one sink connection:
@@ -35,7 +34,7 @@ type pipeline struct {
 
 	toEncode, toDeliver chan *unit
 	// Rows and messages have a budget each: with one, rows waiting to be encoded could starve their own delivery.
-	rowBudget, messageBudget *semaphore.Weighted
+	rowBudget, messageBudget *allowance
 	// growth is how many bytes of messages 16 bytes of rows last gave.
 	growth atomic.Int64
 	spares spares
@@ -45,6 +44,10 @@ type pipeline struct {
 	unsavedTick bool
 	acks        *ledger
 	committer   *committer
+
+	// observer is nil unless the feed has one. confirmed is then the position that was last saved.
+	observer  Observer
+	confirmed atomic.Pointer[change.Position]
 }
 
 // firstGrowth is high, so that the first batches are small whatever the format makes of them.
@@ -55,17 +58,17 @@ func newPipeline(f *Feed, log change.Log, writer change.Writer, letters *letterB
 		feed: f, log: log, writer: writer, traits: f.config.Sink.Traits(), letters: letters,
 		toEncode:      make(chan *unit, f.config.Encoders),
 		toDeliver:     make(chan *unit, 2*f.config.Encoders),
-		spares:        spares{usual: 8 * f.config.BatchBytes, limit: 8 * f.config.InFlightBytes},
+		spares:        spares{usual: 8 * f.config.BatchBytes, limit: 8 * f.config.InFlightBytes, shared: f.config.Budget},
 		written:       receipt{checkpoint: new(*saved.checkpoint)},
-		rowBudget:     semaphore.NewWeighted(int64(f.config.InFlightBytes)),
-		messageBudget: semaphore.NewWeighted(int64(f.config.InFlightBytes)),
+		rowBudget:     newAllowance(f.config.InFlightBytes, f.config.Budget),
+		messageBudget: newAllowance(f.config.InFlightBytes, f.config.Budget),
 	}
 	p.omits = letters != nil || saved.checkpoint.Parked > 0 || saved.checkpoint.Seeks != nil
 	p.growth.Store(firstGrowth)
 	p.acks = newLedger(p.traits.WholeTransactions)
-	p.committer = &committer{confirm: log.Confirm, writer: writer, letters: letters, traits: p.traits, acks: p.acks, saved: saved}
-	if f.skipping != nil && !f.skipping.saved {
-		p.committer.confirm = func(change.Position) {}
+	p.committer = &committer{confirm: p.confirm, writer: writer, letters: letters, traits: p.traits, acks: p.acks, saved: saved}
+	if f.config.Observer != nil && f.skipping == nil {
+		p.observer, p.spares.observer = f.config.Observer, f.config.Observer
 	}
 	return p
 }
@@ -74,6 +77,9 @@ func (p *pipeline) run(stop context.Context) error {
 	from := change.Start{Position: p.committer.saved.checkpoint.resume().Position, Dictionary: p.committer.saved.layers.dictionary()}
 	p.ctx, p.fail = context.WithCancelCause(p.writer.Life())
 	defer p.fail(nil)
+	defer p.rowBudget.close()
+	defer p.messageBudget.close()
+	defer p.spares.close()
 	reading, stopReading := context.WithCancel(p.ctx)
 	defer stopReading()
 	defer context.AfterFunc(stop, func() {
@@ -91,16 +97,25 @@ func (p *pipeline) run(stop context.Context) error {
 		return err
 	}
 	var workers sync.WaitGroup
+	start := func(work func()) { workers.Go(func() { panics.Report(p.fail, work) }) }
+	p.confirm(from.Position)
 	for range p.feed.config.Encoders {
-		workers.Go(p.encode)
+		start(p.encode)
 	}
-	workers.Go(func() { p.fail(p.deliver()) })
+	start(func() { p.fail(p.deliver()) })
 	if !p.traits.Transactional {
-		workers.Go(func() { p.fail(p.committer.follow(p.ctx)) })
+		start(func() { p.fail(p.committer.follow(p.ctx)) })
+	}
+	var receiver change.Receiver = b
+	if p.observer != nil {
+		receiver = attaching{b}
+		start(func() { p.tend(reading) })
 	}
 
-	p.committer.confirm(from.Position)
-	sourceErr := b.end(p.log.Stream(reading, from, b))
+	// A panic may leave half a row in the batch, so it fails the pipeline before that batch is handed on.
+	var sourceErr error
+	panics.Report(p.fail, func() { sourceErr = p.log.Stream(reading, from, receiver) })
+	panics.Report(p.fail, func() { sourceErr = b.end(sourceErr) })
 	close(p.toEncode)
 	close(p.toDeliver)
 	workers.Wait()
@@ -123,15 +138,23 @@ func (p *pipeline) run(stop context.Context) error {
 
 var errDrained = errors.New("all is delivered and committed")
 
-// batchLimit is the size of rows that should give BatchBytes of messages.
+// batchLimit is the size of rows that should give BatchBytes of messages. Each feed may pass a shared budget by a batch, so
+// they are small when that is tight.
 func (p *pipeline) batchLimit() int {
-	return p.feed.config.BatchBytes * 16 / max(16, int(p.growth.Load()))
+	bytes := p.feed.config.BatchBytes
+	if p.feed.config.Budget.tight() {
+		bytes /= 8
+	}
+	return bytes * 16 / max(16, int(p.growth.Load()))
 }
 
 // weight lets a batch larger than the whole budget pass, alone.
 func (p *pipeline) weight(size int) int64 { return int64(min(size, p.feed.config.InFlightBytes)) }
 
 func (p *pipeline) submit(u *unit) error {
+	if p.observer != nil && p.ctx.Err() == nil {
+		p.observer.Read(&u.batch)
+	}
 	if err := p.rowBudget.Acquire(p.ctx, p.weight(u.batch.Size())); err != nil {
 		return err
 	}

@@ -38,10 +38,15 @@ const (
 type spares struct {
 	// usual is the most bytes that a unit needs without a large row, and limit the most that all may hold.
 	usual, limit int
+	// observer, unless it is nil, sees each unit that comes back.
+	observer Observer
 
-	mu    sync.Mutex
-	units []*unit
-	held  int
+	mu     sync.Mutex
+	shared *Budget
+	units  []*unit
+	held   int
+	// moved counts the bytes that have come back since the last trim.
+	moved int
 }
 
 func (s *spares) take() *unit {
@@ -53,11 +58,17 @@ func (s *spares) take() *unit {
 	}
 	u := s.units[last]
 	s.units[last], s.units, s.held = nil, s.units[:last], s.held-u.capacity()
+	s.shared.give(int64(u.capacity()))
 	return u
 }
 
+// put takes back a unit that the sink has acknowledged.
 func (s *spares) put(u *unit) {
-	if u.smallUses++; u.capacity() <= max(s.usual, 4*u.size()) {
+	if s.observer != nil {
+		s.observer.Acknowledged(&u.batch, &u.messages)
+	}
+	size := u.size()
+	if u.smallUses++; u.capacity() <= max(s.usual, 4*size) {
 		u.smallUses = 0
 	}
 	u.batch.Reset()
@@ -65,7 +76,26 @@ func (s *spares) put(u *unit) {
 	u.dictionary, u.ticked = nil, false
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if u.smallUses < maxSmallUses && len(s.units) < maxSpares && s.held+u.capacity() <= s.limit {
+	s.moved += size
+	if u.smallUses < maxSmallUses && len(s.units) < maxSpares && s.held+u.capacity() <= s.limit && s.shared.take(int64(u.capacity()), false) {
 		s.units, s.held = append(s.units, u), s.held+u.capacity()
 	}
+}
+
+// trim lets go of the units of a feed that has had little use for them, so that others can have the memory.
+func (s *spares) trim() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.moved < s.held {
+		s.shared.give(int64(s.held))
+		s.units, s.held = nil, 0
+	}
+	s.moved = 0
+}
+
+func (s *spares) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.shared.give(int64(s.held))
+	s.shared = nil
 }

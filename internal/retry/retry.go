@@ -16,6 +16,9 @@ const (
 	maxBackoff   = 5 * time.Second
 )
 
+// Message is that of the line which is logged, with the cause, before each new attempt.
+const Message = "reconnecting"
+
 // ErrStopped says that the context has ended a run, which is a failure only for one that was to catch up.
 var ErrStopped = errors.New("stopped before catching up: run it again to deliver the rest")
 
@@ -36,7 +39,7 @@ func WhileTransient(ctx context.Context, logger *slog.Logger, proved *bool, atte
 			backoff = firstBackoff
 		}
 		wait := backoff/2 + rand.N(backoff/2)
-		logger.Warn("reconnecting", "in", wait.Round(time.Millisecond), "cause", err)
+		logger.Warn(Message, "in", wait.Round(time.Millisecond), "cause", err)
 		select {
 		case <-ctx.Done():
 			return ErrStopped

@@ -105,13 +105,15 @@ func (l *log) command(ctx context.Context, conn *pgconn.PgConn, doing, text stri
 	return results[0].Rows[0], nil
 }
 
-const insertPosition = "(case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_insert_lsn() end)::text"
+const (
+	insertPosition = "(case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_insert_lsn() end)::text"
+	flushPosition  = "(case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_flush_lsn() end)::text"
+)
 
 // logEnd returns where the server inserts its next record, and how far it has flushed. On a standby both are how far
 // it has replayed.
 func (l *log) logEnd(ctx context.Context) (inserted, flushed lsn, err error) {
-	rows, err := query[struct{ Inserted, Flushed string }](ctx, l, "find the end of the log", `
-		select `+insertPosition+`, (case when pg_is_in_recovery() then pg_last_wal_replay_lsn() else pg_current_wal_flush_lsn() end)::text`)
+	rows, err := query[struct{ Inserted, Flushed string }](ctx, l, "find the end of the log", "select "+insertPosition+", "+flushPosition)
 	if err != nil {
 		return 0, 0, err
 	}

@@ -1,0 +1,88 @@
+package feed
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// GaugePause is the time between two measures of a running feed's log.
+const GaugePause = 10 * time.Second
+
+// Observer follows a running feed. Its methods are called from several goroutines, and must not block or keep a batch.
+type Observer interface {
+	// Attached says that a connection has begun to stream. What an earlier one has not saved is read again.
+	Attached(change.Server)
+	// Read shows each batch in log order, after its filters and masks.
+	Read(*change.Batch)
+	// Acknowledged shows a batch that the sink has taken.
+	Acknowledged(*change.Batch, *change.Messages)
+	// Saved describes the state as it was found, and then after each commit. Only what a checkpoint holds is set. Each
+	// transaction whose Clock is at most clock is delivered.
+	Saved(status Status, clock int64)
+	// Gauged gives a measure of the log after the saved position, if the source can take one while it streams.
+	Gauged(change.Backlog)
+}
+
+// attaching is a batcher that tells its observer when the stream begins.
+type attaching struct{ *batcher }
+
+func (a attaching) Attach(cursor change.Cursor) error {
+	err := a.batcher.Attach(cursor)
+	if err == nil {
+		a.pipeline.observer.Attached(a.pipeline.log.Server())
+	}
+	return err
+}
+
+// confirm passes on the checkpoint that has just been saved.
+func (p *pipeline) confirm(at change.Position) {
+	if skipping := p.feed.skipping; skipping == nil || skipping.saved {
+		p.log.Confirm(at)
+	}
+	if p.observer != nil {
+		var status Status
+		status.describe(seen{change.Look{Saved: time.Now()}, p.committer.saved})
+		p.confirmed.Store(&at)
+		p.observer.Saved(status, p.committer.saved.checkpoint.Clock)
+	}
+}
+
+// tend does an observed feed's work that is due now and then, until ctx ends.
+func (p *pipeline) tend(ctx context.Context) {
+	gauger, measures := p.log.(change.Gauger)
+	for wait := time.Second; ; wait = GaugePause {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		p.spares.trim()
+		if !measures {
+			continue
+		}
+		// The stream reports a connection that is lost.
+		if backlog, err := gauger.Gauge(ctx, *p.confirmed.Load()); err == nil {
+			p.observer.Gauged(backlog)
+		}
+	}
+}
+
+// Stored returns what the checkpoint says of a feed, without asking its source.
+func (f *Feed) Stored(ctx context.Context) (status Status, err error) {
+	s, err := f.look(ctx)
+	if status.New = err == nil && !s.started(); s.started() {
+		status.describe(s)
+	}
+	return status, err
+}
+
+// Gauge measures the log after a position, on a connection of its own.
+func (f *Feed) Gauge(ctx context.Context, at change.Position) (change.Backlog, error) {
+	if source, can := f.config.Source.(change.Gauger); can {
+		return source.Gauge(ctx, at)
+	}
+	return change.Backlog{}, errors.ErrUnsupported
+}

@@ -1,0 +1,29 @@
+package mysql
+
+import (
+	"context"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// Gauge implements change.Gauger.
+func (s *Source) Gauge(ctx context.Context, from change.Position) (backlog change.Backlog, err error) {
+	at, _, err := decodePosition(from)
+	if err != nil || s.offline {
+		return backlog, err
+	}
+	l := &log{Source: s}
+	if l.conn, err = s.dial(ctx, ""); err != nil {
+		return backlog, err
+	}
+	defer l.Close()
+	files, err := l.listServed(ctx)
+	for _, end := range files {
+		if backlog.Retained += int64(end.offset); end.file == at.file {
+			backlog.Behind += max(0, int64(end.offset)-int64(at.offset))
+		} else if end.order() > at.order() {
+			backlog.Behind += int64(end.offset)
+		}
+	}
+	return backlog, err
+}
