@@ -227,7 +227,9 @@ func (s subject) deliver(lengths []int, ack func(change.Mark)) change.Delivery {
 			Topic: s.topic, Row: uint32(i + 1), Key: m.ExtendKeys(fmt.Append(m.Keys, id)), Value: m.ExtendValues(fmt.Appendf(m.Values, `{"v":"%s"}`, text)),
 		})
 	}
-	return change.Delivery{Batch: b, Messages: m, Ack: ack, Reject: func(r change.Rejection) error { return r.Reason }}
+	return change.Delivery{
+		Batch: b, Messages: m, Ack: ack, Reject: func(r change.Rejection) error { return r.Reason }, CommitEarlier: func() error { return nil },
+	}
 }
 
 // write delivers one message, and waits for its ack.

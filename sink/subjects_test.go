@@ -16,6 +16,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/folder"
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 	"github.com/tailrace-cdc/tailrace/sink/bucket"
+	"github.com/tailrace-cdc/tailrace/sink/database"
 	"github.com/tailrace-cdc/tailrace/sink/kafka"
 	"github.com/tailrace-cdc/tailrace/sink/lines"
 	"github.com/tailrace-cdc/tailrace/sink/nats"
@@ -54,6 +55,7 @@ func started[S io.Closer](server S, err error) func(*testing.T) S {
 func subjects(t *testing.T) map[string]func(*testing.T) subject {
 	broker := started(testserver.StartKafka(testserver.KafkaOptions{}))(t).Addr()
 	jetStream, s3 := started(testserver.StartNATS())(t).Addr(), started(testserver.StartS3())(t)
+	postgres, mysql := started(testserver.StartPostgres())(t), started(testserver.StartMySQL())(t)
 	for _, variable := range s3.Env() {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
@@ -64,6 +66,8 @@ func subjects(t *testing.T) map[string]func(*testing.T) subject {
 		"kafka at least once": func(t *testing.T) subject { return kafkaSubject(t, broker, true) },
 		"folder":              func(t *testing.T) subject { return bucketSubject(t, t.TempDir(), bucket.JSONLines) },
 		"s3":                  func(t *testing.T) subject { return bucketSubject(t, s3.URL(rand.Text()), bucket.Parquet) },
+		"postgres":            func(t *testing.T) subject { return databaseSubject(t, postgres) },
+		"mysql":               func(t *testing.T) subject { return databaseSubject(t, mysql) },
 		"nats":                func(t *testing.T) subject { return natsSubject(t, jetStream) },
 	}
 }
@@ -98,6 +102,24 @@ func bucketSubject(t *testing.T, location string, format bucket.FileFormat) subj
 	return fenced(t, func() change.Sink {
 		return bucket.New(bucket.Config{Folder: files, Location: location, Feed: "feed", FileFormat: format})
 	})
+}
+
+func databaseSubject(t *testing.T, server *testserver.Database) subject {
+	name := "db" + strings.ToLower(rand.Text())
+	must(t, server.Exec("", "create database "+name))
+	narrow := "t"
+	if server.Kind == testserver.Postgres {
+		narrow = "contract.t"
+		must(t, server.Exec(name, "create schema contract"))
+	}
+	must(t, server.Exec(name, "create table "+narrow+" (id bigint primary key, v varchar(100))"))
+	s := fenced(t, func() change.Sink {
+		sink, err := database.New(database.Config{URL: server.URL(name), Feed: name})
+		must(t, err)
+		return sink
+	})
+	s.limited = true
+	return s
 }
 
 func webhookSubject(t *testing.T) subject {
