@@ -16,6 +16,9 @@ type Report struct {
 	Source, Sink change.Problems
 	// Finished says that the feed has ended with its copy.
 	Finished bool
+	// Takeover is where it would find that position, if it is the partner's, and Copies says that it would copy the tables.
+	Takeover string
+	Copies   bool
 	// Log is nil unless the source could be asked.
 	Log *change.Survey
 }
@@ -34,8 +37,12 @@ func (f *Feed) Check(ctx context.Context) (r Report) {
 		}
 	}
 	r.Sink.Add(f.checkDeadLetters(ctx)...)
+	known := unread == nil
+	if known && f.checkPartner(ctx, s, &r) {
+		s, known = seen{}, false
+	}
 	// Without the state, what has the feed's name at the source may well be its own.
-	plan := change.Plan{Begun: s.checkpoint != nil || unread != nil || f.config.Start == StartAtPoint, Reads: f.config.Start == StartSnapshot}
+	plan := change.Plan{Begun: s.checkpoint != nil || !known || f.config.Start == StartAtPoint, Reads: f.config.Start == StartSnapshot}
 	if s.started() {
 		c := s.checkpoint
 		if r.Sink.Add(f.checkMode(c)); c.Finished {
@@ -50,7 +57,7 @@ func (f *Feed) Check(ctx context.Context) (r Report) {
 		r.Source.Add(source.Inspect(ctx, plan)...)
 	}
 	if !errors.Is(errors.Join(r.Source...), change.ErrTransient) {
-		r.Source.Add(f.checkLog(ctx, s, unread == nil, &r))
+		r.Source.Add(f.checkLog(ctx, s, known, &r))
 	}
 	return r
 }

@@ -47,6 +47,8 @@ type incidents struct {
 	Parked int64 `json:"dead_letters,omitempty"`
 	// Seeks holds the latest few.
 	Seeks []Seek `json:"seeks,omitempty"`
+	// Partner is where the program that has given the rest keeps its position.
+	Partner string `json:"partner,omitempty"`
 }
 
 // resume is where reading goes on, and so the earliest log that the source must keep.

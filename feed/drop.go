@@ -2,6 +2,8 @@ package feed
 
 import (
 	"context"
+
+	"github.com/tailrace-cdc/tailrace/change"
 )
 
 // Drop removes what the feed keeps at its source, and then its state.
@@ -10,7 +12,7 @@ func (f *Feed) Drop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := f.config.Source.Drop(ctx, sealed != nil); err != nil {
+	if err := f.dropAtSource(ctx, sealed); err != nil {
 		return err
 	}
 	if err := f.config.Sink.Drop(ctx); err != nil {
@@ -30,4 +32,24 @@ func (f *Feed) Drop(ctx context.Context) error {
 		f.config.Logger.Info("removed the checkpoint", "source", saved.Source)
 	}
 	return nil
+}
+
+// dropAtSource leaves what a partner would need to go on.
+func (f *Feed) dropAtSource(ctx context.Context, sealed []byte) (err error) {
+	var shared bool
+	if partner := f.config.Partner; partner != nil {
+		if saved, unreadable := openCheckpoint(sealed); unreadable == nil {
+			shared = saved.Partner != ""
+		} else if shared, err = partner.Keeps(ctx); err != nil {
+			return err
+		}
+	}
+	if _, keepsLog := f.config.Source.(change.Retainer); shared && keepsLog {
+		f.config.Logger.Warn("the replication slot is left for the connector, and keeps the log until that reads it: " +
+			"if it will not run again, remove the slot with pg_drop_replication_slot")
+	}
+	if shared {
+		return nil
+	}
+	return f.config.Source.Drop(ctx, sealed != nil)
 }

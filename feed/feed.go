@@ -25,6 +25,8 @@ type Config struct {
 	Format    change.Format
 	Sink      change.Sink
 	Transform transform.Config
+	// Partner, unless it is nil, takes turns with the feed.
+	Partner change.Partner
 	// DeadLetters, unless it is nil, takes what the sink rejects.
 	DeadLetters *DeadLetters
 	// LogCap, unless it is 0, is the most bytes of log that a change.Retainer may keep for the feed.
@@ -193,6 +195,11 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 	if saved.checkpoint == nil && f.streamed {
 		return errors.New("the feed's state was removed while it ran: restore it, or run the feed again to start anew")
 	}
+	share, err := f.meetPartner(ctx, log, writer, &saved)
+	if err != nil {
+		return err
+	}
+	defer share.close()
 	if saved.checkpoint == nil || saved.checkpoint.Position == "" {
 		if saved, err = f.begin(ctx, log, writer, saved.checkpoint); err != nil {
 			return err
@@ -224,5 +231,5 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 		return err
 	}
 	defer letters.close()
-	return newPipeline(f, log, writer, letters, saved).run(ctx)
+	return share.run(ctx, newPipeline(f, log, writer, letters, saved))
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -72,9 +74,10 @@ func (c *checkCommand) Run(ctx context.Context) error {
 		err = sayJSON(struct {
 			Ready    bool            `json:"ready"`
 			Position string          `json:"position,omitempty"`
+			Takeover string          `json:"takeover,omitempty"`
 			Earliest *earliestReport `json:"earliest"`
 			Problems []finding       `json:"problems"`
-		}{failures == 0, report.Position.Brief(), earliestOf(report.Log), all})
+		}{failures == 0, report.Position.Brief(), report.Takeover, earliestOf(report.Log), all})
 	} else {
 		for _, f := range all {
 			f.say()
@@ -112,6 +115,11 @@ func sayReady(r feed.Report, warnings int) {
 	verdict := "The feed is ready for its first run"
 	if r.Finished {
 		verdict = "The feed has ended with its copy"
+	} else if r.Takeover != "" {
+		verdict = fmt.Sprintf("The feed can take over from the connector's offset in %s, at %s", r.Takeover, cmp.Or(r.Position.Brief(), "the log's end"))
+		if r.Copies {
+			verdict += ", and will copy the tables, since its snapshot is unfinished"
+		}
 	} else if r.Position != "" {
 		verdict = "The feed can go on from " + r.Position.Brief()
 	}

@@ -23,9 +23,13 @@ type surroundings struct {
 	// resolver reads references, and also the variables that hold passwords.
 	resolver definition.Resolver
 	logger   *slog.Logger
+	// rehearsal is set for a feed that runs beside its connector.
+	rehearsal *shadowCommand
 }
 
-func ownSurroundings() surroundings { return surroundings{definition.Local, slog.Default()} }
+func ownSurroundings() surroundings {
+	return surroundings{resolver: definition.Local, logger: slog.Default()}
+}
 
 // getenv returns "" for a variable that the feed may not read.
 func (s surroundings) getenv(name string) string {
@@ -117,6 +121,9 @@ func (f *feedFlags) assemble(around surroundings) (config feed.Config, err error
 	}
 	if err == nil {
 		err = s.configureIncidents(f, &config)
+	}
+	if err == nil {
+		err = s.configureTakeover(f, &config)
 	}
 	return config, err
 }

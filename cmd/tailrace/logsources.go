@@ -21,6 +21,7 @@ func setUpPostgresSource(s *settings) setup[change.Source] {
 			if c.Tables, err = s.selection(); err != nil {
 				return nil, err
 			}
+			s.shareSlot(&c)
 			return postgres.New(c)
 		},
 	}

@@ -35,6 +35,7 @@ type settings struct {
 	copy      copySettings
 	outbox    outboxSettings
 	incidents incidentSettings
+	takeover  takeoverSettings
 	// sources and sinks have each kind's setup, by its name.
 	sources map[string]setup[change.Source]
 	sinks   map[string]setup[change.Sink]
@@ -78,7 +79,7 @@ type value struct {
 }
 
 func (s *settings) options() []option {
-	options := slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.claimOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), s.historyOptions(), s.incidentOptions(), []option{
+	options := slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.claimOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), s.historyOptions(), s.incidentOptions(), s.takeoverOptions(), []option{
 		{"lines", "- file webhook", oneOf(&s.lines, lines.Values, lines.Records)},
 		{"timeout", "", duration(&s.timeout)},
 		{"delivery", "", either(&s.kafka.AtLeastOnce, "exactly-once", "at-least-once")},
@@ -188,7 +189,7 @@ func (o option) match(key string, blanks *[]string) bool {
 // spelledOtherwise holds Debezium's settings that Tailrace has under another name.
 var spelledOtherwise = map[string]string{
 	"table.include.list": "--tables", "table.exclude.list": "--tables", "schema.include.list": "--tables", "database.include.list": "--tables",
-	"topic.prefix": "--name", "slot.name": "--name", "bootstrap.servers": "--to",
+	"topic.prefix": "--name", "bootstrap.servers": "--to",
 	"key.converter.schemas.enable": "schemas.enable", "value.converter.schemas.enable": "schemas.enable",
 }
 

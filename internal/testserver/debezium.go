@@ -98,7 +98,9 @@ func (d *Debezium) configure(options DebeziumOptions) ([]string, error) {
 	worker := Properties{
 		"offset.storage.file.filename": d.path(offsetsFile), "key.converter": jsonConverter, "value.converter": jsonConverter,
 	}.With(options.Worker)
-	connector := d.connectorProperties(options).With(options.Connector)
+	connector := options.properties(Properties{
+		"schema.history.internal": "io.debezium.storage.file.history.FileSchemaHistory", "schema.history.internal.file.filename": d.path(historyFile),
+	})
 	workerFile, connectorFile := d.path("worker.properties"), d.path("connector.properties")
 	if options.Kafka == nil {
 		return []string{"DebeziumToFile", connectorFile, options.File}, worker.With(connector).write(connectorFile)
@@ -110,7 +112,8 @@ func (d *Debezium) configure(options DebeziumOptions) ([]string, error) {
 		errors.Join(worker.write(workerFile), connector.write(connectorFile))
 }
 
-func (d *Debezium) connectorProperties(options DebeziumOptions) Properties {
+// properties returns the connector's, with those of a schema history if it needs one.
+func (options DebeziumOptions) properties(history Properties) Properties {
 	common := Properties{
 		"connector.class": connectors[options.Source.Kind].class,
 		"name":            options.Name, "topic.prefix": options.Name, "snapshot.mode": "no_data",
@@ -122,15 +125,13 @@ func (d *Debezium) connectorProperties(options DebeziumOptions) Properties {
 	if options.Source.Kind == Postgres {
 		return common.With(Properties{
 			"database.dbname": options.DB, "plugin.name": "pgoutput", "slot.name": options.Name,
-		})
+		}).With(options.Connector)
 	}
-	return common.With(Properties{
-		"database.include.list":                 options.DB,
-		"database.server.id":                    NewServerID(),
-		"schema.history.internal":               "io.debezium.storage.file.history.FileSchemaHistory",
-		"schema.history.internal.file.filename": d.path(historyFile),
-	})
+	return common.With(Properties{"database.include.list": options.DB, "database.server.id": NewServerID()}).With(history).With(options.Connector)
 }
+
+// Files returns the paths of its offsets and of its schema history.
+func (d *Debezium) Files() (offsets, history string) { return d.path(offsetsFile), d.path(historyFile) }
 
 func (d *Debezium) copyPosition(from *Debezium) error {
 	for _, name := range []string{offsetsFile, historyFile} {

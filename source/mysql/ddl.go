@@ -28,8 +28,11 @@ func (d *decoder) follow(e *event, q loggedQuery) error {
 		return nil
 	}
 	d.touchedCaptured = false
-	outcome := d.known.Apply(client.text(raw, generated), client.Session)
-	clear(d.audited)
+	sql := client.text(raw, generated)
+	outcome := d.known.Apply(sql, client.Session)
+	if clear(d.audited); d.watch.statement != nil {
+		d.watch.statement(sql, client.Session, outcome)
+	}
 	if clear(d.labelled); d.watch.ddl != nil {
 		d.watch.ddl(outcome)
 	}

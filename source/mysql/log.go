@@ -34,6 +34,8 @@ type log struct {
 	live      *decoder
 	stream    atomic.Pointer[wire.Conn]
 	estimates map[change.TableName]int64
+	// sawXA says that the stream has passed a prepared transaction.
+	sawXA atomic.Bool
 }
 
 // logOnly is a log without the methods that read tables.

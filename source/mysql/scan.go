@@ -16,6 +16,10 @@ type watcher struct {
 	// txn is called at a transaction's first event, when the cursor is just before it.
 	txn func(*transaction) error
 	ddl func(schema.Outcome)
+	// statement is given the same with its text.
+	statement func(sql string, client schema.Session, outcome schema.Outcome)
+	// xa is given each XA transaction as it is prepared, when the cursor is just before it, and at its outcome.
+	xa func(xid string, prepared bool)
 	// blind, which is for a scan, is given each captured table whose rows the transaction has and no schema could read.
 	blind func(change.TableName)
 	// learned is given each schema that has come from the server, and not from DDL.

@@ -58,9 +58,13 @@ func (d *decoder) prepareXA(e *event) error {
 	t, held := &d.txn, &d.held.events
 	d.pending.take(t.xid)
 	d.passed.noteXA(t.xid, 0)
+	if d.watch.xa != nil {
+		d.watch.xa(t.xid, !isOnePhase(e))
+	}
 	if isOnePhase(e) || d.onlyDDL || t.skipped {
 		return d.finish()
 	}
+	d.log.sawXA.Store(true)
 	d.at.forgetXA(t.xid)
 	prepared := preparedXA{start: position{file: d.file, offset: t.start}}
 	if events, whole := held.InMemory(); whole && d.pending.inMemory+len(events) <= pendingInMemory {
@@ -92,6 +96,9 @@ func (p *position) forgetXA(xid string) bool {
 
 // settleXA takes the outcome of a prepared transaction.
 func (d *decoder) settleXA(e *event, xid string, commits bool) (err error) {
+	if d.watch.xa != nil {
+		d.watch.xa(xid, false)
+	}
 	prepared, found := d.pending.take(xid)
 	if harmless := d.at.forgetXA(xid); harmless || !commits || d.onlyDDL {
 		return nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -73,10 +72,11 @@ func (l *log) connectCatalog(ctx context.Context) (err error) {
 		select current_setting('wal_level'), current_setting('server_version'), current_setting('server_version_num')::int, pg_is_in_recovery(), `+startTime+`,
 		       current_setting('hot_standby_feedback')::bool, coalesce(current_setting('synchronized_standby_slots', true), ''),
 		       current_database()::text, current_setting('max_replication_slots')::int`)
-	if err == nil {
-		l.settings = rows[0]
+	if err != nil {
+		return err
 	}
-	return err
+	l.settings = rows[0]
+	return l.inheritPublication(ctx)
 }
 
 func (l *log) connectReplication(ctx context.Context, dial pgconn.DialFunc) (*pgconn.PgConn, error) {
@@ -125,13 +125,4 @@ func pin(ctx context.Context, config *pgconn.Config, chosen *net.TCPAddr) {
 		config.Host, config.Port, config.TLSConfig, config.Fallbacks = hosts[0].Host, hosts[0].Port, hosts[0].TLSConfig, hosts[1:]
 		config.LookupFunc = func(context.Context, string) ([]string, error) { return []string{chosen.IP.String()}, nil }
 	}
-}
-
-// addresses lists the URL's hosts.
-func (s *Source) addresses() []string {
-	all := []string{net.JoinHostPort(s.conn.Host, strconv.Itoa(int(s.conn.Port)))}
-	for _, h := range s.conn.Fallbacks {
-		all = append(all, net.JoinHostPort(h.Host, strconv.Itoa(int(h.Port))))
-	}
-	return slices.Compact(all)
 }

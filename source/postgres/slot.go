@@ -76,7 +76,12 @@ func (l *log) Create(ctx context.Context) (start change.Start, err error) {
 			return start, err
 		}
 	}
-	start = change.Start{Position: position{at: parseLSN(slot.Confirmed), lastTime: time.Now().UnixMicro()}.encode(), Dictionary: change.Dictionary{}}
+	return l.firstStart(ctx, slot, s)
+}
+
+// firstStart returns the place of a slot, with the tables as they are.
+func (l *log) firstStart(ctx context.Context, slot *slotState, s *selection) (change.Start, error) {
+	start := change.Start{Position: position{at: parseLSN(slot.Confirmed), lastTime: time.Now().UnixMicro()}.encode(), Dictionary: change.Dictionary{}}
 	known := newDictionary(func(key string, value []byte) { start.Dictionary[key] = value })
 	return start, newPlanner(ctx, l, known).adopt(s)
 }

@@ -25,6 +25,8 @@ type Config struct {
 	Tables change.Selection
 	// Publication names one that an administrator keeps. It is used as it is.
 	Publication string
+	// Inherited names another program's publication. It is the Publication for a slot that has none of the feed's.
+	Inherited string
 	// StartSlot names the slot whose history a feed that begins in the past copies.
 	StartSlot string
 	// KeylessInserts captures the inserts and truncates of a table without a replica identity, instead of refusing it.
@@ -42,7 +44,7 @@ type Config struct {
 type Source struct {
 	config Config
 	conn   *pgx.ConnConfig
-	warned sync.Map
+	warned *sync.Map
 }
 
 var sessionSettings = map[string]string{
@@ -58,14 +60,15 @@ func New(config Config) (*Source, error) {
 		return nil, change.Configf("--from: %w", err)
 	}
 	pgconnect.Override(&conn.Config, sessionSettings)
-	return &Source{config: config, conn: conn}, nil
+	return &Source{config: config, conn: conn, warned: new(sync.Map)}, nil
 }
 
 var notInSlotName = regexp.MustCompile(`[^a-z0-9_]`)
 
-func (s *Source) slotName() string {
-	return notInSlotName.ReplaceAllString(strings.ToLower(s.config.Feed), "_")
-}
+// SlotName returns that of a feed.
+func SlotName(feed string) string { return notInSlotName.ReplaceAllString(strings.ToLower(feed), "_") }
+
+func (s *Source) slotName() string { return SlotName(s.config.Feed) }
 
 // Drop implements change.Source.
 func (s *Source) Drop(ctx context.Context, hasCheckpoint bool) error {

@@ -40,6 +40,12 @@ func (c *Catalog) Load(script string, session Session, exactLabels bool) error {
 	return nil
 }
 
+// Recall applies a statement from another program's record of the DDL. Unless it was logged, the catalogue has shown it.
+// One that cannot be read leaves its table unknown.
+func (c *Catalog) Recall(sql string, session Session, logged bool) {
+	_ = c.loadStatement(sql, session, logged)
+}
+
 func (c *Catalog) loadStatement(sql string, session Session, exactLabels bool) error {
 	if c.Database(session.Database) == nil && session.Database != "" {
 		c.SetDatabase(session.Database, &Database{Listed: true})

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"regexp"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/source/postgres"
+	"github.com/tailrace-cdc/tailrace/takeover"
+)
+
+// takeoverSettings say which Debezium connector a feed takes turns with.
+type takeoverSettings struct {
+	takeover.Connector
+	off               bool
+	slot, publication string
+}
+
+var validSlot = regexp.MustCompile(`^[a-z0-9_]{1,63}$`)
+
+func (s *settings) takeoverOptions() []option {
+	t := &s.takeover
+	return []option{
+		{"connector.name", "postgres mysql", text(&t.Name, "NAME")},
+		{"takeover", "postgres mysql", value{"true|false", either(&t.off, "true", "false").set}},
+		{"connector.stopped", "postgres mysql", boolean(&t.Stopped)},
+		{"offset.storage.topic", "postgres mysql", text(&t.OffsetsTopic, "TOPIC")},
+		{"offset.storage.file.filename", "postgres mysql", text(&t.OffsetsFile, "FILE")},
+		{"schema.history.internal.kafka.topic", "mysql", text(&t.HistoryTopic, "TOPIC")},
+		{"schema.history.internal.file.filename", "mysql", text(&t.HistoryFile, "FILE")},
+		{"connector.publication", "postgres", text(&t.publication, "NAME")},
+		{"slot.name", "postgres", value{"NAME", func(text string) error {
+			if t.slot = text; !validSlot.MatchString(text) {
+				return explainf("use up to 63 small letters, digits and underscores")
+			}
+			return nil
+		}}},
+	}
+}
+
+// shareSlot has a feed use the connector's slot or, for a rehearsal, a temporary copy of it.
+func (s *settings) shareSlot(c *postgres.Config) {
+	if c.Inherited = s.takeover.publication; c.Feed != "" {
+		c.Feed = cmp.Or(s.takeover.slot, c.Feed)
+	}
+	if s.rehearsal != nil {
+		c.Feed, c.StartSlot = "", postgres.SlotName(c.Feed)
+	}
+}
+
+func (s *settings) configureTakeover(f *feedFlags, config *feed.Config) error {
+	c := s.takeover.Connector
+	c.Feed, c.Prefix, c.Rekeyed, c.Logger = f.Name, f.Name, s.transform.Keys != nil, s.logger
+	if s.sink == "kafka" {
+		brokers := s.kafkaSinkConfig(f)
+		cluster, err := brokers.Cluster()
+		if err != nil {
+			return err
+		}
+		c.Cluster = &takeover.Cluster{Cluster: cluster, Timeout: s.timeout}
+	}
+	switch {
+	case s.rehearsal != nil:
+		return s.rehearsal.configure(s, &c, config)
+	case s.takeover.off, c.Name+c.OffsetsTopic+c.OffsetsFile+c.HistoryTopic+c.HistoryFile == "":
+		return nil
+	case c.Name == "" || f.Name == "":
+		return change.Configf("a feed that takes over from a connector needs both their names: give --name and --with connector.name=NAME")
+	case c.OffsetsTopic != "" && c.OffsetsFile != "", c.HistoryTopic != "" && c.HistoryFile != "":
+		return change.Configf("a connector keeps its offsets in a topic or in a file, and so its schema history: give one of each")
+	case c.Cluster == nil && c.OffsetsTopic+c.HistoryTopic != "":
+		return change.Configf("the connector's topics are looked for at --to, which is not Kafka: give --to kafka://HOST:PORT; or, for a feed of its own, --with takeover=false")
+	}
+	config.Partner = &c
+	return nil
+}

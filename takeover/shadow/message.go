@@ -1,0 +1,176 @@
+package shadow
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
+)
+
+// message is a record of either side's.
+type message struct {
+	topic      string
+	key, value []byte
+	headers    map[string]string
+	// placement is Tailrace's, and partition and offset are Debezium's.
+	placement change.Partition
+	partition int32
+	offset    int64
+
+	// order rises along its side's log: a count for Tailrace, and the record's time for Debezium.
+	order   int64
+	arrived time.Time
+	settled bool
+
+	// content is the same for two that do not differ. change is, if it is not empty, for two of one change.
+	content uint64
+	change  string
+	// committed is the source's time in milliseconds, or 0.
+	committed int64
+	copied    bool
+}
+
+// overhead is about what a message takes beside its bytes.
+const overhead = 600
+
+func (m *message) size() int { return overhead + len(m.key) + len(m.value) }
+
+type object = map[string]any
+
+// document decodes a key or a value. What is not JSON stands as its text.
+func document(data []byte) (decoded any) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if decoder.UseNumber(); data != nil && (decoder.Decode(&decoded) != nil || decoder.More()) {
+		return fmt.Sprintf("%+q", data)
+	}
+	return decoded
+}
+
+// parts returns a value without its volatile fields, and its schema if it has one.
+func parts(data []byte) (schema, payload any) {
+	payload = document(data)
+	if o, _ := payload.(object); len(o) == 2 && o["schema"] != nil {
+		schema, payload = o["schema"], o["payload"]
+	}
+	fields, _ := payload.(object)
+	maps.DeleteFunc(fields, func(name string, _ any) bool { return volatileAdditions[name] })
+	source, _ := fields["source"].(object)
+	// An envelope, a schema change and a heartbeat have their processing times. A row's own columns may have such names.
+	if source["connector"] != nil || len(fields) == 1 {
+		for _, name := range [...]string{"ts_ms", "ts_us", "ts_ns"} {
+			delete(fields, name)
+		}
+		delete(source, "version")
+		delete(source, "sequence")
+	}
+	return schema, payload
+}
+
+// volatileAdditions are those fields under the names that flattening gives them, as fields or as headers.
+var volatileAdditions = map[string]bool{
+	"__ts_ms": true, "__ts_us": true, "__ts_ns": true, "__version": true, "__sequence": true, "__source_version": true, "__source_sequence": true,
+}
+
+// addHeader leaves out those that name a Kafka Connect task.
+func (m *message) addHeader(name string, value []byte) {
+	if !volatileAdditions[name] && !strings.HasPrefix(name, "__debezium.context.") {
+		if m.headers == nil {
+			m.headers = map[string]string{}
+		}
+		m.headers[name] += string(value)
+	}
+}
+
+var seed = maphash.MakeSeed()
+
+// identify works out what a message is matched by.
+func (m *message) identify() {
+	schema, payload := parts(m.value)
+	var hash maphash.Hash
+	hash.SetSeed(seed)
+	_ = json.NewEncoder(&hash).Encode([]any{m.topic, m.key, m.value == nil, m.headers, schema, payload}) // it came from JSON
+	m.content = hash.Sum64()
+	fields, _ := payload.(object)
+	source, _ := fields["source"].(object)
+	if source["connector"] != nil {
+		m.change = fmt.Sprintln(fields["op"], source["db"], source["schema"], source["table"], source["lsn"], source["file"], source["pos"], source["row"])
+		millis, _ := source["ts_ms"].(json.Number)
+		m.committed, _ = millis.Int64()
+	}
+	m.copied = fields["op"] == "r" || fields["__op"] == "r"
+}
+
+// mismatch is a place at which two documents differ.
+type mismatch struct {
+	path         []string
+	ours, theirs any
+}
+
+// absent stands for a field that one side lacks.
+type absent struct{}
+
+// mismatches names the fields of a schema by their names and not by their places, so that one more does not shift the rest.
+func mismatches(path []string, ours, theirs any) (found []mismatch) {
+	a, aHas := members(ours)
+	b, bHas := members(theirs)
+	if aHas && bHas {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))))) {
+			found = append(found, mismatches(append(slices.Clip(path), name), member(a, name), member(b, name))...)
+		}
+	}
+	if found == nil && render(ours) != render(theirs) {
+		found = []mismatch{{path, ours, theirs}}
+	}
+	return found
+}
+
+func members(v any) (object, bool) {
+	list, isList := v.([]any)
+	if !isList {
+		o, isObject := v.(object)
+		return o, isObject
+	}
+	o := object{}
+	for i, element := range list {
+		field, _ := element.(object)
+		name, named := field["field"].(string)
+		if !named {
+			name = fmt.Sprint(i)
+		}
+		o[name] = element
+	}
+	return o, true
+}
+
+func member(o object, name string) any {
+	if v, has := o[name]; has {
+		return v
+	}
+	return absent{}
+}
+
+func render(v any) string {
+	if v == (absent{}) {
+		return "nothing"
+	}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v) // it came from JSON
+	return strings.TrimSpace(text.String())
+}
+
+// brief cuts a text short for a report.
+func brief(text string) string {
+	const longest = 200
+	if len(text) > longest {
+		return strings.ToValidUTF8(text[:longest], "") + "…"
+	}
+	return text
+}
