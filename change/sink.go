@@ -117,6 +117,8 @@ type Traits struct {
 	WholeTransactions bool
 	// AltersTables makes each schema change, and the first row of each version of a table, begin a batch.
 	AltersTables bool
+	// CutBefore is the ID of a transaction that must begin a batch, if there is one.
+	CutBefore string
 	// CommitPause is the least time between two commits.
 	CommitPause time.Duration
 }

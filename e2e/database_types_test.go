@@ -25,7 +25,16 @@ func (r *replica) changeEveryWay(session string, compare func()) {
 func TestDatabaseKeepsEveryMySQLType(t *testing.T) {
 	forEachPair(t, func(t *testing.T, r *replica) {
 		definitions, rows := myRandomTable(r.db, myRandom{rand.New(rand.NewPCG(8, 8))}, 30, func(string) bool { return true })
-		const lenient = "set sql_mode = ''"
+		for i, v := range myValues {
+			if v.sqlType == "json" && r.db.isMariaDB() {
+				continue
+			}
+			definitions += fmt.Sprintf(", e%d %s", i, v.sqlType)
+			for j := range rows {
+				rows[j] += ", " + v.literal
+			}
+		}
+		const lenient = "set sql_mode = allow_invalid_dates"
 		r.db.exec(lenient, "create table t ("+definitions+", n int, primary key (id))", "create table keyless ("+definitions+", n int)",
 			"insert into t values ("+strings.Join(rows, ", 0), (")+", 0)")
 		r.changeEveryWay(lenient, func() {
@@ -148,12 +157,12 @@ func TestDatabaseCarriesValuesToTheOtherKindOfServer(t *testing.T) {
 
 func TestDatabaseKeepsKeysApart(t *testing.T) {
 	forEachPair(t, func(t *testing.T, r *replica) {
+		var columns string
+		for i := range 70 {
+			columns += fmt.Sprintf(", c%d varchar(255)", i)
+		}
 		r.db.exec("create table short (k varchar(9) primary key, n int)", "create table lengthy (k text primary key, n int)",
-			"create table wide (k int primary key"+strings.Join(slices.Collect(func(yield func(string) bool) {
-				for i := 0; i < 70 && yield(fmt.Sprintf(", c%d varchar(255)", i)); {
-					i++
-				}
-			}), "")+")")
+			"create table wide (k int primary key"+columns+")")
 		r.matchesQuietly()
 		for table, start := range map[string]string{"short": "''", "lengthy": "repeat('x', 2000)"} {
 			r.db.exec("insert into "+table+" select "+start+" || k, 0 from unnest('{a,A,á,\"a \"}'::text[]) k", "insert into wide (k) values (length('"+table+"'))")

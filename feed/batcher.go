@@ -129,6 +129,11 @@ func (b *batcher) Begin(txn change.Txn, id []byte) error {
 		b.moved = true
 		return bad
 	}
+	if cut := b.pipeline.traits.CutBefore; cut != "" && cut == string(id) {
+		if err := b.cut(); err != nil {
+			return err
+		}
+	}
 	if txn.CommitTime >= b.progress.since {
 		b.progress.since = 0
 	}

@@ -57,7 +57,11 @@ func appendScalar(dst []byte, c *change.Column, v change.Value) []byte {
 // appendMoment writes no time of day for one below 0. PostgreSQL has no year 0, and no sign on a year.
 func appendMoment(dst []byte, days, micros int64) []byte {
 	year, month, day := time.Unix(days*86400, 0).UTC().Date()
-	dst = append(jsonw.Padded(dst, uint64(max(year, 1-year)), 4), '-')
+	if shown := uint64(max(year, 1-year)); shown > 9999 {
+		dst = append(jsonw.Uint(dst, shown), '-')
+	} else {
+		dst = append(jsonw.Padded(dst, shown, 4), '-')
+	}
 	if dst = jsonw.Padded(append(jsonw.Padded(dst, uint64(month), 2), '-'), uint64(day), 2); micros >= 0 {
 		dst = jsonw.Clock(append(dst, ' '), micros, 0)
 	}

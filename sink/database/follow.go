@@ -9,6 +9,20 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
+// prepare does what must come before a delivery's own work.
+func (w *writer) prepare(d *change.Delivery) error {
+	for _, t := range w.misplaced {
+		if err := w.move(d, t, w.table(w.sink.targetName(t.shape.Source)), t.shape.Source); err != nil {
+			return err
+		}
+	}
+	w.misplaced = nil
+	if txns := d.Batch.Txns; w.sink.reshaping != "" && txns[0].Begins && string(d.Batch.Bytes(txns[0].ID)) == w.sink.reshaping {
+		return d.CommitEarlier()
+	}
+	return nil
+}
+
 // followStatement takes a DDL row. It drops and renames only tables that the feed has written.
 func (w *writer) followStatement(d *change.Delivery, row *change.Row) error {
 	s, name := row.Schema, row.Table.TableName
@@ -89,7 +103,11 @@ func (w *writer) alter(d *change.Delivery, job func() error, tables ...*table) (
 		concerned := slices.ContainsFunc(tables, func(t *table) bool {
 			return w.touched[t] || t.layout != nil && (t.layout.related || d.Batch.Txns[0].Begins)
 		})
-		if concerned {
+		txn := &d.Batch.Txns[0]
+		if id := string(d.Batch.Bytes(txn.ID)); concerned && !txn.Begins && w.sink.config.Source.Kind == change.Postgres && w.sink.reshaping != id {
+			w.sink.reshaping = id
+			return change.Transientf("table %s has changed in the middle of transaction %s, which is read again so that no part of it is committed alone", tables[0].name, id)
+		} else if concerned {
 			err = d.CommitEarlier()
 		}
 		if err == nil {

@@ -162,8 +162,8 @@ func (c *mysqlConn) run(ctx context.Context, s *statement) (found int, err error
 		return 0, err
 	}
 	cause := "the server has changed a value"
-	if len(rows) > 0 {
-		cause = rows[0][2]
+	for _, row := range rows[:min(len(rows), s.blanks+1)] { // the others may be about blanks
+		cause += ": " + row[2]
 	}
 	return 0, faultf("%s: %s: %s", s.doing, cause, widen)
 }

@@ -86,6 +86,8 @@ func (c *mysqlConn) typeFor(from *change.Column, origin string, inKey bool) stri
 	name, _, _ := splitType(from.SQLType)
 	own := strings.ToLower(from.Declared.Charset)
 	switch {
+	case slices.ContainsFunc(from.Labels, mayHideEmoji) && own != "latin1":
+		return map[change.Type]string{change.Enum: "varchar(255)", change.Set: "text"}[from.Type] + charset
 	case from.Type == change.Enum, from.Type == change.Set:
 		labels := make([]string, len(from.Labels))
 		for i, label := range from.Labels {
@@ -297,8 +299,11 @@ func (c *mysqlConn) bind(f *field) error {
 
 func isSubsequence(part, all []string) bool {
 	return slices.Equal(part, slices.DeleteFunc(slices.Clone(all), func(label string) bool { return !slices.Contains(part, label) })) ||
-		slices.ContainsFunc(all, func(label string) bool { return strings.Contains(label, "?") }) && len(part) <= len(all)
+		slices.ContainsFunc(all, mayHideEmoji) && len(part) <= len(all)
 }
+
+// mayHideEmoji reports whether a label has what the catalogue shows for any character past U+FFFF.
+func mayHideEmoji(label string) bool { return strings.Contains(label, "?") }
 
 func (f *field) isInCalendar(b *change.Batch, v change.Value) bool {
 	if v.Kind == change.Span {

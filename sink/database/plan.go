@@ -195,6 +195,9 @@ func (p *plan) cascades(b *change.Batch, row *change.Row) bool {
 // planRows follows a delivery's schema changes, and finds the plan for each of its rows. It comes before any of them is
 // written, so that all that was can be committed with its checkpoint.
 func (w *writer) planRows(d *change.Delivery) ([]rowChange, error) {
+	if err := w.prepare(d); err != nil {
+		return nil, err
+	}
 	changes := make([]rowChange, 0, len(d.Batch.Rows))
 	var p *plan
 	var last *change.Table

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -160,6 +161,8 @@ func (*postgresConn) bind(f *field) error {
 		f.Type = change.Bytes
 	case isMoment(f.Type) && isMoment(to.Type) && f.origin != change.Postgres:
 		f.text = appendZeroAsInfinity
+	case to.Type == change.Int && (f.Type == change.Decimal || f.Type == change.Float || f.Type == change.Money):
+		f.text = appendWhole
 	}
 	if to.Type == change.Bytes && f.Type != change.Bytes {
 		f.text = func(dst []byte, b *change.Batch, c *change.Column, v change.Value) []byte {
@@ -175,4 +178,16 @@ func appendZeroAsInfinity(dst []byte, b *change.Batch, c *change.Column, v chang
 		return append(dst, "-infinity"...)
 	}
 	return sqlliteral.Text(dst, b, c, v)
+}
+
+// appendWhole takes a number in which a guard has found no fraction. PostgreSQL reads no integer that has a point or an exponent.
+func appendWhole(dst []byte, b *change.Batch, c *change.Column, v change.Value) []byte {
+	if c.Type == change.Float {
+		return strconv.AppendFloat(dst, v.Float(), 'f', -1, 64)
+	}
+	text := sqlliteral.Text(dst, b, c, v)
+	if point := bytes.IndexByte(text[len(dst):], '.'); point >= 0 && isPlainNumber(text[len(dst):]) {
+		return text[:len(dst)+point]
+	}
+	return text
 }

@@ -56,6 +56,8 @@ type Sink struct {
 	// owner tells this process from others of the feed. Once it has had the feed, sessions holds those it last had.
 	owner    string
 	sessions []string
+	// reshaping is the ID of a transaction that has to alter a table midway, and so is to have no other beside it.
+	reshaping string
 	// shared says that the source reads the very server, or in PostgreSQL the very database, that the sink writes.
 	shared bool
 }
@@ -94,8 +96,8 @@ func newServer(url string, config Config) (server, error) {
 }
 
 // Traits implements change.Sink.
-func (*Sink) Traits() change.Traits {
-	return change.Traits{Transactional: true, WholeTransactions: true, AltersTables: true, CommitPause: 50 * time.Millisecond}
+func (s *Sink) Traits() change.Traits {
+	return change.Traits{Transactional: true, WholeTransactions: true, AltersTables: true, CutBefore: s.reshaping, CommitPause: 50 * time.Millisecond}
 }
 
 // targetName returns the table that takes the rows of one of the source's.

@@ -25,6 +25,7 @@ type writer struct {
 	fail context.CancelCauseFunc
 	// rows has the transaction. ddl is the same session in PostgreSQL; in MySQL, whose DDL would commit, it is another.
 	rows, ddl, watch conn
+	asking           sync.Mutex
 	workers          sync.WaitGroup
 
 	mu   sync.Mutex
@@ -46,6 +47,8 @@ type writer struct {
 	// These belong to Write and Commit.
 	tables map[change.TableName]*table
 	byOID  map[uint32]*table
+	// misplaced holds those that schema.map has come to give another name.
+	misplaced []*table
 	// recopying holds the source's tables that a request has named since before the writer was opened.
 	recopying map[change.TableName]bool
 	// touched holds the tables that have been written or altered since the last commit.
@@ -73,7 +76,10 @@ func (w *writer) start(all stored) {
 		}
 	}
 	for _, known := range all.shapes {
-		w.note(w.table(known.Target), known)
+		t := w.table(known.Target)
+		if w.note(t, known); w.sink.targetName(known.Source) != t.name && !w.sink.config.Frozen {
+			w.misplaced = append(w.misplaced, t)
+		}
 	}
 	w.workers.Go(func() { w.fail(w.applyAll()) })
 	w.workers.Go(func() { w.fail(w.watchServer()) })
@@ -255,10 +261,25 @@ func (w *writer) checkStamps() error {
 }
 
 func (w *writer) Requests() (change.State, error) {
+	var all stored
+	err := w.ask(func(ctx context.Context) (err error) {
+		all, err = w.sink.read(ctx, w.watch, change.RequestPrefix)
+		return err
+	})
+	return all.Requests, err
+}
+
+// ask uses the session that watches. The first failure there is the writer's.
+func (w *writer) ask(job func(context.Context) error) error {
+	w.asking.Lock()
+	defer w.asking.Unlock()
 	ctx, cancel := w.sink.bounded(w.life)
 	defer cancel()
-	all, err := w.sink.read(ctx, w.watch, change.RequestPrefix)
-	return all.Requests, err
+	err := job(ctx)
+	if err != nil {
+		w.fail(err)
+	}
+	return err
 }
 
 // watchServer notices a server that has stopped answering. The statements that write have no time limit, since altering or
@@ -272,9 +293,12 @@ func (w *writer) watchServer() error {
 			return nil
 		case <-ticks:
 		}
-		ctx, cancel := s.bounded(w.life)
-		holder, err := w.watch.holder(ctx, s.lockName(rowsLock))
-		switch cancel(); {
+		var holder string
+		err := w.ask(func(ctx context.Context) (err error) {
+			holder, err = w.watch.holder(ctx, s.lockName(rowsLock))
+			return err
+		})
+		switch {
 		case err != nil:
 			return err
 		case holder != w.rows.id():
