@@ -161,5 +161,5 @@ func (s *Sink) latest(ctx context.Context) (manifest, error) {
 }
 
 func (s *Sink) fencedError() error {
-	return errors.New("another process has taken over or dropped the feed in " + s.config.Location + ": run only one under a name; nothing is lost")
+	return change.Fencedf("another process has taken over or dropped the feed in %s: run only one under a name; nothing is lost", s.config.Location)
 }
