@@ -28,6 +28,12 @@ type Field struct {
 // Name returns the field's name as a JSON string.
 func (f *Field) Name() []byte { return f.label[f.gap : len(f.label)-int(f.gap)] }
 
+// Renamed returns the field under another name.
+func (f Field) Renamed(name string) Field {
+	f.label, f.gap = append(jsonw.Name([]byte(","), name), ':'), 1
+	return f
+}
+
 // appendLabel leaves out the comma if nothing has been written since start.
 func (f *Field) appendLabel(dst []byte, start int) []byte {
 	if len(dst) == start {

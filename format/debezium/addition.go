@@ -1,19 +1,18 @@
 package debezium
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/chain"
 	"github.com/tailrace-cdc/tailrace/format/connect"
-	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 	"github.com/tailrace-cdc/tailrace/internal/suggest"
 )
 
-// part is a piece of the envelope from which a flat value can keep members.
+// part is a text from which transforms take members. Those before payloadPart are pieces of the envelope.
 type part uint8
 
 const (
@@ -21,15 +20,21 @@ const (
 	transactionPart
 	sourcePart
 	eventPart
+	// payloadPart and keyPart are the value and the key of a message that has no envelope.
+	payloadPart
+	keyPart
 	partCount
+	allParts = uint8(1<<partCount - 1)
 )
+
+var eventID = connect.Required("string", "id")
 
 var partNames = [partCount]string{"", "transaction", "source", "event"}
 
 func membersOf(p part, serverKind string) []connect.Schema {
 	return [partCount][]connect.Schema{
 		{connect.Required("string", "op"), connect.Optional("int64", "ts_ms"), connect.Optional("int64", "ts_us"), connect.Optional("int64", "ts_ns")},
-		transactionBlock.Fields, sourceSchema(serverKind).Fields, {connect.Required("string", "id")},
+		transactionBlock.Fields, sourceSchema(serverKind).Fields, {eventID},
 	}[p]
 }
 
@@ -43,7 +48,7 @@ type Addition struct {
 func ParseAdditions(text string) (list []Addition, _ error) {
 	var known []string
 	additions := map[string]Addition{}
-	for p := range partCount {
+	for p := range payloadPart {
 		for _, s := range slices.Concat(membersOf(p, change.Postgres), membersOf(p, change.MySQL)) {
 			for _, path := range []string{s.Field, strings.TrimPrefix(partNames[p]+"."+s.Field, ".")} {
 				if _, taken := additions[path]; !taken {
@@ -64,47 +69,33 @@ func ParseAdditions(text string) (list []Addition, _ error) {
 	return list, nil
 }
 
-// added is an Addition as one server's envelope has it.
-type added struct {
-	Addition
-	schema connect.Schema
-	// sought comes before the value in the envelope, and label in the flat row.
-	sought, label []byte
-	// unset is the envelope's default for the member, where a flat row has null.
-	unset string
+// describeMember describes a member of the envelope other than an image.
+func describeMember(s connect.Schema) chain.Node {
+	switch s.Field {
+	case partNames[sourcePart]:
+		return chain.Describe(s, int(sourcePart))
+	case partNames[transactionPart]:
+		return chain.Describe(s, int(transactionPart))
+	case eventID.Field:
+		return chain.Describe(s, int(eventPart), s.Field)
+	}
+	return chain.Describe(s, int(topPart), s.Field)
 }
 
-// planAdditions leaves out those that only another kind of server has, as Debezium does.
-func (e *encoder) planAdditions(list []Addition, prefix string) (planned []added) {
+// pick leaves out the additions that only another kind of server has, as Debezium does.
+func pick(envelope *chain.Node, list []Addition, prefix string) (picked []chain.Node) {
 	for _, a := range list {
-		members := membersOf(a.part, e.server.Kind)
-		if i := slices.IndexFunc(members, func(s connect.Schema) bool { return s.Field == a.member }); i >= 0 {
-			s := members[i].OrNull().As(prefix + a.name)
-			unset := s.Default
-			s.Default = ""
-			planned = append(planned, added{a, s, []byte(`"` + a.member + `":`), append(jsonw.Name([]byte(","), s.Field), ':'), unset})
+		n, found := envelope.Member(partNames[a.part], a.member)
+		if a.part == topPart {
+			n, found = envelope.Member(a.member)
+		} else if a.part == eventPart {
+			n, found = describeMember(eventID), true
+		}
+		if found { // a flat row has null where the envelope has the member's default
+			n.Schema = n.OrNull().As(prefix + a.name)
+			n.Unset, n.Default = n.Default, ""
+			picked = append(picked, n)
 		}
 	}
-	return planned
-}
-
-func (e *encoder) renderParts(row *change.Row, op change.Op) {
-	parts := &e.flat.parts
-	parts[topPart] = append(append(append(parts[topPart][:0], `"op":"`...), op.Letter()...), e.times...)
-	parts[transactionPart] = e.appendTransaction(parts[transactionPart][:0], row)
-	parts[sourcePart] = e.appendSource(parts[sourcePart][:0], row)
-	parts[eventPart] = e.appendID(parts[eventPart][:0], row)
-}
-
-var jsonNull = []byte("null")
-
-// valueIn returns the member's JSON. What it seeks cannot be inside a string, where its second quote would be escaped.
-func (a *added) valueIn(parts *[partCount][]byte) []byte {
-	_, rest, found := bytes.Cut(parts[a.part], a.sought)
-	if found {
-		if value, _ := jsonw.CutScalar(rest); string(value) != a.unset {
-			return value
-		}
-	}
-	return jsonNull
+	return picked
 }

@@ -6,17 +6,20 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/chain"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/format/internal/walk"
 	"github.com/tailrace-cdc/tailrace/format/route"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
-// The headers of a message.
-const (
-	newKeyHeader = "__debezium.newkey"
-	oldKeyHeader = "__debezium.oldkey"
-)
+// otherKeyHeader names the header with the key that a row has moved to, or come from.
+func otherKeyHeader(deleted bool) string {
+	if deleted {
+		return "__debezium.newkey"
+	}
+	return "__debezium.oldkey"
+}
 
 type encoder struct {
 	config     Config
@@ -31,8 +34,9 @@ type encoder struct {
 	// events is nil unless values are CloudEvents.
 	events *eventWriter
 	avro   avroWriter
-	// flat is nil unless values are flattened.
-	flat *flattener
+	// transformed says that messages go through chain, which may be empty.
+	transformed bool
+	chain       chain.Chain
 
 	schemaChanges, transactions, heartbeats stream
 	envelopeTail                            []byte
@@ -46,6 +50,7 @@ type encoder struct {
 	plan      *plan
 	source    sourceBlock
 	statement statement
+	current   current
 	// times is the text after the operation's letter.
 	times []byte
 	notes connect.Notes
@@ -63,6 +68,14 @@ type event struct {
 	before, after []change.Value
 	// otherKey is the image with the key that this one became or came from.
 	otherKey []change.Value
+}
+
+// keyed returns the image that has the message's key.
+func (ev *event) keyed() []change.Value {
+	if ev.op == change.Delete {
+		return ev.before
+	}
+	return ev.after
 }
 
 func (e *encoder) Encode(b *change.Batch, out *change.Messages) error {
@@ -122,6 +135,9 @@ func (e *encoder) EncodeRow(row *change.Row, index int) (err error) {
 }
 
 func (e *encoder) encodeEvent(row *change.Row, ev event) error {
+	if e.transformed {
+		return e.encodeTransformed(row, ev)
+	}
 	out := e.out
 	e.notes.Start(&e.plan.Plan, row, ev.after)
 	m, firstHeader := change.Message{Topic: e.plan.route.Topic, KeyForm: e.plan.subjects.key.Form()}, len(out.Headers)
@@ -138,48 +154,48 @@ func (e *encoder) encodeEvent(row *change.Row, ev event) error {
 		return nil
 	}
 
-	keyed, otherHeader := ev.after, oldKeyHeader
-	if ev.op == change.Delete {
-		keyed, otherHeader = ev.before, newKeyHeader
-	}
-	if m.Key, err = e.addKey(keyed); err != nil {
-		return err
-	}
-	if m.Partition, err = e.plan.route.Partition(e.batch, e.txn, keyed, out.Key(m.Key)); err != nil {
+	if m.Key, err = e.addKey(ev.keyed()); err != nil {
 		return err
 	}
 	m.Headers.Start = len(out.Headers)
-	if ev.otherKey != nil {
-		keys, err := e.plan.headerKey.AppendKey(out.Keys, e.batch, ev.otherKey)
-		if err != nil {
-			return err
-		}
-		out.Headers = append(out.Headers, change.Header{Name: otherHeader, Value: out.ExtendKeys(keys)})
+	if err = e.place(&m, ev); err != nil {
+		return err
 	}
 	m.Headers.End = len(out.Headers)
 	tombstone := m
 	tombstone.Value, tombstone.Role = change.Range{}, change.RoleTombstone
-	if !e.config.Readable {
-		e.notes.AddPaddingHeaders(out)
-	}
-	e.notes.AddLookedUpHeader(out)
+	e.addNotes()
 	m.Headers = change.Range{Start: firstHeader, End: len(out.Headers)}
 	out.List = append(out.List, m)
 	if ev.op == change.Delete && e.config.Tombstones {
-		if e.flat != nil {
-			tombstone.Headers.Start = firstHeader // where the added ones are
-		}
 		out.List = append(out.List, tombstone)
 	}
 	return nil
 }
 
+// place chooses the partition of a message that has its key, and adds the header of a key change.
+func (e *encoder) place(m *change.Message, ev event) (err error) {
+	out := e.out
+	if m.Partition, err = e.plan.route.Partition(e.batch, e.txn, ev.keyed(), out.Key(m.Key)); err != nil || ev.otherKey == nil {
+		return err
+	}
+	keys, err := e.plan.headerKey.AppendKey(out.Keys, e.batch, ev.otherKey)
+	if err == nil {
+		out.AddHeader(otherKeyHeader(ev.op == change.Delete), keys)
+	}
+	return err
+}
+
+func (e *encoder) addNotes() {
+	if !e.config.Readable {
+		e.notes.AddPaddingHeaders(e.out)
+	}
+	e.notes.AddLookedUpHeader(e.out)
+}
+
 func (e *encoder) addValue(m *change.Message, row *change.Row, ev event) error {
 	if e.events != nil {
 		return e.addCloudEvent(m, row, ev)
-	}
-	if e.flat != nil && ev.op != change.Emit {
-		return e.addFlat(m, row, ev)
 	}
 	values, err := e.appendValue(e.out.Values, row, ev)
 	if err == nil {

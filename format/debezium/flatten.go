@@ -1,17 +1,15 @@
 package debezium
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/chain"
 	"github.com/tailrace-cdc/tailrace/format/connect"
-	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
-// Flat makes each change's value its new row, as Debezium's ExtractNewRecordState does.
+// Flat makes each change's value its new row. It is Debezium's ExtractNewRecordState.
 type Flat struct {
 	Deletes                   DeleteHandling
 	Fields, Headers           []Addition
@@ -36,103 +34,77 @@ func (h DeleteHandling) Rewrites() bool { return h == Rewrite || h == RewriteWit
 var errFlatTruncate = errors.New("a flattened feed has no message for a truncate, so consumers would keep the table's rows: " +
 	"remove them there, and run with --with skipped.operations=t")
 
-// flattener is an encoder's state for a Flat.
-type flattener struct {
-	Flat
-	fields, headers []added
-	// parts holds the text of the current event's envelope, but for its images.
-	parts [partCount][]byte
-}
+// OnlyEnvelopes implements chain.Indifferent.
+func (*Flat) OnlyEnvelopes() {}
 
-func (e *encoder) newFlattener(config Flat) *flattener {
-	return &flattener{Flat: config, fields: e.planAdditions(config.Fields, config.FieldPrefix), headers: e.planAdditions(config.Headers, config.HeaderPrefix)}
-}
-
-// planFlat gives a table's flat values their schema, or refuses names that would meet in them.
-func (e *encoder) planFlat(p *plan, namePrefix string, key connect.Schema, columns []connect.Schema) error {
-	f, s := e.flat, connect.Schema{Type: "struct", Name: namePrefix + "Value", Fields: slices.Clone(columns[:len(p.Row)])}
-	if f.Deletes.Rewrites() {
-		s.Fields = append(s.Fields, connect.Optional("string", "__deleted"))
-	}
-	for _, a := range f.fields {
-		s.Fields = append(s.Fields, a.schema)
-	}
-	for i := len(p.Row); i < len(s.Fields); i++ {
-		if name := s.Fields[i].Field; slices.ContainsFunc(s.Fields[:i], func(other connect.Schema) bool { return other.Field == name }) {
-			return fmt.Errorf("the flattened row would have two fields named %s: rename one in add.fields, as FIELD:NAME, "+
-				"or leave the column out with column.exclude.list", name)
+// Apply implements chain.Transform.
+func (f *Flat) Apply(r *chain.Record) (err error) {
+	if r.Value.IsNull() {
+		if r.Dropped = f.Deletes != RewriteWithTombstone; r.Change != nil {
+			r.Headers = slices.Concat(r.Headers, pick(r.Change, f.Headers, f.HeaderPrefix))
 		}
+		return nil
+	} else if !r.HasEnvelope() {
+		return nil
 	}
-	if e.avro.Registry != nil {
-		p.subjects = e.newSubjects(p.route.Topic, key, s, nil)
-	}
-	if p.subjects.value == nil {
-		p.valueStart = [][]byte{e.open(s)}
-	}
-	return nil
-}
-
-// addFlat adds an event's value, unless it is a tombstone, and its added headers.
-func (e *encoder) addFlat(m *change.Message, row *change.Row, ev event) error {
-	f := e.flat
-	if ev.op == change.Truncate {
+	envelope := r.Value
+	r.Headers = slices.Concat(r.Headers, pick(envelope, f.Headers, f.HeaderPrefix))
+	row, hasAfter := envelope.Member("after")
+	before, hasBefore := envelope.Member("before")
+	deleted := "false"
+	switch {
+	case !hasAfter || row.IsNull() && !hasBefore:
+		return errors.New("an earlier transform has taken before or after out of the envelope: put this one first")
+	case !row.IsNull():
+	case f.Deletes == DropDeletes:
+		r.Dropped = true
+		return nil
+	case before.IsNull():
 		return errFlatTruncate
+	case !f.Deletes.Rewrites():
+		r.Value = nil
+		return nil
+	default:
+		row, deleted = before, "true"
 	}
-	if len(f.fields)+len(f.headers) > 0 {
-		e.renderParts(row, ev.op)
+	members := slices.Clip(row.Members)
+	if row.Field = ""; f.Deletes.Rewrites() {
+		members = append(members, chain.Text(connect.Optional("string", "__deleted"), deleted))
 	}
-	if ev.op != change.Delete || f.Deletes.Rewrites() {
-		subject := e.plan.subjects.value
-		values, err := e.appendFlat(e.out.Values, ev)
-		if err == nil && subject != nil {
-			values, err = e.avro.Replace(values, len(e.out.Values), subject)
-		}
-		if err != nil {
-			return err
-		}
-		m.Value, m.ValueForm = e.out.ExtendValues(values), subject.Form()
-	}
-	for i := 0; i < len(f.headers) && !e.valuesOnly; i++ {
-		e.addHeader(&f.headers[i])
-	}
-	return nil
+	r.Value, err = row.With(append(members, pick(envelope, f.Fields, f.FieldPrefix)...)...)
+	return err
 }
 
-func (e *encoder) appendFlat(dst []byte, ev event) (_ []byte, err error) {
-	for _, piece := range e.plan.valueStart {
-		dst = append(dst, piece...)
+// Transforms holds those that package chain leaves to this one.
+var Transforms = chain.Kinds{"ExtractNewRecordState": parseFlat}
+
+func parseFlat(s *chain.Settings) chain.Transform {
+	s.Ignore("replace.null.with.default", "drop.fields.from.key", "drop.fields.keep.schema.compatible")
+	f := &Flat{FieldPrefix: s.Text("add.fields.prefix", "__"), HeaderPrefix: s.Text("add.headers.prefix", "__"), Deletes: parseDeletes(s)}
+	for key, target := range map[string]*[]Addition{"add.fields": &f.Fields, "add.headers": &f.Headers} {
+		var err error
+		*target, err = ParseAdditions(s.Text(key, ""))
+		s.Fail(key, err)
 	}
-	f, first, deleted := e.flat, len(dst)+1, `,"__deleted":"false"`
-	if ev.op == change.Delete {
-		deleted = `,"__deleted":"true"`
-		dst, err = e.plan.Row.AppendBefore(dst, e.batch, ev.before, &e.notes)
-	} else {
-		dst, err = e.plan.Row.AppendAfter(dst, e.batch, ev.after, &e.notes)
+	for _, key := range []string{"route.by.field", "drop.fields.header.name"} {
+		if s.Text(key, "") != "" {
+			s.Failf(key, "it is not supported: leave it out, or route with RegexRouter and drop fields with ReplaceField")
+		}
 	}
-	if err != nil {
-		return dst, err
-	}
-	if dst = dst[:len(dst)-1]; f.Deletes.Rewrites() {
-		dst = append(dst, deleted...)
-	}
-	for i := range f.fields {
-		dst = append(append(dst, f.fields[i].label...), f.fields[i].valueIn(&f.parts)...)
-	}
-	if e.config.Readable {
-		dst = e.notes.AppendMembers(dst, `,"__tailrace.json_nulls":`, `,"__tailrace.looked_up":`)
-	} else if e.valuesOnly {
-		dst = e.notes.AppendInPlaceOfHeaders(dst)
-	}
-	if bytes.HasPrefix(dst[first:], []byte(",")) { // the row has no columns
-		dst = append(dst[:first], dst[first+1:]...)
-	}
-	return e.close(append(dst, '}')), nil
+	return f
 }
 
-func (e *encoder) addHeader(a *added) {
-	var text []byte
-	if value := a.valueIn(&e.flat.parts); !jsonw.IsNull(value) {
-		text = jsonw.Unquote(&e.scratch, value)
+// parseDeletes refuses the properties of earlier releases where it matters which release the connector runs on.
+func parseDeletes(s *chain.Settings) DeleteHandling {
+	const key, oldKey, oldTombstones = "delete.tombstone.handling.mode", "delete.handling.mode", "drop.tombstones"
+	mode := s.Choice(key, string(Tombstone), string(DropDeletes), string(Rewrite), string(RewriteWithTombstone), string(DeleteToTombstone))
+	old := s.Choice(oldKey, "drop", "rewrite", "none") + " " + s.Choice(oldTombstones, "true", "false")
+	was := map[string]DeleteHandling{"drop true": DropDeletes, "rewrite true": Rewrite, "rewrite false": RewriteWithTombstone}[old]
+	for _, given := range []string{oldKey, oldTombstones} {
+		if was != "" && s.Text(given, "") != "" && s.Text(key, "") == "" {
+			s.Failf(given, "Debezium 3.7 ignores it, and earlier releases do not: add %s=%s for what they send, or =%s for what 3.7 does", key, was, Tombstone)
+			break
+		}
 	}
-	e.out.AddHeader(a.schema.Field, append(e.out.Keys, text...))
+	return cmp.Or(DeleteHandling(mode), Tombstone)
 }

@@ -6,13 +6,14 @@ import (
 	"cmp"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/chain"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/format/route"
 )
 
 // Config is a format. Start from Debezium or JSON.
 type Config struct {
-	// Prefix is the feed's name: the source block's, and the start of the names of topics and schemas.
+	// Prefix is the name in the source block, and the start of the names of topics and schemas.
 	Prefix     string
 	Schemas    bool
 	Tombstones bool
@@ -41,6 +42,11 @@ type Config struct {
 	Avro Avro
 	// Flat is nil unless values are rows without their envelope. It cannot go with CloudEvents.
 	Flat *Flat
+	// Transforms come after Flat.
+	Transforms chain.Chain
+	// ValueSchemas, unless it is nil, takes the place of Schemas for values.
+	ValueSchemas                 *bool
+	KeyConverter, ValueConverter Converter
 }
 
 // Debezium returns Debezium's defaults, except that truncates are not skipped.
@@ -72,7 +78,7 @@ func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder
 		c.SchemaNames, c.FieldNames = c.SchemaNames.ForAvro(), c.FieldNames.ForAvro()
 	}
 	e := &encoder{config: c, server: server, valuesOnly: valuesOnly, selector: c.newSelector(server)}
-	if e.valueSchemas = c.Schemas; c.CloudEvents != nil {
+	if e.valueSchemas = *cmp.Or(c.ValueSchemas, &c.Schemas); c.CloudEvents != nil {
 		e.events, e.valueSchemas = e.newEventWriter(), *cmp.Or(c.CloudEvents.DataSchemas, &c.Schemas)
 	}
 	e.config.Schemas, e.valueSchemas = c.Schemas && !c.Avro.Keys, e.valueSchemas && !c.Avro.Values
@@ -81,9 +87,7 @@ func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder
 		e.mapper.Schemas, e.mapper.Binary32 = true, true
 		e.setUpAvro()
 	}
-	if c.Flat != nil {
-		e.flat = e.newFlattener(*c.Flat)
-	}
+	e.chain, e.transformed = c.transforms()
 	e.plans.New = e.planOf
 	e.envelopeTail = e.renderEnvelopeTail()
 	e.schemaChanges, e.transactions, e.heartbeats = e.schemaChangeStream(), e.transactionStream(), e.heartbeatStream()
@@ -96,14 +100,17 @@ func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder
 }
 
 // Truncates implements change.TruncateFormat.
-func (c Config) Truncates(change.TableName) change.TruncateFate {
-	switch {
-	case c.Flat == nil:
-		return change.TruncateSent
-	case c.Flat.Deletes == DropDeletes:
+func (c Config) Truncates(table change.TableName) change.TruncateFate {
+	steps, _ := c.transforms()
+	topic := c.Routes.NewRouter(c.Prefix, change.Server{}, true).Topic(table)
+	r := (&shapes{namePrefix: topic + "."}).describe(topic, 0, afterImages(change.Postgres))
+	switch err := steps.Apply(&r); {
+	case r.Dropped:
 		return change.TruncateDropped
+	case err != nil:
+		return change.TruncateStops
 	}
-	return change.TruncateStops
+	return change.TruncateSent
 }
 
 // NewCounter implements change.CountingFormat.

@@ -28,6 +28,7 @@ func (e *encoder) planLogicalMessages() (_ *plan, err error) {
 		sourceSchema(e.server.Kind), transactionBlock, connect.Record(name, columns...).As("message"))
 	p.keyStart, p.valueStart = openPayload(key, e.config.Schemas), [][]byte{e.open(value)}
 	p.subjects = e.newSubjects(p.route.Topic, key, value, &e.server.Database)
+	p.shapes = &shapes{key: key, value: value}
 	return p, nil
 }
 

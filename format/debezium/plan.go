@@ -26,6 +26,8 @@ type plan struct {
 	headerKey connect.Fields
 	// widened is the plan last made for an event with a number in a BOOLEAN.
 	widened *plan
+	// shapes is nil unless the feed has transforms.
+	shapes *shapes
 }
 
 // names holds a table's names as JSON strings.
@@ -64,7 +66,7 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (_ *plan, err 
 	if p.headerKey = p.Key; !e.config.Readable {
 		p.headerKey = e.mapper.InHeader(p.Key)
 	}
-	if !e.mapper.Schemas && e.flat == nil {
+	if !e.mapper.Schemas && !e.transformed {
 		return p, nil
 	}
 	for i := range columns {
@@ -83,16 +85,21 @@ func (e *encoder) newPlan(table *change.Table, view *change.View) (_ *plan, err 
 			columns[i].Parameters = slices.Concat(columns[i].Parameters, more)
 		}
 	}
-	if name = e.config.SchemaNames.Apply(name+".", true); e.flat != nil {
-		return p, e.planFlat(p, name, key, columns)
-	}
-	if e.valueSchemas {
-		p.valueStart = e.openEnvelope(name, columns[:len(p.Row)])
-	}
-	if e.avro.Registry != nil {
-		e.planAvro(p, name, key, columns[:len(p.Row)])
+	if name, columns = e.config.SchemaNames.Apply(name+".", true), columns[:len(p.Row)]; e.transformed {
+		p.shapes = &shapes{namePrefix: name, key: key, columns: slices.Clone(columns)}
+	} else {
+		e.planEnvelope(p, name, key, columns)
 	}
 	return p, nil
+}
+
+func (e *encoder) planEnvelope(p *plan, namePrefix string, key connect.Schema, columns []connect.Schema) {
+	if e.valueSchemas {
+		p.valueStart = e.openEnvelope(namePrefix, columns)
+	}
+	if e.avro.Registry != nil {
+		e.planAvro(p, namePrefix, key, columns)
+	}
 }
 
 // parameters returns what the options add to a column's schema in the row. Debezium lets only one of them.

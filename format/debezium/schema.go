@@ -15,8 +15,12 @@ func (e *encoder) envelopeRest() []connect.Schema {
 	if e.onlyImages() {
 		return nil
 	}
+	return afterImages(e.server.Kind)
+}
+
+func afterImages(serverKind string) []connect.Schema {
 	return []connect.Schema{
-		sourceSchema(e.server.Kind), transactionBlock,
+		sourceSchema(serverKind), transactionBlock,
 		connect.Required("string", "op"), connect.Optional("int64", "ts_ms"), connect.Optional("int64", "ts_us"), connect.Optional("int64", "ts_ns"),
 	}
 }

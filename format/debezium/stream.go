@@ -17,6 +17,9 @@ type stream struct {
 	keyStart, valueStart []byte
 	eventType            []byte
 	subjects             subjects
+	key, value           connect.Schema
+	// shape is set by the first message of a feed with transforms.
+	shape *shape
 }
 
 // firstPartition keeps all of a stream in order.
@@ -25,7 +28,9 @@ var firstPartition = change.Partition{By: change.ByNumber}
 func (e *encoder) newStream(kind, topic string, key, value connect.Schema) stream {
 	keyStart := append(jsonw.Name(append(openPayload(key, e.config.Schemas), '{'), key.Fields[0].Field), ':')
 	topic = route.Legal(topic)
-	return stream{topic: topic, keyStart: keyStart, valueStart: e.open(value), eventType: e.eventType(kind), subjects: e.newSubjects(topic, key, value, nil)}
+	return stream{
+		topic: topic, key: key, value: value, keyStart: keyStart, valueStart: e.open(value), eventType: e.eventType(kind), subjects: e.newSubjects(topic, key, value, nil),
+	}
 }
 
 // openPayload returns the text before a payload, and closePayload adds the text after it.
@@ -52,7 +57,9 @@ func (e *encoder) startValue(s *stream) []byte { return append(e.out.Values, s.v
 
 // send takes the key's field as JSON, and for a CloudEvent the time and a function that appends the id.
 func (e *encoder) send(s *stream, key, values []byte, millis int64, identify func([]byte) []byte) {
-	if e.failed == nil {
+	if e.failed == nil && e.transformed {
+		e.failed = e.sendTransformed(s, key, values, millis, identify)
+	} else if e.failed == nil {
 		e.failed = e.trySend(s, key, e.close(values), millis, identify)
 	}
 }

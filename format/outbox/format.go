@@ -54,6 +54,8 @@ type Config struct {
 	OnUpdate      OnUpdate
 
 	TopicRegex, TopicReplacement string
+	// Reroute, if it is set, has the last word on an event's topic.
+	Reroute func(topic string) (string, error)
 	// MaxTopics is the most topics that one run's events may choose.
 	MaxTopics int
 	// DeadLetters is the topic of rows that give no event. If it is empty, such a row stops the feed.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -14,10 +13,8 @@ import (
 
 // topics makes topics of routing values, for all encoders. The values are users' data, so each topic is checked.
 type topics struct {
-	config *Config
-	regex  *regexp.Regexp
-	// template is the replacement in the syntax of Regexp.Expand.
-	template string
+	config   *Config
+	rewriter *route.Rewriter
 	// feedsOwn matches the topics that the feed has for other messages, or is nil if no value can lead there.
 	feedsOwn *regexp.Regexp
 
@@ -26,38 +23,21 @@ type topics struct {
 	used map[string]bool
 }
 
-// reference matches a piece of a Java replacement: a group, or a character with any backslash before it.
-var reference = regexp.MustCompile(`(?s)\$\{(\w+)\}|\$(\d+)|\\?(.)`)
-
 func newTopics(c *Config) (t *topics, err error) {
 	t = &topics{config: c, used: map[string]bool{}}
-	if _, err = regexp.Compile(c.TopicRegex); err == nil {
-		t.regex, err = regexp.Compile("^(?:" + c.TopicRegex + ")$")
+	if t.rewriter, err = route.NewRewriter(c.TopicRegex, c.TopicReplacement); errors.Is(err, route.ErrReplacement) {
+		return nil, change.Configf("--with route.topic.replacement %w", err)
+	} else if err != nil {
+		return nil, change.Configf("--with route.topic.regex %w", err)
 	}
-	if err != nil {
-		return nil, change.Configf("--with route.topic.regex is not a regular expression in RE2's syntax, which has no lookaround or back references: %w", err)
-	}
-	for _, piece := range reference.FindAllStringSubmatch(c.TopicReplacement, -1) {
-		name, digits, character := piece[1], piece[2], piece[3]
-		group, rest := t.regex.SubexpIndex(name), ""
-		for size := len(digits); size > 0 && group < 0; size-- { // Java takes as many digits as name a group
-			if n, err := strconv.Atoi(digits[:size]); err == nil && n <= t.regex.NumSubexp() {
-				group, rest = n, digits[size:]
-			}
-		}
-		switch {
-		case character != "" && route.Legal("a"+character) != "a"+character:
-			return nil, change.Configf("--with route.topic.replacement has %q, which no topic can: use letters, digits, dots, hyphens, underscores, $1 and ${name}", character)
-		case character != "":
-			t.template += character
-		case group < 0:
-			return nil, change.Configf("--with route.topic.replacement has %s, and route.topic.regex has no such group: correct either", piece[0])
-		default:
-			t.template += "${" + strconv.Itoa(group) + "}" + rest
+	literals := t.rewriter.Literals()
+	for _, character := range strings.Join(literals, "") {
+		if text := "a" + string(character); route.Legal(text) != text {
+			return nil, change.Configf("--with route.topic.replacement has %q, which no topic can: use letters, digits, dots, hyphens, underscores, $1 and ${name}", text[1:])
 		}
 	}
 	// A start such as outbox.event. is the user's choice, also in a feed that is named outbox.
-	fixed, _, varies := strings.Cut(t.template, "$")
+	fixed, varies := literals[0], len(literals) > 1
 	if varies && strings.HasPrefix(c.Feed+".", fixed) {
 		t.feedsOwn = regexp.MustCompile("^" + regexp.QuoteMeta(c.Feed) + `(\.message|\.transaction|\..+\..+)?$`)
 	}
@@ -79,11 +59,10 @@ func isReserved(topic string) bool {
 
 func (t *topics) of(value string) (string, error) {
 	const fix = "change route.topic.regex or route.topic.replacement"
-	match := t.regex.FindStringSubmatchIndex(value)
-	if match == nil {
+	topic, matches := t.rewriter.Rewrite(value)
+	if !matches {
 		return "", fmt.Errorf("the value %.80q does not match route.topic.regex: widen that", value)
 	}
-	topic := string(t.regex.ExpandString(nil, t.template, value, match))
 	switch {
 	case topic == "" || route.Legal(topic) != topic:
 		return "", fmt.Errorf("the value gives the topic %.80q, and Kafka takes only up to 249 letters, digits, dots, hyphens and underscores: %s", topic, fix)
@@ -98,6 +77,9 @@ func (t *topics) of(value string) (string, error) {
 		return "", fmt.Errorf("the value gives the topic %s, and events have already chosen %d others: raise outbox.max.topics, or %s", topic, len(t.used), fix)
 	}
 	t.used[topic] = true
+	if t.config.Reroute != nil {
+		return t.config.Reroute(topic)
+	}
 	return topic, nil
 }
 
