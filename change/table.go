@@ -84,8 +84,8 @@ type Column struct {
 	// Number, unless it is 0, stays the same when a PostgreSQL column is renamed, and is never given to another.
 	Number int16
 	// Filler is the value, in the same text as Default, that the rows older than a PostgreSQL column have in it.
-	Filler *string
-	Declared            Declaration
+	Filler   *string
+	Declared Declaration
 }
 
 // Declaration is a column as its author wrote it, for messages that describe a table. No value depends on it.

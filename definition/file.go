@@ -80,6 +80,9 @@ func Decode(path string, content []byte) (_ Feed, properties map[string]string, 
 		return decodeJSON(text)
 	case extension == ".properties" || propertyLine.MatchString(text):
 		properties, err = parseProperties(text)
+		for key, value := range properties { // nobody can see the space at a line's end
+			properties[key] = strings.TrimRight(value, " \t")
+		}
 	default:
 		return decodeYAML(text)
 	}

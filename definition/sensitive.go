@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -12,6 +13,8 @@ const Hidden = "xxxxx"
 
 var (
 	secretKey = regexp.MustCompile(`(?i)password|passwd|pwd|secret|token|jaas|user\.info|credential|authorization|auth.header|ssl\.keystore\.key$|api.?key|(^|[._-])header$`)
+	// These keys hold the names of a user's tables, transforms and groups.
+	usersNames = regexp.MustCompile(`^(debezium\.(source\.)?)?(transforms|predicates|topic\.creation|snapshot\.where|snapshot\.select\.statement)\.`)
 	// A hash's salt is part of its key.
 	saltInKey      = regexp.MustCompile(`(?s)(\.with\.salt\.).+`)
 	passwordInURL  = regexp.MustCompile(`(?s)(://[^:/@]*:)(.*)(@)`)
@@ -21,7 +24,7 @@ var (
 )
 
 // IsSecret reports whether the value of an option, a property or a URL's parameter of this name is a secret.
-func IsSecret(key string) bool { return secretKey.MatchString(key) }
+func IsSecret(key string) bool { return secretKey.MatchString(key) && !usersNames.MatchString(key) }
 
 // MaskProperty returns a property or an option as it may be shown. A value that is only a reference stays.
 func MaskProperty(key, value string) (shownKey, shownValue string) {
@@ -43,8 +46,52 @@ func (f Feed) Masked() Feed {
 	return f
 }
 
+// WithoutSecrets returns the feed with a reference to a variable in place of each secret, and a note that lists them.
+func (f Feed) WithoutSecrets() Feed {
+	var variables []string
+	refer := func(name, secret string) string {
+		if holdsNoSecret(secret) {
+			return secret
+		}
+		name = strings.ToUpper(notInAVariable.ReplaceAllString(name, "_"))
+		if slices.Contains(variables, name) {
+			name += "_" + strconv.Itoa(len(variables)+1)
+		}
+		variables = append(variables, name)
+		return "${env:" + name + "}"
+	}
+	inURL := func(owner, text string) string {
+		return mapURLSecrets(text, func(name, secret string) string { return refer(owner+"_"+name, secret) })
+	}
+	f.From, f.To, f.With = inURL("database", f.From), inURL("sink", f.To), slices.Clone(f.With)
+	for i, pair := range f.With {
+		key, value, hasValue := CutOption(pair)
+		if before, salt, salted := strings.Cut(key, ".with.salt."); salted {
+			f.With[i] = before + ".with.salt." + refer("mask_salt", salt) + "=" + value
+		} else if hasValue && IsSecret(key) {
+			f.With[i] = key + "=" + refer(key, value)
+		} else if hasValue {
+			f.With[i] = key + "=" + inURL(key, value)
+		}
+	}
+	if variables != nil {
+		f.Notes = append(slices.Clip(f.Notes), "Secrets are left out: set "+strings.Join(variables, ", "))
+	}
+	return f
+}
+
+// WithoutReferences returns the feed without the options that have references.
+func (f Feed) WithoutReferences() Feed {
+	f.With = slices.DeleteFunc(slices.Clone(f.With), reference.MatchString)
+	return f
+}
+
+func holdsNoSecret(value string) bool {
+	return reference.ReplaceAllString(value, "") == "" && !strings.Contains(value, ":-")
+}
+
 func hide(value string) string {
-	if reference.ReplaceAllString(value, "") == "" && !strings.Contains(value, ":-") {
+	if holdsNoSecret(value) {
 		return value
 	}
 	return Hidden

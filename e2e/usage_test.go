@@ -52,7 +52,7 @@ func TestBadUsageNamesTheFixAndNoPassword(t *testing.T) {
 		"run " + pg + " --with delivery=exactly-once":           "at-least-once",
 		"run " + my + " --with publication.name=p":              "applies only to postgres",
 		"run " + pg + " --with sasl.password hunter2":           "unexpected argument",
-		"run " + pg + " --with table.include.list=a":            "did you mean --tables?",
+		"run " + pg + " --with bootstrap.servers=a":             "did you mean --to?",
 		"run " + pg + " --with slot.failover=true":              "with FAILOVER by itself",
 		"run " + pg + " --with topic={tabel}":                   "{schema} and {table}",
 		"run " + pg + " --with partition=columns":               "listed in a dispatcher",

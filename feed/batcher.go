@@ -57,6 +57,7 @@ type batcher struct {
 	copier     *snapshot.Copier
 	copies     copyState
 	inbox      inbox
+	signalling signalling
 	watermarks watermarks
 	untilAlarm *time.Timer
 	shapes     change.Dictionary

@@ -30,6 +30,9 @@ type copyState struct {
 	// Mending counts the tables that are yet to be compared with the sink, and Cleared the copies that have begun with a truncate.
 	Mending int `json:"mending,omitempty"`
 	Cleared int `json:"cleared,omitempty"`
+	// Signals are those that have yet to become tasks. Run is the last Snapshots.Run for which the tables were copied.
+	Signals []signal `json:"signals,omitempty"`
+	Run     string   `json:"run,omitempty"`
 	// OnlyCopy marks a feed that ends with its copy, and Finished one that has.
 	OnlyCopy bool `json:"only_copy,omitempty"`
 	Finished bool `json:"finished,omitempty"`
@@ -50,7 +53,7 @@ func (b *batcher) resumeCopies(state change.Dictionary) (err error) {
 }
 
 func (b *batcher) copying() bool {
-	return b.copies.Unlisted || b.copier != nil && (b.copier.Busy() || b.inbox.mender.busy()) || b.inbox.hasNews()
+	return b.copies.Unlisted || b.copier != nil && (b.copier.Busy() || b.owesCopies() || b.inbox.mender.busy()) || b.inbox.hasNews()
 }
 
 func (b *batcher) abandoned() error {
@@ -79,6 +82,9 @@ func (b *batcher) stepCopies() error {
 	if err := b.listTables(); err != nil {
 		return err
 	}
+	if err := b.obeySignals(); err != nil {
+		return err
+	}
 	b.takeRequests()
 	err := b.copier.Step()
 	if err == nil && b.inbox.mender.busy() {
@@ -98,10 +104,14 @@ func (b *batcher) listTables() error {
 	if err != nil {
 		return err
 	}
+	snapshots := &b.pipeline.feed.config.Snapshots
 	for _, table := range tables {
-		b.copier.Add(snapshot.Request{Table: table, Fresh: true})
+		if r, wanted := snapshots.first(table); wanted {
+			r.Fresh = true
+			b.copier.Add(r)
+		}
 	}
-	b.copies.Unlisted, b.moved = false, true
+	b.copies.Unlisted, b.copies.Run, b.moved = false, snapshots.Run, true
 	return nil
 }
 

@@ -40,6 +40,7 @@ type Config struct {
 	// From is the point for StartAtPoint. Until, unless it is zero, ends the run before the first transaction at or past it.
 	From, Until change.Waypoint
 	Copy        snapshot.Config
+	Snapshots   Snapshots
 	// NewTables and Drift say what to do about a table that has joined the feed with rows, and one that has diverged.
 	NewTables, Drift Policy
 	Reshaping        Reshaping

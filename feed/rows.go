@@ -21,6 +21,9 @@ func (b *batcher) prepare(row *change.Row, deliver bool) error {
 			return err
 		}
 	}
+	if deliver {
+		b.noteSignal(row)
+	}
 	if b.copier != nil && b.copier.Watches() {
 		if held, err := b.copier.Observe(batch, &b.txn, b.progress.txnID, row); held || err != nil {
 			return err

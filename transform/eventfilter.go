@@ -122,6 +122,17 @@ func (p *Plan) planEventFilters() {
 	}
 }
 
+// planUnchanged makes an update quiet if it changes only columns that are dropped.
+func (p *Plan) planUnchanged(fates []fate) {
+	loud := slices.Clone(p.keyColumns())
+	for i, c := range p.source.Columns {
+		if (fates == nil || !fates[i].dropped()) && (!c.Virtual || !p.transformer.postgres) {
+			loud = append(loud, i)
+		}
+	}
+	p.loud = append(p.loud, loud)
+}
+
 // isQuiet reports whether an update is known to change only the columns that some filter lists.
 func (p *Plan) isQuiet(b *change.Batch, update *change.Row) bool {
 	before, after := b.Image(update.Before), b.Image(update.After)

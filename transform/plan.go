@@ -57,7 +57,9 @@ func (t *Transformer) Plan(source *change.Table) (*Plan, error) {
 	p := &Plan{transformer: t, source: source, keyed: keyed, skipped: operationsOf(t.config.Skipped...), tests: tests}
 	p.outbox = t.config.Outbox != nil && t.config.Outbox(source.TableName)
 	p.planSplit()
-	p.planEventFilters()
+	if p.planEventFilters(); t.config.SkipUnchanged {
+		p.planUnchanged(fates)
+	}
 	filters := p.skipped|p.ignored != 0 || p.loud != nil || tests != nil
 	if p.plain = keyed == source && fates == nil && !t.config.Unlogged.checks() && !filters; p.plain {
 		return p, nil
@@ -70,7 +72,7 @@ func (t *Transformer) Plan(source *change.Table) (*Plan, error) {
 	if fates == nil {
 		return p, nil
 	}
-	p.table, p.view = &change.Table{TableName: source.TableName, Charset: source.Charset}, new(change.View)
+	p.table, p.view = &change.Table{TableName: source.TableName, OID: source.OID, Charset: source.Charset, KeyDeferrable: keyed.KeyDeferrable}, new(change.View)
 	for i, f := range fates {
 		if !f.dropped() {
 			if err := p.show(i, f); err != nil {

@@ -33,6 +33,8 @@ type Config struct {
 	Split Split
 	// Skipped lists the operations that are left out.
 	Skipped []change.Op
+	// SkipUnchanged leaves out the updates that are known to change no column of the row.
+	SkipUnchanged bool
 	// Every filter that matches a table applies.
 	EventFilters []EventFilter
 	RowFilters   []RowFilter

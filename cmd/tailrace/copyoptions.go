@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"strconv"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -14,12 +15,21 @@ type copySettings struct {
 	mode             string
 	newTables, drift feed.Policy
 	reshaping        feed.Reshaping
+	snapshots        feed.Snapshots
 }
 
 func (s *settings) copyOptions() []option {
 	c := &s.copy
 	return []option{
-		{"snapshot.mode", "", oneOf(&c.mode, "initial", "initial_only", "no_data")},
+		{"snapshot.mode", "", oneOf(&c.mode, "initial", "initial_only", "no_data", "always")},
+		{"snapshot.include.collection.list", "", patterns(&c.snapshots.Only)},
+		{"snapshot.where.TABLE", "", value{"SQL", func(text string) error {
+			if c.snapshots.Where == nil {
+				c.snapshots.Where = map[string]string{}
+			}
+			c.snapshots.Where[s.blanks[0]] = text
+			return nil
+		}}},
 		{"snapshot.max.threads", "", upTo(&c.limits.Readers, 64)},
 		{"snapshot.rows.per.second", "", upTo(&c.limits.RowsPerSecond, 1_000_000_000)},
 		{"new.tables", "", oneOf(&c.newTables, feed.Copy, feed.Stop, "now")},
@@ -36,6 +46,9 @@ func (c *copySettings) configure(config *feed.Config) error {
 		config.Start = feed.StartNow
 	case c.mode != "" && c.mode != "no_data" && config.Start != feed.StartSnapshot:
 		return change.Configf("--with snapshot.mode=%s cannot go with another --start than snapshot: give only one", c.mode)
+	}
+	if config.Snapshots = c.snapshots; c.mode == "always" {
+		config.Snapshots.Run = rand.Text()
 	}
 	config.OnlyCopy, config.Reshaping = c.mode == "initial_only", c.reshaping
 	return nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
@@ -24,15 +25,17 @@ func envelopeSetup(s *settings, f *debezium.Config) formatSetup {
 	s.outbox.envelope = f
 	return formatSetup{
 		routes:  f.Routes,
-		options: slices.Concat(envelopeOptions(s, f), valueOptions(&f.Modes)),
-		build:   func() (change.Format, error) { return *f, checkEnvelope(f) },
+		options: slices.Concat(s.transformOptions(f), envelopeOptions(s, f), valueOptions(&f.Modes)),
+		build: func() (change.Format, error) {
+			err := cmp.Or(s.finishTransforms(f), checkEnvelope(f))
+			return *f, err
+		},
 	}
 }
 
 func envelopeOptions(s *settings, f *debezium.Config) []option {
 	adjustments := []connect.Adjustment{connect.AdjustNone, connect.AdjustAvro, connect.AdjustAvroUnicode}
 	return []option{
-		{"schemas.enable", "", boolean(&f.Schemas)},
 		{"tombstones.on.delete", "", boolean(&f.Tombstones)},
 		{"include.schema.changes", "", boolean(&f.SchemaChanges)},
 		{"include.schema.comments", "mysql", switchOrBit(&f.Comments)},
@@ -53,7 +56,7 @@ func envelopeOptions(s *settings, f *debezium.Config) []option {
 // checkEnvelope finds options that cannot go together.
 func checkEnvelope(f *debezium.Config) error {
 	switch {
-	case f.Schemas && f.Readable:
+	case (f.Schemas || f.ValueSchemas != nil && *f.ValueSchemas) && f.Readable:
 		return change.Configf("--format json has no schemas: use --format debezium, or leave out schemas.enable")
 	case f.TransactionTopic == "message":
 		return change.Configf("--with topic.transaction=message names the topic of logical messages: choose another")

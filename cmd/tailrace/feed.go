@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -78,7 +79,7 @@ func (f *feedFlags) assemble(around surroundings) (config feed.Config, err error
 	if err != nil {
 		return config, err
 	}
-	s := newSettings(chosen, cmp.Or(f.Name, "tailrace"))
+	s := newSettings(chosen, prefixOf(f.With, cmp.Or(f.Name, "tailrace")))
 	s.surroundings, s.origins = around, f.Origins
 	source, err := findSource(f.From)
 	if err != nil {
@@ -101,7 +102,7 @@ func (f *feedFlags) assemble(around surroundings) (config feed.Config, err error
 	if format, err = s.wrapInOutbox(format, f.From, f.Tables); err != nil {
 		return config, err
 	}
-	s.kafka.Scope = scope(format, f.Tables, s.format.routes)
+	s.kafka.Scope = scope(format, slices.Concat(f.Tables, s.listed), s.format.routes)
 	config = feed.Config{Format: format, Transform: s.transform, Heartbeat: s.heartbeat, Throwaway: f.Name == "", Logger: s.logger}
 	if f.To != "-" && f.Name == "" && !undoes(config) {
 		return config, change.Configf("a feed to %s needs a name, under which it keeps its place: give --name", sink.name)

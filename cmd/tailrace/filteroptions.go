@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,9 +15,35 @@ func (s *settings) filterOptions() []option {
 	t := &s.transform
 	return []option{
 		{"skipped.operations", "", operations(&t.Skipped)},
+		{"skip.messages.without.change", "", boolean(&t.SkipUnchanged)},
 		{"event-filters", "", ruleList(&t.EventFilters, transform.ParseEventFilters)},
 		{"row-filters", "", ruleList(&t.RowFilters, transform.ParseRowFilters)},
 		{"output-raw-change-event", "", rawEvents(&t.Split)},
+	}
+}
+
+// listOptions choose tables by regular expressions, within --tables.
+func (s *settings) listOptions() []option {
+	list := func(name string) value {
+		return value{patternsForm, func(text string) error {
+			items, err := change.ListItems(name, text)
+			if s.listed = append(s.listed, items...); err != nil {
+				return explained{err}
+			}
+			return nil
+		}}
+	}
+	return []option{
+		{"table.include.list", "postgres mysql", list(change.TablesIncluded)},
+		{"table.exclude.list", "postgres mysql", list(change.TablesExcluded)},
+		{"schema.include.list", "postgres", list(change.SchemasIncluded)},
+		{"schema.exclude.list", "postgres", list(change.SchemasExcluded)},
+		{"database.include.list", "mysql", list(change.SchemasIncluded)},
+		{"database.exclude.list", "mysql", list(change.SchemasExcluded)},
+		{"signal.data.collection", "postgres mysql", value{"TABLE,…", func(text string) error {
+			names := regexp.QuoteMeta(strings.ReplaceAll(text, `"`, ""))
+			return cmp.Or(patterns(&s.copy.snapshots.Signals).set(names), list(change.TablesAdded).set(names))
+		}}},
 	}
 }
 

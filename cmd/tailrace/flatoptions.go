@@ -35,13 +35,22 @@ func withFlattening(s *settings, f *debezium.Config) formatSetup {
 			return change.Configf("--with %s applies only to a flattened feed: add --with flatten", given)
 		case !on:
 			return nil
-		case s.valuesOnly && (flat.Headers != nil || !flat.Deletes.Rewrites() && flat.Deletes != debezium.DropDeletes):
-			return change.Configf("these lines have no keys or headers, so they would lose tombstones and add.headers: " +
-				"add --with lines=records, or use delete.tombstone.handling.mode=rewrite and add.fields")
 		}
 		f.Flat, f.Tombstones = &flat, f.Tombstones && flat.Deletes == debezium.RewriteWithTombstone
+		if s.valuesOnly {
+			return checkFlatLines(&flat)
+		}
 		return nil
 	})
+}
+
+// checkFlatLines is for a sink that takes only values.
+func checkFlatLines(flat *debezium.Flat) error {
+	if flat.Headers != nil || !flat.Deletes.Rewrites() && flat.Deletes != debezium.DropDeletes {
+		return change.Configf("these lines have no keys or headers, so they would lose tombstones and add.headers: " +
+			"add --with lines=records, or use delete.tombstone.handling.mode=rewrite and add.fields")
+	}
+	return nil
 }
 
 func textOrNothing(target *string) value {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -42,7 +43,7 @@ func setUpMySQLSource(s *settings) setup[change.Source] {
 }
 
 func (s *settings) selection() (change.Selection, error) {
-	tables, err := change.ParseSelection(strings.Join(s.tables, ","))
+	tables, err := change.ParseSelection(strings.Join(slices.Concat(s.tables, s.listed), ","))
 	if err != nil {
 		err = change.Configf("--tables: %w", err)
 	}

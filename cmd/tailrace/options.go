@@ -36,6 +36,12 @@ type settings struct {
 	outbox    outboxSettings
 	incidents incidentSettings
 	takeover  takeoverSettings
+	chain     transformSettings
+	topics    topicGroups
+	// prefix begins the names of topics and schemas.
+	prefix string
+	// listed holds the change.ListItems that narrow tables.
+	listed []string
 	// sources and sinks have each kind's setup, by its name.
 	sources map[string]setup[change.Source]
 	sinks   map[string]setup[change.Sink]
@@ -57,7 +63,7 @@ type settings struct {
 }
 
 func newSettings(f format, feed string) *settings {
-	s := &settings{surroundings: ownSurroundings(), lines: lines.Values, kafka: kafka.Config{Compression: "lz4"}, timeout: 30 * time.Second}
+	s := &settings{surroundings: ownSurroundings(), prefix: feed, lines: lines.Values, kafka: kafka.Config{Compression: "lz4"}, timeout: 30 * time.Second}
 	s.outbox.Config = outbox.Defaults(feed)
 	s.format = f.setUp(s, feed)
 	s.sources, s.sinks = setUpAll(sources, s), setUpAll(sinks, s)
@@ -79,8 +85,9 @@ type value struct {
 }
 
 func (s *settings) options() []option {
-	options := slices.Concat(s.format.options, routeOptions(s.format.routes), s.filterOptions(), s.claimOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), s.historyOptions(), s.incidentOptions(), s.takeoverOptions(), []option{
+	options := slices.Concat(s.format.options, routeOptions(s.format.routes), s.listOptions(), s.filterOptions(), s.claimOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), s.historyOptions(), s.incidentOptions(), s.takeoverOptions(), []option{
 		{"lines", "- file webhook", oneOf(&s.lines, lines.Values, lines.Records)},
+		{"topic.prefix", "", topicPart(new(string))}, // see prefixOf
 		{"timeout", "", duration(&s.timeout)},
 		{"delivery", "", either(&s.kafka.AtLeastOnce, "exactly-once", "at-least-once")},
 	})
@@ -90,7 +97,7 @@ func (s *settings) options() []option {
 	for _, kind := range sinks {
 		options = append(options, s.sinks[kind.name].options...)
 	}
-	return options
+	return append(options, s.topicOptions()...)
 }
 
 // apply sets the options of a feed with this source and sink. A key alone means KEY=true.
@@ -112,7 +119,7 @@ func (s *settings) set(with []string, options []option, source, sink string) err
 			}
 		}
 	}
-	return s.finishFilters(source)
+	return cmp.Or(s.finishTopics(), s.finishFilters(source))
 }
 
 func (s *settings) setOne(pair string, options []option) error {
@@ -131,19 +138,38 @@ func (s *settings) setOne(pair string, options []option) error {
 	if hasValue || strings.HasPrefix(o.value.form, "true|false") {
 		err = o.value.set(text)
 	}
-	switch isExplained := errors.As(err, new(explained)); {
-	case isExplained && property != "":
-		return &definition.PropertyError{Property: property, Err: err}
-	case isExplained:
-		return change.Configf("--with %s: %w", o.key, err)
+	switch {
 	case err != nil && property != "":
-		return &definition.PropertyError{Property: property, Err: fmt.Errorf("Tailrace cannot take this value: write %s", o.value.form)} //nolint:staticcheck // a name
+		return s.fault(key, err, o.value.form)
+	case errors.As(err, new(explained)):
+		return s.fault(o.key, err, "")
 	case err != nil:
 		return change.Configf("--with %s has a value that it cannot take: write %s=%s", secret.Mask(pair), o.key, o.value.form)
 	case key == "delivery" && slices.Contains([]string{"-", "webhook", "nats"}, s.sink) && !s.kafka.AtLeastOnce:
 		return change.Configf("--to %s cannot take back what it has written, so it is at-least-once: use --to file:PATH for exactly-once", s.sink)
 	}
 	return nil
+}
+
+// fault blames an option's value, or the property that it was made of.
+func (s *settings) fault(key string, err error, form string) error {
+	if !errors.As(err, new(explained)) {
+		err = fmt.Errorf("it has a value that Tailrace cannot take: write %s", form)
+	}
+	if property := s.origins[key]; property != "" {
+		return &definition.PropertyError{Property: property, Err: err}
+	}
+	return change.Configf("--with %s: %w", key, err)
+}
+
+// prefixOf reads topic.prefix ahead of the other options, since a format is set up with it.
+func prefixOf(with []string, otherwise string) string {
+	for _, pair := range slices.Backward(with) {
+		if key, text, _ := cutOption(pair); strings.TrimSpace(key) == "topic.prefix" {
+			return strings.TrimSpace(text)
+		}
+	}
+	return otherwise
 }
 
 var errOtherSink = errors.New("leave it out")
@@ -172,7 +198,8 @@ func (s *settings) find(key string, options []option) (option, error) {
 
 var cutOption = definition.CutOption
 
-var keyBlanks = strings.NewReplacer(".N.", `\.(\d+)\.`, "ALGORITHM", `([^.]+)`, "SALT", `(.+)`, "OPTION", `(.+)`, ".", `\.`)
+var keyBlanks = strings.NewReplacer(".N.", `\.(\d+)\.`, "ALGORITHM", `([^.]+)`, "SALT", `(.+)`, "OPTION", `(.+)`,
+	"GROUP", `([^.]+)`, "SETTING", `(.+)`, "NAME", `([^.]+)`, "PROPERTY", `(.+)`, "TABLE", `(.+)`, ".", `\.`)
 
 // match reports whether a key is the option's, and stores what it has in the blanks, which are the words in capitals.
 func (o option) match(key string, blanks *[]string) bool {
@@ -187,11 +214,7 @@ func (o option) match(key string, blanks *[]string) bool {
 }
 
 // spelledOtherwise holds Debezium's settings that Tailrace has under another name.
-var spelledOtherwise = map[string]string{
-	"table.include.list": "--tables", "table.exclude.list": "--tables", "schema.include.list": "--tables", "database.include.list": "--tables",
-	"topic.prefix": "--name", "bootstrap.servers": "--to",
-	"key.converter.schemas.enable": "schemas.enable", "value.converter.schemas.enable": "schemas.enable",
-}
+var spelledOtherwise = map[string]string{"bootstrap.servers": "--to", "database.hostname": "--from"}
 
 func unknownOptionError(key string, options []option) error {
 	if key == "slot.failover" {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/definition"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/format/debezium"
 	"github.com/tailrace-cdc/tailrace/format/outbox"
@@ -54,9 +55,7 @@ func (s *settings) outboxOptions() []option {
 		// These two describe spans, of which Tailrace makes none.
 		{"tracing.operation.name", "", text(new(string), "NAME")},
 		{"tracing.with.context.field.only", "", boolean(new(bool))},
-		{"key.converter", "", converter(&o.Key, "json|string|binary")},
-		{"value.converter", "", converter(&o.Value, "json|string|binary")},
-		{"header.converter", "", converter(&o.Header, "simple|json|string|binary")},
+		{"header.converter", "", converter(&o.Header, new(string), "simple|json|string|binary")},
 	}
 	for i, each := range options {
 		options[i].value.set = func(text string) error {
@@ -64,24 +63,25 @@ func (s *settings) outboxOptions() []option {
 			return each.value.set(text)
 		}
 	}
-	return slices.Concat([]option{{"outbox", "", text(&o.tables, "TABLE")}, {"outbox.prefix", "postgres", patterns(&o.Prefixes)}}, options)
+	return slices.Concat([]option{
+		{"outbox", "", text(&o.tables, "TABLE")},
+		{"outbox.prefix", "postgres", patterns(&o.Prefixes)},
+		{"key.converter", "", converter(&o.Key, &s.chain.keys, "json|string|binary|integer|long")},
+		{"value.converter", "", converter(&o.Value, &s.chain.values, "json|string|binary|integer|long")},
+	}, options)
 }
 
-var (
-	converters       = map[string]outbox.Converter{"json": outbox.JSON, "string": outbox.Raw, "binary": outbox.Raw, "simple": outbox.Simple}
-	converterClasses = map[string]string{
-		"org.apache.kafka.connect.json.JsonConverter": "json", "org.apache.kafka.connect.storage.StringConverter": "string",
-		"org.apache.kafka.connect.converters.ByteArrayConverter": "binary", "io.debezium.converters.BinaryDataConverter": "binary",
-		"org.apache.kafka.connect.storage.SimpleHeaderConverter": "simple",
-	}
-)
+func (s *settings) hasOutbox() bool {
+	return s.outbox.tables != "" || s.outbox.Prefixes != nil || s.chain.outbox != nil
+}
 
-func converter(target *outbox.Converter, form string) value {
-	var name string
-	choice := oneOf(&name, strings.Split(form, "|")...)
+var converters = map[string]outbox.Converter{"json": outbox.JSON, "string": outbox.Raw, "binary": outbox.Raw, "simple": outbox.Simple}
+
+func converter(target *outbox.Converter, name *string, form string) value {
+	choice := oneOf(name, strings.Split(form, "|")...)
 	return value{form, func(text string) error {
-		err := choice.set(cmp.Or(converterClasses[text], text))
-		*target = converters[name]
+		err := choice.set(cmp.Or(definition.Converters[text], text))
+		*target = converters[*name]
 		return err
 	}}
 }
@@ -89,7 +89,10 @@ func converter(target *outbox.Converter, form string) value {
 // wrapInOutbox returns the feed's format, and sets its tables, each with any outbox added.
 func (s *settings) wrapInOutbox(format change.Format, from string, tables []string) (_ change.Format, err error) {
 	o := &s.outbox
-	if s.tables = tables; o.tables == "" && o.Prefixes == nil {
+	if s.tables = tables; !s.hasOutbox() {
+		if o.given == "" && o.envelope == nil && s.chain.keys+s.chain.values != "" {
+			o.given = "key.converter or value.converter, in this format,"
+		}
 		if o.given != "" {
 			return nil, change.Configf("--with %s applies only to an outbox: add --with outbox=TABLE, or leave it out", o.given)
 		}
@@ -99,7 +102,17 @@ func (s *settings) wrapInOutbox(format change.Format, from string, tables []stri
 		return nil, change.Configf("an outbox cannot go with Avro, since its payloads have no schema: " +
 			"leave Avro out, and pass on payloads that are Avro already with --with value.converter=binary")
 	}
-	if s.tables, err = o.selectTables(from, tables); err != nil {
+	for _, name := range []string{s.chain.keys, s.chain.values} {
+		if name == "integer" || name == "long" {
+			return nil, change.Configf("an outbox cannot go with the converter %s: use json, string or binary", name)
+		}
+	}
+	if s.chain.outbox != nil {
+		err = s.routeOutbox()
+	} else {
+		s.tables, err = o.selectTables(from, tables)
+	}
+	if err != nil {
 		return nil, err
 	}
 	s.copy.limits.Outbox.Has, s.transform.Outbox = o.Tables, o.Tables
@@ -155,7 +168,7 @@ func (o *outboxSettings) followFormat() {
 	}
 	o.Readable, o.Modes, o.SchemaNames, o.CloudEvents = f.Readable, f.Modes, f.SchemaNames, f.CloudEvents != nil
 	o.Expand = *cmp.Or(o.expand, new(o.Readable || o.CloudEvents))
-	valueSchemas := f.Schemas
+	valueSchemas := *cmp.Or(f.ValueSchemas, &f.Schemas)
 	if o.CloudEvents {
 		valueSchemas = *cmp.Or(f.CloudEvents.DataSchemas, &f.Schemas)
 	}

@@ -15,6 +15,8 @@ type takeoverSettings struct {
 	takeover.Connector
 	off               bool
 	slot, publication string
+	// storage is the class of a store of the connector's that cannot be read.
+	storage string
 }
 
 var validSlot = regexp.MustCompile(`^[a-z0-9_]{1,63}$`)
@@ -29,6 +31,7 @@ func (s *settings) takeoverOptions() []option {
 		{"offset.storage.file.filename", "postgres mysql", text(&t.OffsetsFile, "FILE")},
 		{"schema.history.internal.kafka.topic", "mysql", text(&t.HistoryTopic, "TOPIC")},
 		{"schema.history.internal.file.filename", "mysql", text(&t.HistoryFile, "FILE")},
+		{"connector.storage", "postgres mysql", text(&t.storage, "CLASS")},
 		{"connector.publication", "postgres", text(&t.publication, "NAME")},
 		{"slot.name", "postgres", value{"NAME", func(text string) error {
 			if t.slot = text; !validSlot.MatchString(text) {
@@ -51,7 +54,7 @@ func (s *settings) shareSlot(c *postgres.Config) {
 
 func (s *settings) configureTakeover(f *feedFlags, config *feed.Config) error {
 	c := s.takeover.Connector
-	c.Feed, c.Prefix, c.Rekeyed, c.Logger = f.Name, f.Name, s.transform.Keys != nil, s.logger
+	c.Feed, c.Prefix, c.Rekeyed, c.Logger = f.Name, s.prefix, s.transform.Keys != nil, s.logger
 	if s.sink == "kafka" {
 		brokers := s.kafkaSinkConfig(f)
 		cluster, err := brokers.Cluster()
@@ -65,6 +68,8 @@ func (s *settings) configureTakeover(f *feedFlags, config *feed.Config) error {
 		return s.rehearsal.configure(s, &c, config)
 	case s.takeover.off, c.Name+c.OffsetsTopic+c.OffsetsFile+c.HistoryTopic+c.HistoryFile == "":
 		return nil
+	case s.takeover.storage != "":
+		return s.fault("connector.storage", explainf("a connector's place can be taken over only from Kafka or a file: move it there; or, for a feed of its own, give --with takeover=false"), "")
 	case c.Name == "" || f.Name == "":
 		return change.Configf("a feed that takes over from a connector needs both their names: give --name and --with connector.name=NAME")
 	case c.OffsetsTopic != "" && c.OffsetsFile != "", c.HistoryTopic != "" && c.HistoryFile != "":

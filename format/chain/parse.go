@@ -44,10 +44,12 @@ func ShortClass(class string) string { return packages.Replace(strings.TrimSpace
 
 // Parse reads transforms, predicates and the properties under them. As in Kafka Connect, those of a name that
 // is not listed have no effect; it returns them as unused.
-func Parse(properties map[string]string, more Kinds) (c Chain, unused []string, _ []Fault) {
+func Parse(properties map[string]string, more ...Kinds) (c Chain, unused []string, _ []Fault) {
 	p := &parser{properties: properties}
 	kinds := maps.Clone(builtIn)
-	maps.Copy(kinds, more)
+	for _, others := range more {
+		maps.Copy(kinds, others)
+	}
 	conditions := map[string]func(*Record) bool{}
 	listed := p.each("predicates", func(name string, s *Settings) {
 		conditions[name] = build(s, predicates)
@@ -114,6 +116,9 @@ func List(text string) (items []string) {
 	}
 	return items
 }
+
+// Prefix returns what the keys of the properties begin with.
+func (s *Settings) Prefix() string { return s.prefix }
 
 // Lookup returns a property, and whether it is given.
 func (s *Settings) Lookup(key string) (string, bool) {

@@ -54,6 +54,8 @@ type Config struct {
 	OnUpdate      OnUpdate
 
 	TopicRegex, TopicReplacement string
+	// Refuses, if it is set, can stop the feed at an outbox's first row.
+	Refuses func(change.TableName) error
 	// Reroute, if it is set, has the last word on an event's topic.
 	Reroute func(topic string) (string, error)
 	// MaxTopics is the most topics that one run's events may choose.
@@ -137,6 +139,12 @@ func (f *Format) Truncates(table change.TableName) change.TruncateFate {
 		return change.TruncateDropped
 	}
 	return change.TruncatesOf(f.others, table)
+}
+
+// Conceals reports whether the other format may mask or leave out a column of this name.
+func (f *Format) Conceals(column string) bool {
+	others, can := f.others.(interface{ Conceals(string) bool })
+	return can && others.Conceals(column)
 }
 
 // NewCounter implements change.CountingFormat.

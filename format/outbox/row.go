@@ -34,6 +34,11 @@ type plannedColumn struct {
 
 func (e *encoder) newPlan(row *change.Row) (*plan, error) {
 	c := &e.config
+	if c.Refuses != nil {
+		if err := c.Refuses(row.Table.TableName); err != nil {
+			return nil, err
+		}
+	}
 	planned, schemas, err := e.mapper.Plan(row.Table, row.View)
 	if err != nil {
 		return nil, err

@@ -21,6 +21,9 @@ type Config struct {
 	Compression string
 	// Partitions and Replicas apply to the topics that the sink creates. With 0 the broker chooses.
 	Partitions, Replicas int
+	// TopicSettings and Groups apply to the same, but for the state's topic.
+	TopicSettings map[string]*string
+	Groups        []TopicGroup
 	// Scope is set for a feed that sends messages to every topic, and makes the sink remember its topics from run to
 	// run. It forgets them when Scope changes, since another feed may then have taken one over.
 	Scope      string

@@ -111,7 +111,7 @@ func (w *writer) prepareTopic(ctx context.Context, topic string) (topicFacts, er
 func (w *writer) lookUpTopic(ctx context.Context, topic string) (topicFacts, error) {
 	defer w.watchdog("describe topic " + topic).Stop()
 	defer w.dieWith(ctx)()
-	return w.ensureTopic(topic, w.sink.config.Partitions, nil)
+	return w.ensureTopic(topic, w.sink.config.creationOf(topic))
 }
 
 // unfit is why a topic can never take a record.

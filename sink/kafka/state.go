@@ -30,7 +30,7 @@ var stateSettings = map[string]*string{
 }
 
 func (w *writer) ensureStateTopic() (topicFacts, error) {
-	topic, err := w.ensureTopic(w.sink.stateTopic(), statePartitions, stateSettings)
+	topic, err := w.ensureTopic(w.sink.stateTopic(), TopicGroup{Partitions: statePartitions, Settings: stateSettings})
 	if err == nil {
 		err = w.sink.checkStateTopic(topic)
 	}

@@ -26,7 +26,7 @@ func (f topicFacts) recordLimit() int { return min(max(f.maxBytes, 512), maxReco
 func (f topicFacts) compacted() bool { return strings.Contains(f.cleanupPolicy, "compact") }
 
 // ensureTopic creates a topic unless it exists. It looks first, for users who may write to topics but not create them.
-func (w *writer) ensureTopic(name string, partitions int, settings map[string]*string) (topicFacts, error) {
+func (w *writer) ensureTopic(name string, as TopicGroup) (topicFacts, error) {
 	s, ctx, admin := w.sink, w.life, w.admin
 	if check := s.config.CheckTopic; check != nil {
 		if err := check(name); err != nil {
@@ -37,7 +37,7 @@ func (w *writer) ensureTopic(name string, partitions int, settings map[string]*s
 	if !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return facts, w.explain("describe topic "+name, err)
 	}
-	created, err := admin.CreateTopic(ctx, int32(cmp.Or(partitions, -1)), int16(cmp.Or(s.config.Replicas, -1)), settings, name)
+	created, err := admin.CreateTopic(ctx, int32(cmp.Or(as.Partitions, -1)), int16(cmp.Or(as.Replicas, s.config.Replicas, -1)), as.Settings, name)
 	if err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
 		err = untilKnown(ctx, s.config.Timeout, func() (err error) {
 			facts, err = describeTopic(ctx, admin, name)

@@ -57,10 +57,7 @@ func (l *log) List(context.Context) (tables []*change.Table, _ error) {
 // checkSeesAll refuses an account from which the catalogue may hide a selected table. Asked for a table that does not
 // exist, the server says so only to one that could have read it, through whatever role or pattern.
 func (l *log) checkSeesAll(ctx context.Context, known *dictionary) error {
-	globs := slices.DeleteFunc(strings.Split(l.config.Tables.String(), ","), func(glob string) bool {
-		glob = strings.TrimSpace(glob)
-		return glob == "" || glob[0] == '!'
-	})
+	globs := l.config.Tables.Reach()
 	if len(globs) == 0 {
 		globs = []string{l.database + ".*"}
 	}
