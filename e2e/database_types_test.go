@@ -26,7 +26,9 @@ func TestDatabaseKeepsEveryMySQLType(t *testing.T) {
 	forEachPair(t, func(t *testing.T, r *replica) {
 		definitions, rows := myRandomTable(r.db, myRandom{rand.New(rand.NewPCG(8, 8))}, 30, func(string) bool { return true })
 		for i, v := range myValues {
-			if v.sqlType == "json" && r.db.isMariaDB() {
+			// The source shows a byte that is no character as a question mark, where the target has kept it.
+			if v.sqlType == "json" && r.db.isMariaDB() || strings.ContainsFunc(v.json, func(c rune) bool { return c >= 0x10FE00 }) ||
+				strings.Contains(v.literal, "time'") && v.sqlType == "json" { // which a copy turns into strings
 				continue
 			}
 			definitions += fmt.Sprintf(", e%d %s", i, v.sqlType)
@@ -153,6 +155,18 @@ func TestDatabaseCarriesValuesToTheOtherKindOfServer(t *testing.T) {
 		r.target.has("select column_name, data_type from information_schema.columns where column_name like 'c%' and table_name = 't' and table_schema = '"+r.target.schema()+"'",
 			strings.Join(types, " "))
 	}, "mysql-postgres", "postgres-mysql", "postgres-mariadb")
+}
+
+// PostgreSQL gets the rows in binary if every column has a common type.
+func TestDatabaseKeepsCommonPostgresTypes(t *testing.T) {
+	forEachPair(t, func(t *testing.T, r *replica) {
+		r.db.exec(pgTypeSetup, pgRandomFunctions, "select setseed(0.75)", `create table t as select g id, n(2) = 0 a, (n(65536) - 32768)::int2 b, big() c, f()::float4 d, f() e,
+			(big() % 1000000000000000 * 1e-15)::numeric(16,15) f, (big() % 1000000000000 * 0.001)::numeric(12,3) g, (big() / 10)::numeric(18,0) h, t() i, t()::char(30) j,
+			convert_to(t(), 'UTF8') k, at()::date l, at() m, nullif(at(), at())::timestamptz(2) n, null::int o from generate_series(1, 300) g`, "alter table t add primary key (id)")
+		r.matchesQuietly("t")
+		r.db.exec("insert into t (id, g, l) values (0, 'NaN', 'infinity'), (-1, 0, '2000-01-01')")
+		r.matchesQuietly("t")
+	}, "postgres-postgres")
 }
 
 func TestDatabaseKeepsKeysApart(t *testing.T) {

@@ -7,6 +7,9 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
+// insertBytes keeps the parsed form of an INSERT in the processor's cache. Several go in one exchange.
+const insertBytes = 48 << 10
+
 // keysToADelete stays under the length at which MariaDB stops using an index for a list.
 const keysToADelete = 900
 
@@ -18,11 +21,16 @@ func (c *mysqlConn) insert(out *script, p *plan, rows []image, replacing bool) {
 	if replacing {
 		tail = c.onDuplicate(p)
 	}
-	for limit := min(statementBytes, c.mostBytes/2); len(rows) > 0; {
-		s := out.add(p)
-		sql := append(append(append(append(append(s.sql, "INSERT INTO "...), p.name...), " ("...), p.columns...), ") VALUES "...)
-		for ; len(rows) > 0 && (s.rows == 0 || len(sql) < limit); rows, s.rows = rows[1:], s.rows+1 {
-			sql = append(sql, '(')
+	limit := min(statementBytes, c.mostBytes/2)
+	for s := (*statement)(nil); len(rows) > 0; {
+		if s == nil || len(s.sql) >= limit {
+			s = out.add(p)
+		} else {
+			s.sql = append(s.sql, ';')
+		}
+		sql, end := append(append(append(append(append(s.sql, "INSERT INTO "...), p.name...), " ("...), p.columns...), ") VALUES "...), min(len(s.sql)+insertBytes, limit)
+		for first := true; len(rows) > 0 && (first || len(sql) < end); rows, first = rows[1:], false {
+			sql, s.rows = append(sql, '('), s.rows+1
 			for i, f := range p.written {
 				if i > 0 {
 					sql = append(sql, ',')
@@ -106,8 +114,9 @@ func (f *field) isLoose() bool {
 
 func (c *mysqlConn) appendMatch(dst []byte, f *field, row image) []byte {
 	switch kind := f.to.Type; {
-	case kind == change.JSON:
-		return append(c.appendLiteral(append(append(dst, f.name...), " = CAST("...), f, row), " AS JSON)"...)
+	case kind == change.JSON: // as text, since a copied document has strings for its dates
+		dst = append(append(append(dst, "CAST("...), f.name...), " AS BINARY) = CAST(CAST("...)
+		return append(c.appendLiteral(dst, f, row), " AS JSON) AS BINARY)"...)
 	case kind == change.Geometry, kind == change.Vector:
 		return c.appendLiteral(append(append(append(dst, "CAST("...), f.name...), " AS BINARY) = "...), f, row)
 	case kind == change.Float && f.to.Bits == 32 && f.Type != change.Float:

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 )
 
@@ -316,35 +315,6 @@ func (f *field) isInCalendar(b *change.Batch, v change.Value) bool {
 	return firstDay <= days && days <= lastDay
 }
 
-// numbersSurvive reports whether MySQL's JSON keeps a document's numbers, which it holds in 64 bits.
-func numbersSurvive(document []byte) bool {
-	for len(document) > 0 {
-		if c := document[0]; c != '"' && c != '-' && c-'0' > 9 {
-			document = document[1:]
-			continue
-		}
-		var value []byte
-		if value, document = jsonw.CutScalar(document); len(value) == 0 {
-			return true // the server refuses it
-		}
-		value = bytes.TrimSpace(value)
-		if n, isNumber := parseNumber(value); value[0] != '"' && !(isNumber && n.IsInt() && (n.Num().IsInt64() || n.Num().IsUint64())) && !survivesFloat(value, 64) {
-			return false
-		}
-	}
-	return true
-}
-
-// appendUnmarked writes a document without the types that only MySQL's own JSON can hold.
-func appendUnmarked(dst []byte, b *change.Batch, _ *change.Column, v change.Value) []byte {
-	for rest, marked := b.Bytes(v), true; marked; {
-		var part []byte
-		part, rest, marked = bytes.Cut(rest, []byte{change.TypedMark})
-		dst, rest = append(dst, part...), rest[min(len(rest), 1):]
-	}
-	return dst
-}
-
 var stringEscapes = [256]byte{0: '0', '\\': '\\', '\'': '\''}
 
 // appendString relies on the session's character set and SQL mode.
@@ -361,8 +331,8 @@ func (*mysqlConn) appendLiteral(dst []byte, f *field, row image) []byte {
 		return sqlliteral.MySQL(dst, row.batch, &f.Column, v)
 	case f.form == asBytes && f.Type == change.Bytes:
 		return appendString(append(dst, "_binary"...), row.bytes(f))
-	case f.form == asDocument && bytes.IndexByte(row.bytes(f), change.TypedMark) >= 0:
-		return sqlliteral.TypedDocument(dst, row.bytes(f))
+	case f.form == asDocument:
+		return appendDocument(dst, row.bytes(f))
 	case f.form == asBytes:
 		dst = append(dst, "_binary"...)
 	}

@@ -71,6 +71,8 @@ type field struct {
 	text func(dst []byte, b *change.Batch, c *change.Column, v change.Value) []byte
 	// guards each say what is wrong with a value, if anything.
 	guards []guard
+	// binary is PostgreSQL's, and may be nil.
+	binary binaryWriter
 	// form is MySQL's kind of literal.
 	form literalForm
 }

@@ -23,6 +23,12 @@ func (c *postgresConn) insert(out *script, p *plan, rows []image, replacing bool
 			return
 		}
 		s.sql = fmt.Appendf(s.sql, "COPY %s (%s) FROM STDIN", p.name, p.columns)
+		var inBinary bool
+		if s.data, inBinary = appendBinaryCopy(s.data, p.written, rows); inBinary {
+			s.sql = append(s.sql, " (FORMAT binary)"...)
+			return
+		}
+		s.data = s.data[:0]
 		for _, row := range rows {
 			s.data = appendCopyLine(s.data, p.written, row)
 		}

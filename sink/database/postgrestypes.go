@@ -140,6 +140,7 @@ func postgresColumn(typeName string, modifier int) *column {
 func (*postgresConn) bind(f *field) error {
 	to := f.to
 	const allFields = "interval"
+	f.binary = binaryWriterFor(f)
 	switch name, _, _ := splitType(to.SQLType); {
 	case f.Type == change.Money && to.base == "money":
 		f.Scale = 2 // as the C locale has it, which leaves the stored number as it is
