@@ -14,6 +14,8 @@ type RowMirror interface {
 	// A table that is not there has no rows, and a column that is not there is Null. A value that is not of its column's
 	// type is NotLogged. Several calls may run at once.
 	ReadRows(ctx context.Context, table *Table, view *View, where string, use func(*Batch, []Value) error) error
+	// Cascades reports whether the sink's own foreign keys change a table, as the source's do without logging it.
+	Cascades(ctx context.Context, table TableName) (bool, error)
 }
 
 // TopicMirror is a Sink that holds messages.

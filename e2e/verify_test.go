@@ -34,18 +34,21 @@ type verifyReport struct {
 func (f *feed) verify(code int, more ...string) (r verifyReport) {
 	f.t.Helper()
 	p := f.do("verify", append(more, "--json")...)
+	f.t.Cleanup(func() {
+		if f.t.Failed() {
+			f.t.Log(strings.Join(strings.Fields(p.stdout.String()), " "))
+		}
+	})
 	p.exits(code)
 	must(f.t, json.Unmarshal([]byte(p.stdout.String()), &r))
 	return r
 }
 
-func (f *feed) verifyEqual(more ...string) verifyReport {
+func (f *feed) verifyEqual(more ...string) {
 	f.t.Helper()
-	r := f.verify(0, more...)
-	if !r.Equal {
+	if r := f.verify(0, more...); !r.Equal {
 		f.t.Fatalf("not equal: %+v", r)
 	}
-	return r
 }
 
 // expect takes a line for each table that is not equal, such as "t 1 2 3" for its missing, extra and different rows.

@@ -21,6 +21,8 @@ const (
 	mostTries = 4
 	// A feed that has changes to deliver saves its checkpoint every second. After so long without that it counts as stuck.
 	stuckAfter = time.Minute
+	// noticeTime is what a running feed needs to find a table that is new or rewritten, where the log does not say.
+	noticeTime = 2500 * time.Millisecond
 )
 
 // audit is the sink of a throwaway feed that compares another feed's with the source, and delivers nothing.
@@ -45,6 +47,8 @@ type audit struct {
 	// last is the feed's state as last seen, and moved when that changed.
 	last  seen
 	moved time.Time
+	// began is when the tables were listed.
+	began time.Time
 }
 
 func (a *audit) Traits() change.Traits {
@@ -142,7 +146,7 @@ func (a *audit) enlist(m *mender) (err error) {
 			return err
 		}
 	}
-	if a.fromNow {
+	if a.began = time.Now(); a.fromNow {
 		a.start = b.progress.cursor.Position()
 	}
 	for _, table := range a.tables {
@@ -244,11 +248,15 @@ func (a *audit) conclude(r *round) error {
 		return err
 	}
 	for _, t := range r.turns {
-		if t.mend.turn, t.tries = nil, t.tries+1; t.again && t.tries < mostTries {
+		raced := r.stirred && t.refusal() == nil && t.table.Cascades && t.table.Differs() && t.behind == ""
+		if t.mend.turn, t.tries = nil, t.tries+1; (t.again || raced) && t.tries < mostTries {
 			continue
+		} else if raced {
+			t.behind = "foreign keys, whose changes are not logged, may have changed it during each comparison"
 		}
-		r.forget(t.mend)
-		a.verdicts = append(a.verdicts, t.verdict())
+		if r.forget(t.mend); !errors.Is(t.refusal(), change.ErrLeftOut) {
+			a.verdicts = append(a.verdicts, t.verdict())
+		}
 	}
 	if left := len(r.mends); left > 0 {
 		a.feed.config.Logger.Info("verify progress", "compared", len(a.verdicts), "left", left)
@@ -275,11 +283,14 @@ func (t *turn) verdict() Verdict {
 	return v
 }
 
-// unsettleCopied takes back the differences of tables that the feed may have begun to copy while they were read.
+// unsettleCopied takes back the differences of tables that the feed has begun to copy since it was last looked at.
 func (a *audit) unsettleCopied(r *round) error {
 	differing := slices.DeleteFunc(slices.Clone(r.turns), func(t *turn) bool { return t.refusal() != nil || t.behind != "" || !t.table.Differs() })
 	if len(differing) == 0 {
 		return nil
+	}
+	if wait := noticeTime - time.Since(a.began); wait > 0 && a.fromNow && a.gap == nil && !a.feed.isStopped(r.ctx, a.last) {
+		time.Sleep(wait)
 	}
 	s, err := a.feed.look(r.ctx)
 	if err != nil || !s.started() {
@@ -287,7 +298,7 @@ func (a *audit) unsettleCopied(r *round) error {
 	}
 	state := s.layers.dictionary()
 	for _, t := range differing {
-		if s.checkpoint.Cleared != a.last.checkpoint.Cleared || s.isCopying(state, t.Table) {
+		if s.checkpoint.Begun != a.last.checkpoint.Begun || s.isCopying(state, t.Table) {
 			t.unsettle()
 		}
 	}

@@ -27,9 +27,9 @@ type copyState struct {
 	// table's mend is in the dictionary.
 	Gap       bool `json:"gap,omitempty"`
 	GapListed bool `json:"gap_listed,omitempty"`
-	// Mending counts the tables that are yet to be compared with the sink, and Cleared the copies that have begun with a truncate.
+	// Mending counts the tables that are yet to be compared with the sink, and Begun all copies so far.
 	Mending int `json:"mending,omitempty"`
-	Cleared int `json:"cleared,omitempty"`
+	Begun   int `json:"begun,omitempty"`
 	// Signals are those that have yet to become tasks. Run is the last Snapshots.Run for which the tables were copied.
 	Signals []signal `json:"signals,omitempty"`
 	Run     string   `json:"run,omitempty"`
@@ -69,7 +69,7 @@ func (b *batcher) noteCopies() copyState {
 		b.failure = cmp.Or(b.failure, b.inbox.mender.overhear(&b.unit.batch))
 	}
 	if b.copier != nil {
-		b.copier.Seal()
+		b.copies.Begun += b.copier.Seal()
 		b.copies.Copying = b.copier.Progress()
 	}
 	if report := b.pipeline.feed.config.OnProgress; report != nil {
@@ -217,7 +217,6 @@ func (h *copyHost) Emit(batch *change.Batch, seal func()) error {
 			seal()
 			return nil
 		}
-		b.copies.Cleared++
 	}
 	b.noteCopiedShape(batch.Rows[0].Table)
 	if err := b.transformCopied(batch); err != nil {

@@ -155,6 +155,9 @@ func (m *mender) overhear(b *change.Batch) error {
 		if row.Table != version {
 			version, e = row.Table, m.mends[row.Table.TableName]
 		}
+		if noting && (row.Op == change.Update || row.Op == change.Delete) {
+			r.stirred = true
+		}
 		if e == nil || row.Op == change.DDL && row.Schema.Kind == change.OtherStatement {
 			return nil
 		}

@@ -25,6 +25,8 @@ type round struct {
 	// stage does what it can, and sets the next when it has ended.
 	stage  func() error
 	judged bool
+	// stirred says that a row of any table has been updated or deleted.
+	stirred bool
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -185,7 +187,7 @@ func (r *round) judge() (err error) {
 	}
 	for _, t := range r.turns {
 		switch {
-		case r.audit != nil, t.Sweep, !t.paged, t.refusal() != nil, t.table.Missing+t.table.Different+t.table.Doubtful == 0:
+		case r.audit != nil, !t.paged, t.refusal() != nil, !t.lacksRows():
 		case r.batcher.copier.Lacks(t.Table):
 			t.unsettle()
 		default:
@@ -194,6 +196,11 @@ func (r *round) judge() (err error) {
 		}
 	}
 	return r.next(r.conclude)
+}
+
+// lacksRows counts those that were deleted for extra, if a cascade may have given them their keys.
+func (t *turn) lacksRows() bool {
+	return !t.Sweep && t.table.Missing+t.table.Different+t.table.Doubtful > 0 || t.table.Cascades && t.removed > 0
 }
 
 func (t *turn) report(d *verify.Difference) error {

@@ -114,7 +114,7 @@ func (v Verification) Err() error {
 	case v.count(Different) > 0:
 		return fmt.Errorf("the sink differs from the source in %s: --repair sends the difference", share(Different))
 	case v.count(Behind) > 0:
-		return fmt.Errorf("%s could not be judged, since the feed is behind: run it, and verify again", share(Behind))
+		return fmt.Errorf("%s could not be judged: verify again once the feed has caught up", share(Behind))
 	case len(v.Tables) == 0:
 		return errors.New("the feed has no tables to compare: give the --tables that it runs with")
 	case v.count(Refused) > 0:

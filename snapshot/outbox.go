@@ -109,10 +109,11 @@ func (g *given) addSaved(entry []byte) {
 	}
 }
 
-// Seal saves what the rows that Observe has taken mean for the copies. It comes before each batch is handed on.
-func (c *Copier) Seal() {
-	if c.config.Outbox.Has == nil {
-		return
+// Seal saves what the rows that Observe has taken mean for the copies. It comes before each batch is handed on, and
+// returns the number of copies added since the last.
+func (c *Copier) Seal() (added int) {
+	if added, c.added = c.added, 0; c.config.Outbox.Has == nil {
+		return added
 	}
 	for _, t := range c.tasks {
 		if len(t.given.unsaved) == 0 {
@@ -128,6 +129,7 @@ func (c *Copier) Seal() {
 		t.Given++
 		c.save(t)
 	}
+	return added
 }
 
 func (c *Copier) loadGiven(t *task, state change.Dictionary) {

@@ -68,6 +68,7 @@ type Copier struct {
 	// ready holds the chunks that have been read, in the order in which their jobs began.
 	ready []*chunk
 	tally
+	added int
 	// abandoned lists the tables that were gone before their copy was whole.
 	abandoned []change.TableName
 	failed    []Failure
@@ -147,6 +148,7 @@ func (c *Copier) Add(r Request) bool {
 	}
 	t := &task{saved: saved{Table: r.Table, Where: r.Where, Replace: r.Replace, Touched: !r.Fresh, Repair: r.Repair, Ranges: []*span{{}}}}
 	c.EndSurvey(r.Table, ErrDisplaced)
+	c.added++
 	if old := c.tasks[r.Table]; old != nil {
 		t.Replace, t.Where = t.Replace || old.Replace, Either(old.Where, r.Where)
 		t.Touched, t.Repair = t.Touched || old.Touched || old.Rows > 0, t.Repair && old.Repair && old.Rows == 0

@@ -40,7 +40,24 @@ type event struct {
 
 type origin struct{ feed, schema, table []byte }
 
-func (e envelope) parse(content []byte, hasKey bool) (ev event) {
+// sourceBlock is the last one that was read. The copied rows of a batch all have the same.
+type sourceBlock struct {
+	text []byte
+	origin
+}
+
+// take returns the text after a source block.
+func (s *sourceBlock) take(text []byte) []byte {
+	if len(s.text) > 0 && bytes.HasPrefix(text, s.text) {
+		return text[len(s.text):]
+	}
+	block, rest := cutValue(text)
+	s.text, s.origin = append(s.text[:0], block...), origin{}
+	s.origin.parse(s.text)
+	return rest
+}
+
+func (e envelope) parse(content []byte, hasKey bool, source *sourceBlock) (ev event) {
 	switch e {
 	case flat:
 		ev = event{op: change.Update, after: content, padded: memberOf(memberOf(content, `"__tailrace.json_nulls"`), `"after"`)}
@@ -50,17 +67,18 @@ func (e envelope) parse(content []byte, hasKey bool) (ev event) {
 	case canal:
 		ev.parseCanal(content)
 	case beforeAndAfter:
-		ev.parseImages(content, hasKey)
+		ev.parseImages(content, hasKey, source)
 	}
 	return ev
 }
 
-func (ev *event) parseImages(content []byte, hasKey bool) {
+func (ev *event) parseImages(content []byte, hasKey bool, source *sourceBlock) {
 	var letter, statement []byte
 	hasAfter := false
 	for m := membersOf(content); m.nextName(); {
 		if string(m.name) == `"source"` && isObject(m.rest) {
-			m.rest = ev.origin.parse(m.rest)
+			m.rest = source.take(m.rest)
+			ev.origin = source.origin
 			continue
 		}
 		switch m.value, m.rest = cutValue(m.rest); string(m.name) {
@@ -99,10 +117,9 @@ func objectOrNil(value []byte) []byte {
 	return nil
 }
 
-// parse returns the text after a source block.
-func (o *origin) parse(source []byte) []byte {
-	m := membersOf(source)
-	for m.next() {
+// parse stops at the table, which every format has after the other names.
+func (o *origin) parse(source []byte) {
+	for m := membersOf(source); o.table == nil && m.next(); {
 		switch string(m.name) {
 		case `"name"`:
 			o.feed = m.value
@@ -118,8 +135,6 @@ func (o *origin) parse(source []byte) []byte {
 			o.table = m.value
 		}
 	}
-	rest := skipSpace(m.rest)
-	return rest[min(1, len(rest)):]
 }
 
 func (ev *event) parseCanal(content []byte) {

@@ -110,7 +110,7 @@ func (m *messages) plan(t *Table) error {
 	key, value := slices.Clone(m.out.Key(probe.Key)), slices.Clone(m.out.Value(probe.Value))
 	p := &tableMessages{topic: probe.Topic, key: wrappingOf(key), value: wrappingOf(value), sharesTopic: m.sharers[m.topicOf(t.Table.TableName)] > 1}
 	t.messages, p.envelope = p, envelopeOf(p.value.open(value))
-	ev := p.envelope.parse(p.value.open(value), true)
+	ev := p.envelope.parse(p.value.open(value), true, new(sourceBlock))
 	p.origin = ev.origin
 	content, tail := cutValue(p.key.open(key))
 	p.keyLead, p.keyTail = p.key.lead, tail

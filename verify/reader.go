@@ -16,6 +16,7 @@ type reader struct {
 
 	// Memory that is only kept for reuse.
 	key, value wrapping
+	source     sourceBlock
 	fact       fact
 	values     [][]byte
 }
@@ -27,7 +28,7 @@ func (r *reader) parse(t *Table, record *change.Record) event {
 	}
 	r.value.path = p.value.path
 	content := r.value.open(record.Value)
-	ev := p.envelope.parse(content, record.Key != nil)
+	ev := p.envelope.parse(content, record.Key != nil, &r.source)
 	if record.Padded != nil {
 		ev.padded = record.Padded
 	}
@@ -172,7 +173,7 @@ func (r *reader) wholeRow(t *Table, v verb) fact {
 			f = append(f, value...)
 		}
 	}
-	r.fact = fact(append(f, '}')).endKey()
+	r.fact = append(f, '}').endKey()
 	return r.fact
 }
 

@@ -3,13 +3,14 @@ package verify
 import (
 	"bytes"
 
+	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
 // This file walks JSON in place. Text that is no JSON gives members that match nothing, and never a panic.
 
 func skipSpace(text []byte) []byte {
-	for len(text) > 0 && text[0] <= ' ' {
+	for len(text) > 0 && text[0] <= ' ' && text[0] != change.TypedMark {
 		text = text[1:]
 	}
 	return text

@@ -57,6 +57,9 @@ type Table struct {
 	Tally
 	// Uncompared names the columns that the sink is not meant to have right.
 	Uncompared []string
+	// Cascades says, once the sink is read, that a change to another table can change this one on both sides, unlogged.
+	// A row that it has reached since its copy then seems to differ.
+	Cascades bool
 
 	id uint32
 	// compared lists the columns that have cells.
@@ -149,6 +152,8 @@ type Comparison struct {
 func New(config Config) (c *Comparison, err error) {
 	c = new(Comparison)
 	switch sink := config.Sink.(type) {
+	case change.RowMirror:
+		c.notation = &rows{sink: sink}
 	case change.TopicMirror:
 		c.notation, err = newMessages(config, sink)
 	default:
@@ -218,7 +223,7 @@ func (c *Comparison) ReadSink(ctx context.Context, early bool) error {
 // whether that was the last. Between two calls the source's rows must still be noted.
 func (c *Comparison) JudgeNext(report func(*Difference) error) (done bool, err error) {
 	c.judge.tables, c.judge.report = c.tables, func(d *Difference) error {
-		if d.Kind != Extra {
+		if d.Kind != Extra || d.Table.Cascades {
 			c.suspects.add(d.hash)
 		}
 		return report(d)

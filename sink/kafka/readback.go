@@ -57,7 +57,7 @@ func (s *Sink) ReadTopics(ctx context.Context, topics []string, from change.Offs
 	}
 	reader, err := s.newClient(kgo.SeedBrokers(w.advertised...), kgo.ConsumePartitions(starts), kgo.KeepControlRecords(),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxBytes(1<<20), kgo.FetchMaxPartitionBytes(256<<10), kgo.FetchMaxWait(200*time.Millisecond),
-		kgo.MaxConcurrentFetches(1), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
+		kgo.MaxConcurrentFetches(1), kgo.WithPools(newRecycler()), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
 	if err != nil {
 		return err
 	}
@@ -143,8 +143,47 @@ func takeRecords(fetches kgo.Fetches, from, ends change.Offsets, use func(*chang
 		if from[p.Topic][p.Partition] = next; next >= ends[p.Topic][p.Partition] {
 			removeOffset(ends, p.Topic, p.Partition)
 		}
+		for _, r := range p.Records {
+			r.Recycle()
+		}
 	})
 	return err
+}
+
+// recycler spares the collector a topic's worth of garbage.
+type recycler struct {
+	data    chan []byte
+	records chan []kgo.Record
+}
+
+func newRecycler() recycler {
+	const kept = 32
+	return recycler{make(chan []byte, kept), make(chan []kgo.Record, kept)}
+}
+
+func (r recycler) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte { return reuse(r.data) }
+func (r recycler) PutDecompressBytes(data []byte)                             { keep(r.data, data) }
+func (r recycler) GetRecords(n int) []kgo.Record                              { return slices.Grow(reuse(r.records)[:0], n) }
+func (r recycler) PutRecords(records []kgo.Record)                            { keep(r.records, records) }
+
+func reuse[T any](spares chan []T) []T {
+	select {
+	case spare := <-spares:
+		return spare
+	default:
+		return nil
+	}
+}
+
+func keep[T any](spares chan []T, spare []T) {
+	const largest = 2 << 20
+	if cap(spare) > largest {
+		return
+	}
+	select {
+	case spares <- spare:
+	default:
+	}
 }
 
 // passEmptyEnds takes a silence. Compaction may have removed a partition's last records, and otherwise a transaction

@@ -71,6 +71,9 @@ func (w *jsonWriter) mark(letter byte) {
 	}
 }
 
+// isLongDouble reports whether the server's JSON parser may misread a number.
+func isLongDouble(f float64) bool { return math.Abs(f) >= 1e9 || math.Round(f*1e6)/1e6 != f }
+
 func (w *jsonWriter) value(kind byte, data []byte, depth int) (ok bool) {
 	r := wire.Reader{Rest: data}
 	switch ok = len(w.dst) <= w.limit; kind {
@@ -89,7 +92,7 @@ func (w *jsonWriter) value(kind byte, data []byte, depth int) (ok bool) {
 		w.dst = jsonw.Uint(w.dst, r.Little(2<<((kind-jsonUint16)/2)))
 	case jsonDouble:
 		f := math.Float64frombits(r.Little(8))
-		if w.typed && (math.Abs(f) >= 1e9 || math.Round(f*1e6)/1e6 != f) {
+		if w.typed && isLongDouble(f) {
 			w.mark(change.TypedDouble)
 		}
 		w.dst = appendDouble(w.dst, f)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
@@ -17,6 +18,8 @@ import (
 type shownJSON struct {
 	types  map[string]string
 	doubts []string
+	// typed puts a change.TypedMark before the values that would otherwise be shown differently, once written back.
+	typed bool
 	// nodes, unless it is nil, gets every value.
 	nodes []shownNode
 
@@ -68,9 +71,28 @@ func (s *shownJSON) value(depth int) bool {
 		if err == nil && !bytes.Equal(s.scratch, word) && (bytes.IndexByte(word, 'e') >= 0 || !isPadded(word) && s.isOfType("DOUBLE")) {
 			word = s.scratch
 		}
+		if !bytes.Equal(s.scratch, word) {
+			s.mark(change.TypedDecimal)
+		} else if isLongDouble(f) {
+			s.mark(change.TypedDouble)
+		}
+	} else if s.typed && len(word) > change.MaxScalarDigits && !fits64Bits(string(word)) {
+		s.mark(change.TypedDecimal)
 	}
 	s.dst = append(s.dst, word...)
 	return end > 0
+}
+
+func (s *shownJSON) mark(letter byte) {
+	if s.typed {
+		s.dst = append(s.dst, change.TypedMark, letter)
+	}
+}
+
+func fits64Bits(integer string) bool {
+	_, signed := strconv.ParseInt(integer, 10, 64)
+	_, unsigned := strconv.ParseUint(integer, 10, 64)
+	return signed == nil || unsigned == nil
 }
 
 // isPadded reports whether a fraction ends in a zero that only a decimal would show.
@@ -113,8 +135,14 @@ func (s *shownJSON) unescape() (ok bool) {
 
 func (s *shownJSON) text(text []byte) (valid bool) {
 	if bytes.HasSuffix(text, []byte("0")) && bytes.LastIndexByte(text, '.') == len(text)-len(".000000") && shownTime.Match(text) && s.isOfType("TIME", "DATETIME", "TIMESTAMP") {
+		if s.isOfType("TIME") {
+			s.mark(change.TypedTime)
+		} else {
+			s.mark(change.TypedDateTime)
+		}
 		text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
 	} else if bytes.HasPrefix(text, []byte("base64:")) && shownOpaque.Match(text) && s.isOfType("BLOB", "BIT", "OPAQUE") {
+		s.mark(change.TypedBytes)
 		text = bytes.ReplaceAll(text[len(shownOpaque.Find(text)):], []byte("\n"), nil)
 	}
 	s.dst, valid = jsonw.String(s.dst, text)

@@ -90,6 +90,11 @@ func (r *tableReader) from(keys change.KeyRange) string {
 func (r *tableReader) Read(ctx context.Context, keys change.KeyRange, rows int, out change.RowWriter) (more bool, err error) {
 	defer context.AfterFunc(ctx, r.link.close)()
 	r.rows.left, r.rows.key = rows, r.rows.key[:0]
+	for _, c := range r.rows.columns {
+		if c.document != nil {
+			c.document.typed = r.config.TypedJSON
+		}
+	}
 	defer func() {
 		first, isNumber := r.plan.paging.number(keys.After)
 		if last, read := r.plan.paging.number(r.rows.key); isNumber && read {
