@@ -11,7 +11,10 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
 // relay is a feed of one topic, whose messages the test writes.
@@ -308,4 +311,41 @@ func TestKafkaSourceDeliversEachRowOnceThroughKills(t *testing.T) {
 	if len(records) != messages*rows || len(keys) != len(records) || len(ids) != len(records) {
 		t.Errorf("got %d records with %d keys and %d ids, want %d of each", len(records), len(keys), len(ids), messages*rows)
 	}
+}
+
+func TestKafkaSourceKeepsATargetEqualThroughRepeatsAndNewTypes(t *testing.T) {
+	r := newRelay(t, 1)
+	write := func(id int, rest string) string {
+		return fmt.Sprintf("[%d]\t"+`{"after": {"id": %[1]d, %s}, "topic": "hives"}`, id, rest)
+	}
+	r.send(0, write(1, `"kg": null`), write(2, `"kg": null`), write(3, `"kg": 7`), write(1, `"kg": 1.5, "site": "elm"`), "[2]\t"+`{"after": null, "topic": "hives"}`,
+		relayedDebezium("c", 1, 1), relayedDebezium("c", 1, 1), relayedDebezium("d", 2, 2), relayedDebezium("u", 3, 3))
+	for _, server := range []*testserver.Database{sharedPostgres(t), sharedMySQL(t)} {
+		target, f := newDatabase(t, server), relayFeed(t, r.broker, r.source)
+		f.to, f.flags = target.url(), f.flags[2:]
+		f.catchUp()
+		got := fmt.Sprint(target.query("select id, round(cast(kg as decimal(9,2)), 1), coalesce(site, '-') from hives order by id"), target.query("select id from t order by id"))
+		if want := "[[1 1.5 elm] [3 7.0 -]] [[1] [3]]"; got != want {
+			t.Errorf("%s has %s, want %s", server.Kind, got, want)
+		}
+	}
+}
+
+func TestKafkaSourceFollowsLeadersAcrossBrokers(t *testing.T) {
+	t.Parallel()
+	const partitions, rounds = 6, 5
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.SeedTopics(partitions, "in"))
+	must(t, err)
+	t.Cleanup(cluster.Close)
+	broker := cluster.ListenAddrs()[0]
+	r := &relay{relayFeed(t, broker, "in"), "in", kafkaClient(t, broker, kgo.RecordPartitioner(kgo.ManualPartitioner())), time.Now()}
+	p := r.start().awaitStreaming()
+	for id := 1; id <= partitions*rounds; id++ {
+		if r.send(int32(id%partitions), relayedDebezium("c", id, id)); id%partitions == 0 {
+			r.awaitRecords(id)
+			cluster.ShufflePartitionLeaders()
+		}
+	}
+	p.kill()
+	r.catchUp().expect(inserted(1, partitions*rounds)...)
 }

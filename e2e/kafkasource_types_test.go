@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tailrace-cdc/tailrace/internal/avrotest"
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
@@ -93,6 +94,7 @@ func relayScript(t *testing.T, server *testserver.Database, script string) (*dat
 
 func TestKafkaSourceReadsBackEveryFormatAndType(t *testing.T) {
 	type way struct{ format, options, reading, lossy string }
+	const toAvro, fromAvro = " encoding=avro schema.registry.url=URL field.name.adjustment.mode=avro schema.name.adjustment.mode=avro", "source.schema.registry.url=URL"
 	const exact = "decimal.handling.mode=precise bigint.unsigned.handling.mode=precise enable-tidb-extension"
 	// Debezium makes a boolean of one bit, a geometry of these shapes, and trims a numeric's zeros. TiDB has no shapes.
 	const postgresLosses, shapes = `numbers.flag|shapes.(frame|route|plot|edge)|lists.free`, `shapes\..*|known_before.spot`
@@ -104,13 +106,14 @@ func TestKafkaSourceReadsBackEveryFormatAndType(t *testing.T) {
 			{"cockroach", "envelope=enriched enriched_properties=source,schema diff topic_prefix=NAME. message.key.columns=public.keyless:b", "", ""},
 		},
 		"types.postgres.sql": {
-			{"debezium", "interval.handling.mode=string hstore.handling.mode=map", "", postgresLosses},
+			{"debezium", "interval.handling.mode=string hstore.handling.mode=map" + toAvro, fromAvro, postgresLosses},
 			{"debezium", "time.precision.mode=structured hstore.handling.mode=map", "", postgresLosses},
 		},
-		"extensions.postgres.sql": {{"debezium", "", "", ""}},
+		"extensions.postgres.sql": {{"debezium", "", "", ""}, {"debezium", toAvro, fromAvro, ""}},
 		"everyday.mysql.sql": {
 			{"debezium", "time.precision.mode=nanoseconds", "", "parcels.rounded"}, // a FLOAT(M,D) travels as a double
 			{"ticdc", exact, "", ""},
+			{"cockroach", "encoding=avro schema.registry.url=URL diff updated topic_prefix=NAME. message.key.columns=.*.keyless:b", fromAvro, ""},
 			{"canal", "enable-tidb-extension content-compatible", "source.time.zone=UTC", ""},
 		},
 		"types.mysql.sql": {
@@ -127,11 +130,12 @@ func TestKafkaSourceReadsBackEveryFormatAndType(t *testing.T) {
 			}
 			db, changes := relayScript(t, server(t), script)
 			direct := fileFeed(db).catchUp()
+			registry := avrotest.NewRegistry(t).URL()
 			var writers []*feed
 			for _, w := range ways {
 				f := kafkaFeed(db, broker, "--format", w.format)
 				f.name += "x" // so that it begins no other name
-				f.flags = append(f.flags, withOptions(strings.ReplaceAll(w.options, "NAME", f.name))...)
+				f.flags = append(f.flags, withOptions(strings.NewReplacer("NAME", f.name, "URL", registry).Replace(w.options))...)
 				writers = append(writers, f.catchUp())
 			}
 			db.exec(changes...)
@@ -140,7 +144,7 @@ func TestKafkaSourceReadsBackEveryFormatAndType(t *testing.T) {
 				t.Run(w.format, func(t *testing.T) {
 					writers[i].t = t
 					name := writers[i].catchUp().name
-					expectSameRows(t, relayFeed(t, broker, name+"*", withOptions(w.reading)...).catchUp(), direct, w.lossy)
+					expectSameRows(t, relayFeed(t, broker, name+"*", withOptions(strings.ReplaceAll(w.reading, "URL", registry))...).catchUp(), direct, w.lossy)
 				})
 			}
 		})
@@ -178,6 +182,14 @@ func TestKafkaSourceReadsTheRealDebezium(t *testing.T) {
 				return len(relayed.catchUp().records()) >= want
 			})
 			expectSameRows(t, relayed, direct, "")
+
+			target, applier := newDatabase(t, sharedPostgres(t)), relayFeed(t, broker.Addr(), name+"*")
+			applier.to, applier.flags = target.url(), applier.flags[2:]
+			applier.catchUp()
+			read := "select id, big, price, wide, label, due, state from " + db.schema() + ".parcels order by id"
+			if got, want := target.query(read), db.query(read); !slices.EqualFunc(got, want, slices.Equal) {
+				t.Errorf("the target has %q, want %q", got, want)
+			}
 
 			for _, format := range []string{"debezium", "ticdc", "canal", "cockroach", "cloudevents", "sql"} {
 				f := relayFeed(t, broker.Addr(), name+"*", "--format", format, "--tables", "*.parcels,*.last")

@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"log/slog"
-	"os"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
@@ -24,8 +22,8 @@ func setUpKafka(s *settings) setup[change.Sink] {
 
 func (s *settings) kafkaSinkConfig(f *feedFlags) kafka.Config {
 	c := s.kafka
-	c.URL, c.Feed, c.Timeout, c.Logger = f.To, f.Name, s.timeout, slog.Default()
-	c.Password = cmp.Or(c.Password, os.Getenv(kafkaclient.Sink.PasswordVariable))
+	c.URL, c.Feed, c.Timeout, c.Logger = f.To, f.Name, s.timeout, s.logger
+	c.Password = cmp.Or(c.Password, s.getenv(kafkaclient.Sink.PasswordVariable))
 	return c
 }
 

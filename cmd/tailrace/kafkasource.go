@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/hex"
 	"errors"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/format/avro"
 	"github.com/tailrace-cdc/tailrace/internal/kafkaclient"
 	"github.com/tailrace-cdc/tailrace/source/kafka"
 	"github.com/tailrace-cdc/tailrace/source/kafka/envelope"
@@ -19,8 +19,9 @@ import (
 const kafkaSource = "kafka-source"
 
 func setUpKafkaSource(s *settings) setup[change.Source] {
-	c := &kafka.Config{Decoder: envelope.Config{Keys: map[change.TableName][]string{}}}
-	d := &c.Decoder
+	c := &kafka.Config{Config: envelope.Config{Keys: map[change.TableName][]string{}}}
+	d := &c.Config
+	var registry avro.RegistryConfig
 	return setup[change.Source]{
 		options: append([]option{
 			{"source.envelope", kafkaSource, oneOf(&d.Unwrapped, envelope.Bare, envelope.Row)},
@@ -31,7 +32,23 @@ func setUpKafkaSource(s *settings) setup[change.Source] {
 			{"source.unavailable.value.placeholder", kafkaSource, parsed("TEXT|hex:BYTES", &d.Placeholder, checkPlaceholder)},
 			{"source.time.zone", kafkaSource, parsed("ZONE", &d.Zone, time.LoadLocation)},
 			{"source.enum.numbers", kafkaSource, boolean(&d.EnumNumbers)},
+			{"source.schema.registry.url", kafkaSource, text(&registry.URLs, "URL,…")},
+			{"source.basic.auth.user.info", kafkaSource, text(&registry.UserInfo, "USER:PASSWORD")},
+			{"source.schema.registry.ssl.ca.location", kafkaSource, text(&registry.CAFile, "FILE")},
+			{"source.schema.registry.ssl.certificate.location", kafkaSource, text(&registry.CertFile, "FILE")},
+			{"source.schema.registry.ssl.key.location", kafkaSource, text(&registry.KeyFile, "FILE")},
 		}, securityOptions(&c.Cluster.Security, kafkaclient.Source, kafkaSource)...),
+		prepare: func() error {
+			if registry == (avro.RegistryConfig{}) {
+				return nil
+			}
+			registry.Timeout, registry.UserInfo = s.timeout, cmp.Or(registry.UserInfo, s.getenv("SOURCE_SCHEMA_REGISTRY_USER_INFO"))
+			client, err := avro.NewRegistry(registry)
+			if err == nil {
+				d.Registry = client.SchemaByID
+			}
+			return err
+		},
 		build: func(f *feedFlags, config *feed.Config) (change.Source, error) {
 			return s.buildKafkaSource(c, f, config)
 		},
@@ -47,7 +64,8 @@ func (s *settings) buildKafkaSource(c *kafka.Config, f *feedFlags, config *feed.
 		config.Transform.Unlogged = transform.Mark
 	}
 	c.URL, c.Cluster.Feed, c.Cluster.Timeout = f.From, f.Name, s.timeout
-	c.Cluster.Password = cmp.Or(c.Cluster.Password, os.Getenv(kafkaclient.Source.PasswordVariable))
+	c.Logger = s.logger
+	c.Cluster.Password = cmp.Or(c.Cluster.Password, s.getenv(kafkaclient.Source.PasswordVariable))
 	if c.Tables, err = s.selection(); err != nil {
 		return nil, err
 	}

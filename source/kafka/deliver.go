@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"log/slog"
 	"slices"
 	"strconv"
 
@@ -89,7 +88,7 @@ func (s *stream) appendRows(p *partition) (err error) {
 		s.noteRow(p)
 	case m.Kind == envelope.Truncate:
 		if m.Producer == envelope.Debezium && slices.ContainsFunc(p.topic.partitions, func(q *partition) bool { return m.Place.Before(q.last) }) {
-			slog.Warn("a truncate has come after later rows of its table, which it removes unless the producer sends them again", "table", m.Table.TableName, "at", string(s.id))
+			s.config.Logger.Warn("a truncate has come after later rows of its table, which it removes unless the producer sends them again", "table", m.Table.TableName, "at", string(s.id))
 		}
 		s.noteBarrier(p, true)
 	}

@@ -25,7 +25,7 @@ type Config struct {
 	URL     string
 	Cluster kafkaclient.Config
 	Tables  change.Selection
-	Decoder envelope.Config
+	envelope.Config
 	// Dialect, if it is set, is the change.Server's Kind, whatever the messages say.
 	Dialect string
 	// KeepRedeliveries delivers them even where they are proved.
@@ -163,12 +163,14 @@ func (l *log) findOrigin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	decoder, _ := envelope.NewDecoder(l.config.Decoder, change.MySQL, nil, nil) // only a dictionary can fail it
+	decoder, _ := envelope.NewDecoder(ctx, l.config.Config, change.MySQL, nil, nil) // only a dictionary can fail it
 	var m envelope.Message
 	samples, err := l.sample(ctx, topics, starts)
 	for _, sample := range samples {
 		for _, record := range sample.records {
-			if decoder.Scan(&m, record) == nil && m.Kind == envelope.Change && l.config.Tables.Has(m.Table.TableName) {
+			if err := decoder.Scan(&m, record); envelope.IsRegistryFailure(err) {
+				return err
+			} else if err == nil && m.Kind == envelope.Change && l.config.Tables.Has(m.Table.TableName) {
 				l.origin.Store(originOf(&m))
 				return nil
 			}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 	"slices"
 	"time"
@@ -48,6 +47,7 @@ type stream struct {
 	// open is the partition whose head is being delivered, or was when the last run ended.
 	open *partition
 
+	failure  error
 	order    uint64
 	id       []byte
 	hashed   hashed
@@ -68,7 +68,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	if s.at, err = parsePosition(from.Position); err != nil {
 		return err
 	}
-	if s.decoder, err = envelope.NewDecoder(l.config.Decoder, l.server.Kind, from.Dictionary, out); err != nil {
+	if s.decoder, err = envelope.NewDecoder(ctx, l.config.Config, l.server.Kind, from.Dictionary, out); err != nil {
 		return err
 	}
 	b, err := l.checkPosition(ctx, s.at)
@@ -93,10 +93,10 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	defer cancel()
 	defer func() {
 		if s.repeats > 0 {
-			slog.Info("dropped messages that their producer had sent before", "count", s.repeats)
+			s.config.Logger.Info("dropped messages that their producer had sent before", "count", s.repeats)
 		}
 	}()
-	for pending := s.startRound(ctx, 0); err == nil; {
+	for pending := s.startRound(ctx, 0); err == nil; err = cmp.Or(err, s.failure) {
 		if p := s.choose(); p != nil {
 			err = s.deliver(p)
 		} else {
@@ -243,7 +243,7 @@ func (s *stream) review(ctx context.Context, topics listing, trouble error) erro
 // load gives a partition its next head, if it has one, and moves it past the offsets that hold nothing.
 func (s *stream) load(p *partition) {
 	for ; len(p.queue) > 0 && p.queue[0].Offset < p.next; p.pop() { // read again, for its id
-		if s.decoder.Scan(&p.head, p.queue[0]) == nil && p.head.Kind == envelope.Change && p.head.ID != nil {
+		if s.scan(p) == nil && p.head.Kind == envelope.Change && p.head.ID != nil {
 			s.noteID(p)
 		}
 	}
@@ -260,12 +260,24 @@ func (s *stream) load(p *partition) {
 		}
 		return
 	}
-	p.fault, p.sent, p.heldSince = s.decoder.Scan(&p.head, p.queue[0]), p.queue[0].Timestamp.UnixMilli(), time.Time{}
+	p.fault, p.sent, p.heldSince = s.scan(p), p.queue[0].Timestamp.UnixMilli(), time.Time{}
 	if p.slot < 0 {
 		heap.Push(&s.merge, p)
 	} else {
 		heap.Fix(&s.merge, p.slot)
 	}
+}
+
+// scan notes a registry's failure, which ends the stream at once: the messages that it hides have no known order.
+func (s *stream) scan(p *partition) error {
+	if s.failure != nil {
+		return s.failure
+	}
+	err := s.decoder.Scan(&p.head, p.queue[0])
+	if err != nil && envelope.IsRegistryFailure(err) {
+		s.failure = err
+	}
+	return err
 }
 
 // advance moves a partition past its head.

@@ -35,7 +35,7 @@ func (s *Source) Inspect(ctx context.Context, plan change.Plan) change.Problems 
 func (l *log) checkMessages(ctx context.Context, b bounds) (found change.Problems) {
 	samples, err := l.sample(ctx, b.topics, b.starts)
 	found.Add(err)
-	decoder, _ := envelope.NewDecoder(l.config.Decoder, l.server.Kind, nil, new(discard)) // only a dictionary can fail it
+	decoder, _ := envelope.NewDecoder(ctx, l.config.Config, l.server.Kind, nil, new(discard)) // only a dictionary can fail it
 	var m envelope.Message
 	var faulty string
 	for _, sample := range samples {

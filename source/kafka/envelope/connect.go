@@ -93,6 +93,7 @@ var logicalTypes = map[string]field{
 	"time.Timestamp": timed(change.Timestamp, asMillis, 3), "connect.data.Timestamp": timed(change.Timestamp, asMillis, 3),
 	"time.MicroTimestamp": timed(change.Timestamp, asMicros, 6), "time.NanoTimestamp": timed(change.Timestamp, asNanos, 6),
 	"time.IsoTimestamp": timed(change.Timestamp, asISO, 6), "time.ZonedTimestamp": timed(change.TimestampTZ, asISO, 6),
+	microInstant:         timed(change.TimestampTZ, asMicros, 6),
 	"time.MicroDuration": timed(change.Interval, asMicros, 6), "time.Interval": timed(change.Interval, asISO, 6),
 
 	"time.StructuredDate": typed(change.Date, asParts), "time.StructuredTime": timed(change.Time, asParts, 6),
@@ -138,7 +139,7 @@ func numberIn(text string) *int {
 
 func (d *Decoder) connectType(m *Message, s *connectSchema) field {
 	f, known := logicalTypes[strings.TrimPrefix(strings.TrimPrefix(s.Name, "io.debezium."), "org.apache.kafka.")]
-	if m.Producer == Cockroach {
+	if m.Producer == Cockroach && !m.isAvro {
 		f, known = changefeedTypes[s.Type+" "+s.Name]
 		f.Loose = f.Type == change.Time || f.Type == change.Timestamp
 	}
@@ -168,7 +169,7 @@ func (d *Decoder) connectType(m *Message, s *connectSchema) field {
 		f.Type, f.Form, f.SQLType, f.Declared.Type = change.Geometry, asWKB, "point", "POINT"
 	case f.Type == change.Interval && f.Form == asParts && !isPostgres:
 		f.Type = change.Time
-	case f.Type == change.Float && !isPostgres && m.Producer == Debezium: // which calls a REAL a float, though it is a double
+	case f.Type == change.Float && !isPostgres && m.Producer == Debezium && !m.isAvro: // which calls a REAL a float, though it is a double
 		f.Bits = 64
 	case known:
 	case s.Type == "map" && isPostgres && s.Keys != nil && s.Keys.Type == "string":

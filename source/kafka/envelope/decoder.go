@@ -2,6 +2,7 @@ package envelope
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -13,13 +14,16 @@ import (
 
 // Decoder reads the messages of one connection, on one goroutine.
 type Decoder struct {
+	// ctx ends with the connection.
+	ctx    context.Context
 	config Config
 	// dialect is the one in which columns are described.
 	dialect string
 	out     Output
 
-	tables map[string]*Table
-	topics map[string]*topic
+	registered map[int]registered
+	tables     map[string]*Table
+	topics     map[string]*topic
 	// topic is that of the last message scanned.
 	topic        *topic
 	placeholders [][]byte
@@ -73,8 +77,11 @@ type topic struct {
 const tablePrefix = "table "
 
 // NewDecoder returns a Decoder that goes on from a dictionary.
-func NewDecoder(config Config, dialect string, known change.Dictionary, out Output) (*Decoder, error) {
-	d := &Decoder{config: config, dialect: dialect, out: out, tables: map[string]*Table{}, topics: map[string]*topic{}, placeholders: placeholdersOf(config.Placeholder)}
+func NewDecoder(ctx context.Context, config Config, dialect string, known change.Dictionary, out Output) (*Decoder, error) {
+	d := &Decoder{
+		ctx: ctx, config: config, dialect: dialect, out: out, placeholders: placeholdersOf(config.Placeholder),
+		registered: map[int]registered{}, tables: map[string]*Table{}, topics: map[string]*topic{},
+	}
 	for key, entry := range known {
 		if !strings.HasPrefix(key, tablePrefix) {
 			continue

@@ -13,7 +13,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
-func init() { slog.SetDefault(slog.New(slog.DiscardHandler)) }
+var silent = slog.New(slog.DiscardHandler)
 
 // collector describes rows: an operation, a table, and each image's columns as name:type=value, with a * for the key.
 type collector struct {
@@ -70,12 +70,13 @@ func decode(t testing.TB, config Config, messages ...string) []string {
 		records = append(records, &kgo.Record{Topic: "hives", Key: []byte(key), Value: []byte(value)})
 	}
 	dialect := change.MySQL
+	config.Logger = silent
 	for i, record := range records {
 		var m Message
-		if d, _ := NewDecoder(config, dialect, nil, out); d.Scan(&m, record) == nil {
+		if d, _ := NewDecoder(t.Context(), config, dialect, nil, out); d.Scan(&m, record) == nil {
 			dialect = cmp.Or(m.Dialect, dialect)
 		}
-		d, err := NewDecoder(config, dialect, out.known, out)
+		d, err := NewDecoder(t.Context(), config, dialect, out.known, out)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -256,7 +257,7 @@ func TestARowAllocatesNothing(t *testing.T) {
 		described(values[0].source, values[0].schema, "u", values[0].value, values[0].value), "[1]\t" + `{"after": {"id": 1, "n": "a"}, "updated": "1.0"}`,
 		canal("INSERT", `"mysqlType":{"d":"datetime","id":"int"},"data":[{"id":"1","d":"2020-01-02 03:04:05"}]`),
 	} {
-		d, _ := NewDecoder(Config{}, change.Postgres, nil, &collector{known: change.Dictionary{}, mute: true})
+		d, _ := NewDecoder(t.Context(), Config{Logger: silent}, change.Postgres, nil, &collector{known: change.Dictionary{}, mute: true})
 		key, value, _ := strings.Cut(message, "\t")
 		m, record := new(Message), &kgo.Record{Topic: "t", Key: []byte(key), Value: []byte(value)}
 		if n := testing.AllocsPerRun(10, func() {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"log/slog"
 	"reflect"
 	"slices"
 
@@ -172,7 +171,7 @@ func (d *Decoder) relayOut(m *Message) (err error) {
 	}
 	old := t.Layout
 	if old == nil && m.schema == nil && slices.ContainsFunc(l.Fields, func(f field) bool { return f.Loose }) {
-		slog.Warn("the table's messages have no schema, so each value is taken as the JSON string or number that it is, also a date, decimal or binary one",
+		d.config.Logger.Warn("the table's messages have no schema, so each value is taken as the JSON string or number that it is, also a date, decimal or binary one",
 			"table", t.TableName)
 	}
 	if old != nil && slices.Equal(old.Key, l.Key) && reflect.DeepEqual(old.Fields, l.Fields) {

@@ -3,6 +3,8 @@
 package envelope
 
 import (
+	"context"
+	"log/slog"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -22,6 +24,9 @@ type Config struct {
 	Zone *time.Location
 	// EnumNumbers takes the number of a Canal-JSON ENUM or SET whose labels are not known.
 	EnumNumbers bool
+	// Registry, if it is set, returns the Avro schema that has an id.
+	Registry func(ctx context.Context, id int) (string, error)
+	Logger   *slog.Logger
 }
 
 // The values of Config.Unwrapped.
@@ -74,6 +79,10 @@ func (p Place) Before(other Place) bool {
 // Message is a scanned record, whose bytes it refers to.
 type Message struct {
 	*kgo.Record
+	// Key and Value are the record's as JSON. For Avro they lie in rewritten.
+	Key, Value, rewritten []byte
+	isAvro                bool
+
 	Kind     Kind
 	Producer Producer
 	// Dialect is a change.Server's Kind, or empty if the message does not show it.

@@ -14,10 +14,9 @@ import (
 )
 
 var (
-	errFramed = errors.New("it is Avro or Protobuf from a schema registry, which Tailrace does not read: have the producer write JSON")
-	errNoRow  = errors.New("its row is kept elsewhere, by a claim check or handle-key-only: have the producer send whole messages")
-	errEvent  = errors.New("it is a CloudEvent, which Tailrace does not read: have the producer write its plain envelope")
-	errShape  = errors.New("it is in none of the envelopes of Debezium, TiCDC and CockroachDB: leave out a topic that has something else, or rows " +
+	errNoRow = errors.New("its row is kept elsewhere, by a claim check or handle-key-only: have the producer send whole messages")
+	errEvent = errors.New("it is a CloudEvent, which Tailrace does not read: have the producer write its plain envelope")
+	errShape = errors.New("it is in none of the envelopes of Debezium, TiCDC and CockroachDB: leave out a topic that has something else, or rows " +
 		"that Debezium has flattened, with !TOPIC in --from; for a changefeed's bare rows give --with source.envelope=bare or row")
 
 	byteOrderMark = []byte("\uFEFF")
@@ -28,24 +27,33 @@ const latestMicros = 7_289_654_400 * change.Second
 
 // Scan describes a record in m. It changes nothing that is remembered.
 func (d *Decoder) Scan(m *Message, r *kgo.Record) (err error) {
-	*m = Message{Record: r}
-	r.Key, r.Value = bytes.TrimPrefix(r.Key, byteOrderMark), bytes.TrimPrefix(r.Value, byteOrderMark)
+	*m = Message{Record: r, Key: bytes.TrimPrefix(r.Key, byteOrderMark), Value: bytes.TrimPrefix(r.Value, byteOrderMark), rewritten: m.rewritten[:0]}
+	if m.isAvro = isFramed(m.Value); m.isAvro {
+		if m.rewritten, m.schema, err = d.unframe(m.rewritten, m.Value); err != nil {
+			return err
+		}
+		m.Value = m.rewritten
+	}
+	if start := len(m.rewritten); isFramed(m.Key) {
+		if m.rewritten, _, err = d.unframe(m.rewritten, m.Key); err != nil {
+			return err
+		}
+		m.Key = m.rewritten[start:]
+	}
 	if d.topic == nil || d.topic.name != r.Topic {
 		d.topic = d.topicNamed(r.Topic)
 	}
-	reader := jsonw.NewReader(r.Value)
+	reader := jsonw.NewReader(m.Value)
 	switch {
-	case begins(r.Value, 0):
-		return errFramed
-	case len(r.Value) == 0:
-	case !utf8.Valid(r.Value):
+	case len(m.Value) == 0:
+	case !utf8.Valid(m.Value):
 		return errors.New("its value is not UTF-8 text, and so not JSON")
 	case reader.Open('{'):
 		d.scanMembers(m, &reader, true)
 	case !jsonw.IsNull(reader.Value()) && reader.Done():
 		return errShape
 	}
-	if len(r.Value) > 0 && !reader.Done() {
+	if len(m.Value) > 0 && !reader.Done() {
 		return errors.New("its value is not JSON, or is cut short")
 	}
 	err = d.classify(m)
@@ -66,7 +74,7 @@ func (d *Decoder) scanMembers(m *Message, r *jsonw.Reader, outermost bool) {
 			for r.Next('}') {
 				m.source.set(r.Name(), r.Value())
 			}
-		case outermost && string(name) == "schema", string(name) == "mysqlType":
+		case outermost && !m.isAvro && string(name) == "schema", string(name) == "mysqlType":
 			if m.schema = d.likelySchema(m); !r.Take(m.schema) {
 				m.schema = r.Value()
 			}
