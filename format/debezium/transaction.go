@@ -25,7 +25,7 @@ func (e *encoder) transactionStream() stream {
 // For MySQL without GTIDs it is file=…,pos=….
 func (e *encoder) appendTxnID(dst []byte, lsn uint64) []byte {
 	switch txn := e.txn; {
-	case e.config.Readable || txn.HasGTID:
+	case e.config.Readable || txn.HasGTID || txn.Relayed:
 		dst, _ = jsonw.String(dst, e.batch.Bytes(txn.ID))
 		return dst
 	case e.server.Kind == change.Postgres:
