@@ -18,6 +18,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/definition"
 	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/server"
+	pages "github.com/tailrace-cdc/tailrace/server/console"
 )
 
 const shortestToken = 16
@@ -68,7 +69,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 func (c *serveCommand) configure() (config server.Config, err error) {
 	config = server.Config{
 		Build: buildServed, Defaults: definition.Feed{To: c.To, With: c.With}, Folder: c.Folder, StuckAfter: c.StuckAfter, Logger: slog.Default(),
-		Allow: server.Permissions{Env: c.AllowEnv, Read: c.AllowRead, Write: c.AllowWrite, Cloud: c.AllowCloud},
+		Allow: server.Permissions{Env: c.AllowEnv, Read: c.AllowRead, Write: c.AllowWrite, Cloud: c.AllowCloud}, Console: pages.Handler(),
 	}
 	memory, err := humanize.ParseBytes(c.Memory)
 	switch config.Memory = int64(memory); {
