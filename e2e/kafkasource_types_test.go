@@ -113,7 +113,8 @@ func TestKafkaSourceReadsBackEveryFormatAndType(t *testing.T) {
 		"everyday.mysql.sql": {
 			{"debezium", "time.precision.mode=nanoseconds", "", "parcels.rounded"}, // a FLOAT(M,D) travels as a double
 			{"ticdc", exact, "", ""},
-			{"cockroach", "encoding=avro schema.registry.url=URL diff updated topic_prefix=NAME. message.key.columns=.*.keyless:b", fromAvro, ""},
+			// Only the type noted beside a field tells an instant or a document, and here that is MySQL's.
+			{"cockroach", "encoding=avro schema.registry.url=URL diff updated topic_prefix=NAME. message.key.columns=.*.keyless:b", fromAvro, "parcels.(seen|details)"},
 			{"canal", "enable-tidb-extension content-compatible", "source.time.zone=UTC", ""},
 		},
 		"types.mysql.sql": {
