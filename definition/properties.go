@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/magiconair/properties"
@@ -53,13 +55,16 @@ var wrapperKeys = []string{"name", "config", "tasks", "type", "initial_state"}
 
 func connectorOf(document map[string]any) (map[string]string, error) {
 	config, wrapped := document["config"].(map[string]any)
-	if !wrapped {
+	if !wrapped && (document["connector.class"] != nil || !slices.ContainsFunc(slices.Collect(maps.Values(document)), isObject)) {
 		return Flatten(document)
 	}
 	for key := range document {
 		if meant := suggest.Nearest(key, wrapperKeys); meant != key {
 			return nil, fmt.Errorf("%s has no meaning beside config: did you mean %s? A property goes inside config", shown(key), meant)
 		}
+	}
+	if !wrapped {
+		return nil, errors.New(`it has no properties: write {"name": …, "config": {…}}`)
 	}
 	if name, named := document["name"]; named {
 		if inner, has := config["name"]; has && fmt.Sprint(inner) != fmt.Sprint(name) {
@@ -68,6 +73,11 @@ func connectorOf(document map[string]any) (map[string]string, error) {
 		config["name"] = name
 	}
 	return Flatten(config)
+}
+
+func isObject(value any) bool {
+	_, is := value.(map[string]any)
+	return is
 }
 
 // Flatten turns decoded JSON into properties: numbers and booleans become their text, and a null is left out.

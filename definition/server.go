@@ -32,7 +32,13 @@ func (t *translation) adopt(properties map[string]string) {
 		return
 	}
 	clear(t.properties)
+	properties = inProduction(properties)
 	for key, value := range properties {
+		for _, parts := range expression.FindAllStringSubmatch(value, -1) { // a property that others quote is not a typo
+			if _, isProperty := properties[parts[2]]; isProperty {
+				t.asked[parts[2]] = true
+			}
+		}
 		renamed := key
 		for _, prefix := range serverPrefixes {
 			if rest, has := strings.CutPrefix(key, prefix[0]); has {
@@ -61,6 +67,18 @@ func (t *translation) adopt(properties map[string]string) {
 		t.note("debezium.sink.type: only kafka is carried over, so --to says where to deliver")
 		t.ignore(t.under("debezium.sink.")...)
 	}
+}
+
+// inProduction applies Quarkus's default profile, and drops the others.
+func inProduction(properties map[string]string) map[string]string {
+	applied := maps.Clone(properties)
+	for key, value := range properties {
+		if plain, has := strings.CutPrefix(key, "%prod."); has {
+			applied[plain] = value
+		}
+	}
+	maps.DeleteFunc(applied, func(key, _ string) bool { return strings.HasPrefix(key, "%") })
+	return applied
 }
 
 // respell returns a key as the file has it, or would.

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"cmp"
-	"maps"
 	"regexp"
 	"slices"
 )
@@ -12,7 +11,7 @@ type TopicGroup struct {
 	Include, Exclude []*regexp.Regexp
 	// With 0 the sink's own apply.
 	Partitions, Replicas int
-	// Settings are laid over the sink's.
+	// Settings take the place of all the sink's.
 	Settings map[string]*string
 }
 
@@ -23,12 +22,10 @@ func (g *TopicGroup) has(topic string) bool {
 
 // creationOf follows the first group that has the topic.
 func (c *Config) creationOf(topic string) TopicGroup {
-	made := TopicGroup{Partitions: c.Partitions, Replicas: c.Replicas, Settings: map[string]*string{}}
-	maps.Copy(made.Settings, c.TopicSettings)
+	made := TopicGroup{Settings: c.TopicSettings}
 	if i := slices.IndexFunc(c.Groups, func(g TopicGroup) bool { return g.has(topic) }); i >= 0 {
-		g := &c.Groups[i]
-		made.Partitions, made.Replicas = cmp.Or(g.Partitions, c.Partitions), cmp.Or(g.Replicas, c.Replicas)
-		maps.Copy(made.Settings, g.Settings)
+		made = c.Groups[i]
 	}
+	made.Partitions = cmp.Or(made.Partitions, c.Partitions)
 	return made
 }

@@ -1,0 +1,20 @@
+create table pets (id int primary key, name varchar(20) not null, kind varchar(20) default 'cat', kg decimal(6,0), born date, legs int, secret varchar(20));
+create table pets_2 (id int primary key, name varchar(20) not null, kind varchar(20) default 'cat', kg decimal(6,0), born date, legs int, secret varchar(20));
+create table Skipped (id int primary key);
+create table outbox (id varchar(36) primary key, aggregatetype varchar(20), aggregateid varchar(20), type varchar(20), payload varchar(200));
+insert into pets values (100, 'Old', 'cat', 4, '2020-01-01', 4, 'a'), (101, 'Older', 'cat', 5, '2010-01-01', 3, 'b');
+insert into pets_2 values (100, 'Old too', 'eel', 4, '2020-01-01', 0, 'c');
+-- changes
+insert into pets values (1, 'Kea "the beak"', 'parrot', 1, '2024-03-01', 2, 'hush'), (2, 'Bö 🐕', 'dog', null, null, null, null);
+update pets set kg = 2 where id = 1;
+update pets set secret = 'other' where id = 1;
+update pets set id = 3 where id = 2;
+delete from pets where id = 1;
+insert into Skipped values (1);
+insert into pets_2 values (1, 'Twin', 'newt', 7, '2023-01-02', 4, 'x');
+insert into outbox values ('e1', 'order', '7', 'Placed', '{"total":5,"note":null,"lines":[]}'), ('e2', 'user', '8', 'Joined', '{"name":"Ann"}');
+delete from outbox;
+alter table pets_2 add column tail int;
+insert into pets_2 values (2, 'Tailed', 'newt', 7, '2023-01-02', 4, 'x', 1);
+truncate table pets_2;
+insert into pets values (9, 'the end', 'end', 1, '2024-03-01', 2, 'z');
