@@ -1,6 +1,7 @@
 package definition
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -74,10 +75,14 @@ func (t *translation) signals() {
 		channels = chain.List(t.value(key))
 	}
 	for _, channel := range channels {
-		if channel == "source" {
+		switch channel {
+		case "source":
 			t.pass("signal.data.collection")
-		} else {
-			t.note("%s: signals by %s are not read; ask with `tailrace recopy`, or through signal.data.collection", t.respell(key), channel)
+		case "kafka":
+			t.option("signal.kafka.topic", cmp.Or(t.raw("signal.kafka.topic"), t.raw("topic.prefix")+"-signal"), "signal.kafka.topic")
+			t.passAs("signal.kafka.group.id", "signal.kafka.groupId")
+		default:
+			t.note("%s: signals by %s are not read; ask with `tailrace recopy`, or through a table or Kafka", t.respell(key), channel)
 		}
 	}
 	t.ignoreRest("signal.data.collection")

@@ -125,21 +125,24 @@ func TestConnectorFilesGiveDebeziumsMessages(t *testing.T) {
 		db.exec(statementsOf(changes)...)
 	}
 
+	sent := map[string][]record{}
 	for _, c := range twins {
+		c.catchUp(t)
+		sent[c.name] = c.messages(t, c.broker)
+		began := time.Now()
+		c.await("Debezium's messages", func(string, int) bool { // with too few, the comparison says which are missing
+			return len(c.messages(t, worker.Kafka.Addr())) >= len(sent[c.name]) || time.Since(began) > patience*2/3
+		})
+		c.call("PUT", "/stop", nil, nil) // which delivers anything more that it has
+	}
+	for _, c := range twins {
+		c.stop()
 		t.Run(c.title, func(t *testing.T) {
-			c.catchUp(t)
-			c.turns.t = t
-			got := c.messages(t, c.broker)
-			began := time.Now()
-			c.await("Debezium's messages", func(string, int) bool { // with too few, the comparison says which are missing
-				return len(c.messages(t, worker.Kafka.Addr())) >= len(got) || time.Since(began) > patience*2/3
-			})
-			c.stop() // which delivers anything more that it has
 			want := c.messages(t, worker.Kafka.Addr())
 			if len(want) < 3 {
 				t.Fatalf("Debezium has sent only %d messages", len(want))
 			}
-			expectSameMessages(t, got, want)
+			expectSameMessages(t, sent[c.name], want)
 			var topics []string
 			for _, m := range want {
 				topics = append(topics, strings.Fields(m.Topic)[0])

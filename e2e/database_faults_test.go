@@ -15,7 +15,9 @@ type narrowColumn struct{ source, target, fits, misfits string }
 
 func TestDatabaseNeverRoundsOrCutsAValue(t *testing.T) {
 	forEachPair(t, func(t *testing.T, r *replica) {
-		moment := func(db *database, digits int) string { return fmt.Sprintf("%s(%d)", db.pick("timestamp", "datetime"), digits) }
+		moment := func(db *database, digits int) string {
+			return fmt.Sprintf("%s(%d)", db.pick("timestamp", "datetime"), digits)
+		}
 		columns := []narrowColumn{
 			{"varchar(9)", "varchar(3)", "'abc'", "'abcd'"}, {"varchar(9)", "varchar(3)", "'ab '", "'abc  '"}, {"varchar(9)", "char(3)", "'abc'", "'a '"},
 			{"bigint", "smallint", "32767", "32768"}, {"decimal(9,3)", "decimal(9,2)", "1.25", "1.255"}, {"decimal(9,3)", "int", "2", "1.5"},
@@ -42,7 +44,9 @@ func TestDatabaseNeverRoundsOrCutsAValue(t *testing.T) {
 		r.db.exec("create table t (id int primary key" + source + ")")
 		r.target.exec("create table t (id int primary key" + target + ")")
 		r.matchesQuietly()
-		insert := func(id int, values []string) string { return fmt.Sprintf("insert into t values (%d, %s)", id, strings.Join(values, ", ")) }
+		insert := func(id int, values []string) string {
+			return fmt.Sprintf("insert into t values (%d, %s)", id, strings.Join(values, ", "))
+		}
 		statements := []string{r.db.pick("select", "set sql_mode = ''"), insert(100, fitting)}
 		for i, c := range columns {
 			statements = append(statements, "begin", insert(200+i, fitting), insert(i, slices.Replace(slices.Clone(fitting), i, i+1, c.misfits)), "commit")

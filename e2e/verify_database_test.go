@@ -30,7 +30,9 @@ func verifyTypes(r *replica, settings string, types, literals []string) {
 		names = append(names, fmt.Sprint("c", i))
 		columns = append(columns, names[i]+" "+sqlType)
 	}
-	insert := func(id int) string { return fmt.Sprintf("insert into t values (%d, %s)", id, strings.Join(literals, ", ")) }
+	insert := func(id int) string {
+		return fmt.Sprintf("insert into t values (%d, %s)", id, strings.Join(literals, ", "))
+	}
 	r.db.exec("create table t (id int primary key, "+strings.Join(columns, ", ")+")", settings, insert(1), "insert into t (id) values (2)")
 	r.catchUp()
 	r.db.exec(settings, insert(3))

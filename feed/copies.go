@@ -31,8 +31,10 @@ type copyState struct {
 	Mending int `json:"mending,omitempty"`
 	Begun   int `json:"begun,omitempty"`
 	// Signals are those that have yet to become tasks. Run is the last Snapshots.Run for which the tables were copied.
-	Signals []signal `json:"signals,omitempty"`
-	Run     string   `json:"run,omitempty"`
+	Signals []wish `json:"signals,omitempty"`
+	Run     string `json:"run,omitempty"`
+	// Heard is the place in Snapshots.Channel.
+	Heard *int64 `json:"heard,omitempty"`
 	// OnlyCopy marks a feed that ends with its copy, and Finished one that has.
 	OnlyCopy bool `json:"only_copy,omitempty"`
 	Finished bool `json:"finished,omitempty"`
@@ -49,7 +51,10 @@ func (b *batcher) resumeCopies(state change.Dictionary) (err error) {
 	} else if b.copies.Unlisted || b.copies.Copying != nil {
 		err = change.Configf("the feed's copy is not whole, and %w: point --from at the server", errCannotCopy)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return b.listen()
 }
 
 func (b *batcher) copying() bool {

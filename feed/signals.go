@@ -20,6 +20,15 @@ type Snapshots struct {
 	Run string
 	// Signals matches the tables whose inserted rows are signals.
 	Signals change.Patterns
+	// Channel may be nil.
+	Channel SignalChannel
+}
+
+// Signal is a request in Debezium's terms.
+type Signal struct {
+	ID   string          `json:"id"`
+	Type string          `json:"type"`
+	Data json.RawMessage `json:"data"`
 }
 
 // first returns the request for a table's part in the first copy, if it has one.
@@ -27,9 +36,9 @@ func (s *Snapshots) first(table change.TableName) (snapshot.Request, bool) {
 	return snapshot.Request{Table: table, Where: s.Where[table.String()]}, len(s.Only) == 0 || s.Only.Match(table.String())
 }
 
-// signal is the data of an execute-snapshot. The checkpoint that passes its row holds it until its tables have their
+// wish is the data of an execute-snapshot. The checkpoint that passes its row holds it until its tables have their
 // tasks, so it is obeyed exactly once.
-type signal struct {
+type wish struct {
 	Tables     []string `json:"data-collections"`
 	Conditions []struct {
 		Table  string `json:"data-collection"`
@@ -57,35 +66,41 @@ func (b *batcher) noteSignal(row *change.Row) {
 			fields[i] = string(b.unit.batch.Bytes(v))
 		}
 	}
-	switch id, kind, data := fields[0], fields[1], fields[2]; {
+	b.takeSignal(Signal{fields[0], fields[1], json.RawMessage(fields[2])})
+}
+
+func (b *batcher) takeSignal(signal Signal) {
+	config := &b.pipeline.feed.config
+	switch id, kind, data := signal.ID, signal.Type, signal.Data; {
 	case kind == "execute-snapshot" && b.copier != nil:
-		var s signal
-		if json.Unmarshal([]byte(data), &s) != nil || len(s.Tables) == 0 {
+		var s wish
+		if json.Unmarshal(data, &s) != nil || len(s.Tables) == 0 {
 			config.Logger.Warn(`a signal is passed over: its data must be JSON such as {"data-collections": ["SCHEMA.TABLE"]}`, "id", id)
 			return
 		}
 		b.copies.Signals = append(slices.Clip(b.copies.Signals), s)
 	case kind == "log":
-		config.Logger.Info("a signal", "id", id, "data", data)
+		config.Logger.Info("a signal", "id", id, "data", string(data))
 	case !strings.HasPrefix(kind, "snapshot-window-"): // Debezium writes those to itself
 		config.Logger.Warn("a signal is passed over: Tailrace obeys only execute-snapshot and log", "id", id, "type", kind)
 	}
 }
 
-// signalling remembers whether the last table with an insert takes signals.
+// signalling has what a channel has brought, and remembers whether the last table with an insert takes signals.
 type signalling struct {
 	table *change.Table
 	is    bool
+	heard heard
 }
 
 // owesCopies reports whether obeySignals has something to do.
 func (b *batcher) owesCopies() bool {
 	run := b.pipeline.feed.config.Snapshots.Run
-	return len(b.copies.Signals) > 0 || run != "" && run != b.copies.Run
+	return len(b.copies.Signals) > 0 || b.signalling.heard.news.Load() || run != "" && run != b.copies.Run
 }
 
 func (b *batcher) obeySignals() error {
-	if !b.owesCopies() {
+	if b.takeHeard(); !b.owesCopies() {
 		return nil
 	}
 	config := &b.pipeline.feed.config
@@ -112,7 +127,7 @@ func (b *batcher) obeySignals() error {
 	return nil
 }
 
-func (s *signal) requests(captured []change.TableName) (requests []snapshot.Request, _ error) {
+func (s *wish) requests(captured []change.TableName) (requests []snapshot.Request, _ error) {
 	for _, table := range captured {
 		named, err := namedInSignal(table, s.Tables...)
 		r := snapshot.Request{Table: table, Where: s.Condition, Asked: true}

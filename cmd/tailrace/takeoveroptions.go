@@ -17,6 +17,7 @@ type takeoverSettings struct {
 	slot, publication string
 	// storage is the class of a store of the connector's that cannot be read.
 	storage string
+	signals takeover.SignalTopic
 }
 
 var validSlot = regexp.MustCompile(`^[a-z0-9_]{1,63}$`)
@@ -32,6 +33,8 @@ func (s *settings) takeoverOptions() []option {
 		{"schema.history.internal.kafka.topic", "mysql", text(&t.HistoryTopic, "TOPIC")},
 		{"schema.history.internal.file.filename", "mysql", text(&t.HistoryFile, "FILE")},
 		{"connector.storage", "postgres mysql", text(&t.storage, "CLASS")},
+		{"signal.kafka.topic", "kafka", text(&t.signals.Topic, "TOPIC")},
+		{"signal.kafka.group.id", "kafka", text(&t.signals.Group, "GROUP")},
 		{"connector.publication", "postgres", text(&t.publication, "NAME")},
 		{"slot.name", "postgres", value{"NAME", func(text string) error {
 			if t.slot = text; !validSlot.MatchString(text) {
@@ -62,6 +65,10 @@ func (s *settings) configureTakeover(f *feedFlags, config *feed.Config) error {
 			return err
 		}
 		c.Cluster = &takeover.Cluster{Cluster: cluster, Timeout: s.timeout}
+		if signals := s.takeover.signals; signals.Topic != "" {
+			signals.Cluster, signals.Prefix, signals.Group = c.Cluster, s.prefix, cmp.Or(signals.Group, "kafka-signal")
+			config.Snapshots.Channel = signals
+		}
 	}
 	switch {
 	case s.rehearsal != nil:
