@@ -35,6 +35,8 @@ type turns struct {
 	worker     *testserver.Connect
 	name, file string
 	config     testserver.Properties
+	// stopping says that a task may still show an earlier failure.
+	stopping bool
 }
 
 // newTurns describes a connector for the database. It does not start it.
@@ -89,7 +91,7 @@ func (c *turns) await(what string, happened func(state string, tasks int) bool) 
 			Connector struct{ State string }
 			Tasks     []struct{ State, Trace string }
 		}
-		if c.call("GET", "/status", nil, &status); len(status.Tasks) > 0 && status.Tasks[0].State == "FAILED" {
+		if c.call("GET", "/status", nil, &status); len(status.Tasks) > 0 && status.Tasks[0].State == "FAILED" && !c.stopping {
 			c.t.Fatalf("Debezium has failed: %.3000s", status.Tasks[0].Trace)
 		}
 		time.Sleep(80 * time.Millisecond)
@@ -100,6 +102,8 @@ func (c *turns) await(what string, happened func(state string, tasks int) bool) 
 func (c *turns) stop() {
 	c.t.Helper()
 	c.call("PUT", "/stop", nil, nil)
+	c.stopping = true
+	defer func() { c.stopping = false }()
 	c.await("Debezium to stop", func(state string, tasks int) bool {
 		return state == "STOPPED" && tasks == 0 &&
 			(!c.db.isPostgres() || c.db.value("select 1 from pg_replication_slots where active and slot_name = '"+c.config["slot.name"]+"'") == "")

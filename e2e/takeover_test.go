@@ -1,14 +1,18 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
 func TestTakeoverAndHandBackUnderLoad(t *testing.T) {
@@ -151,4 +155,148 @@ func TestTakeoverInsideATransaction(t *testing.T) {
 		c.catchUp()
 		c.expectFromTailrace(5, 6, 7, 8, 9, 10, 10)
 	})
+}
+
+func TestTakeoverRefusesWhatWouldLoseOrRepeat(t *testing.T) {
+	db := newDatabase(t, sharedPostgres(t))
+	c := settledInTransaction(db)
+	c.tailrace("run").exits(2, "is running", "stop it first")
+	c.stop()
+	c.tailrace("run", "--with", "offset.storage.topic=elsewhere").exits(2, "replication slot", "offset is not found", "offset.storage.file.filename")
+	c.tailrace("run", "--with", "connector.name=other").exits(2, "an offset of connector "+c.name)
+	c.catchUp()
+	c.tailrace("run", "--with", "offset.storage.topic=elsewhere").exits(2, "in topic connect-offsets, and finds none there now")
+
+	// A feed that is dropped leaves the position, for either side to go on from.
+	db.exec("insert into t values (10, 0)")
+	c.tailrace("drop").exits(0)
+	c.catchUp()
+	c.expectFromTailrace(10)
+
+	c.tailrace("drop", "--with", "takeover=false").exits(0)
+	c.tailrace("run").exits(2, "without a gap", "has no pgoutput slot", "takeover=false")
+}
+
+func TestTakeoverOfAnUnfinishedSnapshotCopies(t *testing.T) {
+	for name, server := range map[string]func(*testing.T) *testserver.Database{"postgres": sharedPostgres, "mysql": sharedMySQLGTID} {
+		t.Run(name, func(t *testing.T) {
+			db := newDatabase(t, server(t))
+			// The third row is too large for Debezium's producer, so its snapshot ends there.
+			db.exec("create table t (id int primary key, v text)", "insert into t values (1, ''), (2, ''), (3, repeat('x', 60000)), (4, '')")
+			c := newTurns(db, nil)
+			c.config = c.config.With(testserver.Properties{"producer.override.max.request.size": "30000", "max.batch.size": "1", "max.queue.size": "2"})
+			c.create()
+			eventually(t, "Debezium to fail", func() bool { return strings.Contains(c.worker.Log(), c.name+"-0} Task threw an uncaught") })
+			c.stop()
+			if c.offset() == nil { // it has failed before the broker's answer to the first rows
+				c.setOffset(snapshotOffset(c.rowWithID(1)))
+			}
+			db.exec("update t set v = '' where id = 3")
+			c.catchUp()
+			c.expectFromTailrace(1, 2, 3, 3, 4)
+			db.exec("alter table t add added int", "insert into t values (5, '', 5)")
+			c.catchUp()
+			db.exec("insert into t values (6, '', 6)")
+			c.resume()
+			if row := c.rowWithID(6); row.Op != "c" || string(row.After["added"]) != "6" || !row.byDebezium {
+				t.Fatalf("Debezium has gone on with %s", row.Value)
+			}
+		})
+	}
+}
+
+func TestTakeoverJustAfterASnapshotDoesNotCopy(t *testing.T) {
+	for name, server := range map[string]func(*testing.T) *testserver.Database{"postgres": sharedPostgres, "mysql": sharedMySQL} {
+		t.Run(name, func(t *testing.T) {
+			db := newDatabase(t, server(t))
+			db.exec("create table t (id int primary key)", "insert into t values (1)")
+			c := newTurns(db, nil).create()
+			c.await("the snapshot's last offset", func(string, int) bool {
+				offset := c.offset()
+				t.Log(offset)
+				return offset != nil && (offset["snapshot"] == nil || offset["last_snapshot_record"] == true)
+			})
+			c.stop()
+			db.exec("insert into t values (2)")
+			c.catchUp()
+			c.expectFromTailrace(2)
+		})
+	}
+}
+
+func snapshotOffset(row sentRow) map[string]any {
+	offset := map[string]any{"snapshot": "INITIAL", "snapshot_completed": false}
+	for _, name := range []string{"lsn", "file", "pos"} {
+		if row.Source[name] != nil {
+			offset[name] = row.Source[name]
+		}
+	}
+	return offset
+}
+
+func TestTakeoverByGTIDsAndHandBackAroundXAAndASeek(t *testing.T) {
+	db := newDatabase(t, sharedMySQLGTID(t))
+	c := settledInTransaction(db)
+	c.stop()
+	// This is how another server's offset looks, from the middle of an incremental snapshot.
+	c.setOffset(map[string]any{
+		"file": "other.000007", "pos": 4, "gtids": db.value("select @@gtid_executed"),
+		"incremental_snapshot_collections": fmt.Sprintf(`[{"incremental_snapshot_collections_id":"%s.t"}]`, db.name),
+	})
+	db.exec("insert into t values (10, 0)")
+	c.catchUp()
+	c.catchUp()
+	c.expectFromTailrace(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 10)
+
+	db.exec("alter table t add skipped int default 3", "insert into t (id) values (11)")
+	c.tailrace("seek", "now").exits(0)
+	xid := "'" + c.name + "'"
+	session := db.connect()
+	must(t, session.Exec("xa start "+xid, "insert into t (id) values (12)", "xa end "+xid, "xa prepare "+xid))
+	db.exec("insert into t (id) values (13)")
+	c.catchUp()
+	must(t, session.Exec("xa commit "+xid))
+	c.resume()
+	if row := c.rowWithID(12); !row.byDebezium || string(row.After["skipped"]) != "3" {
+		t.Fatalf("the XA transaction's row is %s", row.Value)
+	}
+}
+
+func TestTakeoverFromAStandaloneWorkersFiles(t *testing.T) {
+	db := newDatabase(t, sharedMySQL(t))
+	user := uniqueName("connector")
+	db.exec("create table t (id int primary key)", "create user "+user, "grant all on *.* to "+user)
+	f := kafkaFeed(db, sharedKafka(t).Addr())
+	worker := own(testserver.StartDebezium(testserver.DebeziumOptions{
+		Name: f.name, Source: db.server, DB: db.name, Kafka: sharedKafka(t), JVM: []string{"-XX:TieredStopAtLevel=1"},
+		Worker:    testserver.Properties{"offset.flush.interval.ms": "200"},
+		Connector: testserver.Properties{"database.user": user, "schema.history.internal.store.only.captured.tables.ddl": "true"},
+	}))(t)
+	offsets, history := worker.Files()
+	db.exec("insert into t values (1)")
+	eventually(t, "the row's offset", func() bool {
+		stored, _ := os.ReadFile(offsets)
+		return bytes.Contains(stored, []byte(`"row":1`))
+	})
+	f.from = strings.Replace(f.from, db.server.User+"@", user+"@", 1)
+	f.flags = withOptions("connector.name=" + f.name + " schema.history.internal.file.filename=" + history)
+	f.flags = append(f.flags, "--format", "debezium")
+	f.attempt().exits(2, "a schema history in file", "offset is not found")
+	f.flags = append(f.flags, "--with", "offset.storage.file.filename="+offsets)
+	f.attempt().exits(2, "may be running", "connector.stopped")
+
+	must(t, worker.Stop())
+	db.exec("insert into t values (2)", "alter table t add added int", "insert into t values (3, 3)")
+	f.catchUp("--with", "connector.stopped")
+	db.exec("insert into t values (4, 4)")
+	must(t, worker.Start())
+	f.awaitRecords(4)
+	var got []string
+	for _, r := range f.records() {
+		row := sentRowOf(t, r)
+		got = append(got, fmt.Sprintf("%d %s %t", row.id, row.After["added"], row.byDebezium))
+	}
+	if want := []string{"1  true", "2  false", "3 3 false", "4 4 true"}; !slices.Equal(got, want) {
+		t.Fatalf("the rows, and whether Debezium sent them, are %q, want %q", got, want)
+	}
 }

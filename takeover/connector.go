@@ -220,10 +220,7 @@ func (s *share) readHistory(ctx context.Context) error {
 // checkUntouched refuses to begin anew where a connector has been, which would copy everything again or skip a stretch.
 func (s *share) checkUntouched(ctx context.Context) error {
 	trace, err := s.log.Trace(ctx)
-	advice := ""
-	if trace != "" {
-		advice = " and another slot.name"
-	}
+	advice := s.withOtherSlot(ctx)
 	if len(s.statements) > 0 {
 		trace = "a schema history in " + s.history.String()
 	}
@@ -239,4 +236,12 @@ func (s *share) checkUntouched(ctx context.Context) error {
 	}
 	return change.Configf("there is %s, so connector %s seems to have run, but its offset is not found: %s; or, to begin anew, give %s%s",
 		trace, s.Name, sayWhere, orAfresh, advice)
+}
+
+// withOtherSlot completes the advice on beginning anew, for which the connector's slot would be in the way.
+func (s *share) withOtherSlot(ctx context.Context) string {
+	if trace, _ := s.log.Trace(ctx); trace != "" {
+		return " and another slot.name"
+	}
+	return ""
 }

@@ -107,7 +107,8 @@ func (s *share) Resume(ctx context.Context) (change.Handover, error) {
 	case errors.Is(err, change.ErrLogLost) && h.Copying:
 		return change.Handover{Copying: true}, nil
 	case errors.Is(err, change.ErrLogLost):
-		return h, change.Configf("cannot go on from the offset of connector %s in %s without a gap: %s; or, to begin anew, give %s", s.entry.connector, s.offsets, err.Error(), orAfresh)
+		return h, change.Configf("cannot go on from the offset of connector %s in %s without a gap: %s; or, to begin anew, give %s%s",
+			s.entry.connector, s.offsets, err.Error(), orAfresh, s.withOtherSlot(ctx))
 	}
 	h.Recopy = unfinishedTables(s.offset.Incremental)
 	return h, err

@@ -25,6 +25,8 @@ type shadowCommand struct {
 	JSON bool          `help:"Print each difference, and then the summary, as a line of JSON."`
 
 	shadow *shadow.Shadow
+	// shown counts the lines of each deliberate difference, of which a few say all.
+	shown map[string]int
 }
 
 func (c *shadowCommand) Run(ctx context.Context) error {
@@ -61,6 +63,7 @@ func (c *shadowCommand) configure(s *settings, connector *takeover.Connector, co
 		return change.Configf("a rehearsal publishes nothing, and writing Avro would register schemas: rehearse beside a copy of the connector that has the JSON converter")
 	}
 	postgres := s.source == "postgres"
+	c.shown = map[string]int{}
 	c.shadow = shadow.New(shadow.Config{Cluster: connector.Cluster, Prefix: connector.Prefix, Postgres: postgres, Patience: c.Wait, Report: c.report})
 	*config = feed.Config{
 		Source: config.Source, Format: config.Format, Sink: c.shadow, Transform: config.Transform, Logger: config.Logger,
@@ -77,6 +80,9 @@ func (c *shadowCommand) configure(s *settings, connector *takeover.Connector, co
 func (c *shadowCommand) report(d shadow.Difference) {
 	if c.JSON {
 		_ = json.NewEncoder(os.Stdout).Encode(d) // as for say
+		return
+	}
+	if c.shown[d.Known]++; d.Known != "" && c.shown[d.Known] > 3 {
 		return
 	}
 	line := fmt.Sprintf("%s: %s %s", d.Kind, d.Topic, d.Key)
@@ -114,7 +120,7 @@ func (c *shadowCommand) conclude(s shadow.Summary) error {
 	}
 	switch {
 	case unexplained+known > 0:
-		return fmt.Errorf("found %s, %d of them on purpose: docs/compatibility.md has those, and some that a message alone does not prove", counted(unexplained+known, "difference"), known)
+		return fmt.Errorf("found %s, %d known to be deliberate: docs/compatibility.md explains those, and may explain others", counted(unexplained+known, "difference"), known)
 	case s.Same == 0:
 		slog.Warn("nothing was compared: rehearse for longer, while the tables are written to")
 	}

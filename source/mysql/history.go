@@ -154,13 +154,15 @@ func (c *chronicle) Advance(ctx context.Context, to change.Position, redefined b
 	c.at = to
 	safe := slices.MinFunc(append(slices.Collect(maps.Values(c.prepared)), to), func(a, b change.Position) int { return cmp.Compare(orderOf(a), orderOf(b)) })
 	c.ahead = slices.DeleteFunc(slices.Clone(c.ahead), l.holdsAt(safe))
-	if slices.ContainsFunc(c.ahead, func(s offsets.Statement) bool { return s.Position.Feed != "" && s.Position.InSnapshot() }) {
+	if slices.ContainsFunc(c.ahead, isRestated) {
 		return added, nil, nil // the history is whole only from there on
 	}
 	return added, new(l.offsetAt(safe)), nil
 }
 
-// read returns the statements up to a position that the history has not reached.
+func isRestated(s offsets.Statement) bool { return s.Position.Feed != "" && s.Position.InSnapshot() }
+
+// read returns the statements up to a position that the history lacks.
 func (c *chronicle) read(ctx context.Context, to change.Position) (added []offsets.Statement, err error) {
 	l, scratch := c.log, c.log.newDictionary()
 	scratch.Partial = true
@@ -170,15 +172,18 @@ func (c *chronicle) read(ctx context.Context, to change.Position) (added []offse
 			if !slices.ContainsFunc(outcome.Changes, definesSchema) {
 				return
 			}
-			if c.ahead = slices.DeleteFunc(slices.Clone(c.ahead), l.holdsAt(d.Position())); len(c.ahead) > 0 {
-				return
-			}
 			s := offsets.Statement{Millis: time.Now().UnixMilli(), Database: client.Database, DDL: strings.TrimSuffix(sql, opensTransaction)}
 			s.Position.Binlog = offsets.Binlog{File: d.file, Pos: d.offset, Seconds: d.txn.CommitTime / change.Second}
 			if d.mariaDB {
 				s.Position.Pos, s.Position.Event = d.txn.start, 1
 			}
-			pending = append(pending, s)
+			holds := l.holdsAt(d.Position())
+			if !slices.ContainsFunc(c.ahead, func(later offsets.Statement) bool {
+				at := later.Position
+				return !holds(later) && (isRestated(later) || !at.InSnapshot() && at.File == s.Position.File && at.Pos == s.Position.Pos)
+			}) {
+				pending = append(pending, s)
+			}
 		}
 		d.watch.moved = func() error {
 			for _, s := range pending {

@@ -98,6 +98,8 @@ func compare(ours, theirs *message, partitions int, postgres bool) (found []Diff
 		}
 		ourSchema, ourPayload := parts(ours.value)
 		theirSchema, theirPayload := parts(theirs.value)
+		forgetCoarseTime(ourPayload)
+		forgetCoarseTime(theirPayload)
 		if ours.value == nil && theirs.value != nil && theirPayload == nil {
 			add(Value, "", string(theirs.value), "a tombstone", "a flattened delete, with schemas")
 		} else {

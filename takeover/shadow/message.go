@@ -63,9 +63,7 @@ func parts(data []byte) (schema, payload any) {
 	source, _ := fields["source"].(object)
 	// An envelope, a schema change and a heartbeat have their processing times. A row's own columns may have such names.
 	if source["connector"] != nil || len(fields) == 1 {
-		for _, name := range [...]string{"ts_ms", "ts_us", "ts_ns"} {
-			delete(fields, name)
-		}
+		forgetTimes(fields)
 		delete(source, "version")
 		delete(source, "sequence")
 	}
@@ -92,10 +90,6 @@ var seed = maphash.MakeSeed()
 // identify works out what a message is matched by.
 func (m *message) identify() {
 	schema, payload := parts(m.value)
-	var hash maphash.Hash
-	hash.SetSeed(seed)
-	_ = json.NewEncoder(&hash).Encode([]any{m.topic, m.key, m.value == nil, m.headers, schema, payload}) // it came from JSON
-	m.content = hash.Sum64()
 	fields, _ := payload.(object)
 	source, _ := fields["source"].(object)
 	if source["connector"] != nil {
@@ -104,6 +98,25 @@ func (m *message) identify() {
 		m.committed, _ = millis.Int64()
 	}
 	m.copied = fields["op"] == "r" || fields["__op"] == "r"
+	forgetCoarseTime(payload)
+	var hash maphash.Hash
+	hash.SetSeed(seed)
+	_ = json.NewEncoder(&hash).Encode([]any{m.topic, m.key, m.value == nil, m.headers, schema, payload}) // it came from JSON
+	m.content = hash.Sum64()
+}
+
+// forgetCoarseTime leaves out the source's time for MySQL without GTIDs, where Debezium has only the statement's second.
+func forgetCoarseTime(payload any) {
+	fields, _ := payload.(object)
+	if source, _ := fields["source"].(object); source["connector"] == change.MySQL && source["gtid"] == nil {
+		forgetTimes(source)
+	}
+}
+
+func forgetTimes(fields object) {
+	for _, name := range [...]string{"ts_ms", "ts_us", "ts_ns"} {
+		delete(fields, name)
+	}
 }
 
 // mismatch is a place at which two documents differ.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -60,7 +61,14 @@ func (r *reader) run(ctx context.Context, started time.Time, ended <-chan struct
 				return err
 			}
 		}
+		unread, err := r.unread(ctx)
+		if err != nil {
+			return err
+		}
 		r.locked(func(x *matcher) {
+			if unread() { // a slow broker is not a silent connector
+				x.theirs.heard = time.Now()
+			}
 			x.judge(time.Now())
 			awaiting = !over || len(x.ours.waiting) > 0
 		})
@@ -68,29 +76,37 @@ func (r *reader) run(ctx context.Context, started time.Time, ended <-chan struct
 	return r.drain(ctx)
 }
 
-// drain reads what the topics have now, since some may have messages that nothing of Tailrace's has waited for.
-func (r *reader) drain(ctx context.Context) error {
+// unread returns a test of whether the partitions that are being read have records, as of now, that are yet to be.
+func (r *reader) unread(ctx context.Context) (func() bool, error) {
 	var topics []string
 	for p := range r.next {
 		topics = append(topics, p.topic)
 	}
 	if topics == nil {
-		return nil
+		return func() bool { return false }, nil
 	}
 	ends, err := r.list(ctx, func(ctx context.Context, admin *kadm.Client) (kadm.ListedOffsets, error) {
 		return admin.ListCommittedOffsets(ctx, slices.Compact(slices.Sorted(slices.Values(topics)))...)
 	})
-	for unread := true; unread && err == nil; {
-		r.locked(func(x *matcher) {
-			x.finish()
-			unread = false
-			for p, next := range r.next {
-				unread = unread || next < ends[p.topic][p.partition].Offset && time.Since(x.theirs.heard) < x.patience
+	return func() bool {
+		for p, next := range r.next {
+			if next < ends[p.topic][p.partition].Offset && !slices.Contains(r.paused[p.topic], p.partition) {
+				return true
 			}
-		})
-		if unread {
-			err = r.poll(ctx)
 		}
+		return false
+	}, err
+}
+
+// drain reads what the topics have now, since some may have messages that nothing of Tailrace's has waited for.
+func (r *reader) drain(ctx context.Context) error {
+	unread, err := r.unread(ctx)
+	for err == nil {
+		r.locked((*matcher).finish)
+		if r.holdBack(); !unread() {
+			break
+		}
+		err = r.poll(ctx)
 	}
 	return err
 }
@@ -180,10 +196,12 @@ func (r *reader) holdBack() {
 			}
 		}
 	})
-	if len(ahead) > 0 || r.paused != nil {
+	for _, partitions := range ahead {
+		slices.Sort(partitions)
+	}
+	if !maps.EqualFunc(ahead, r.paused, slices.Equal) {
 		r.client.ResumeFetchPartitions(r.paused)
-		if r.paused = nil; len(ahead) > 0 {
-			r.paused = r.client.PauseFetchPartitions(ahead)
-		}
+		r.client.PauseFetchPartitions(ahead)
+		r.paused = ahead
 	}
 }
