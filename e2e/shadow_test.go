@@ -14,6 +14,7 @@ import (
 func TestShadowFindsNoDifferenceAndChangesNothing(t *testing.T) {
 	for name, server := range map[string]func(*testing.T) *testserver.Database{"postgres": sharedPostgres, "mariadb": sharedMariaDB} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			db := newDatabase(t, server(t))
 			c := settledInTransaction(db)
 			if c.stop(); db.isPostgres() { // or else a delete has a header that names its padding
@@ -51,7 +52,7 @@ func TestShadowReportsEachDifference(t *testing.T) {
 	// Debezium's records are timed in milliseconds, so each step waits for the one before.
 	db.exec("insert into notes values (1, null, 1.5)", "insert into other values (1)")
 	eventually(t, "the other table's row", func() bool {
-		return len(readTopics(t, c.worker.Kafka.Addr(), c.name+"."+db.name+".other.")) == 1
+		return len(readTopics(t, c.worker.Kafka.Addr(), c.config["topic.prefix"]+"."+db.name+".other.")) == 1
 	})
 	db.exec("insert into t values (10, 0)")
 	c.rowWithID(10)
@@ -60,7 +61,7 @@ func TestShadowReportsEachDifference(t *testing.T) {
 	c.setOffset(offset)
 	p := c.tailrace("shadow", "--until", "caught-up", "--wait", "1s", "--with", "decimal.handling.mode=string",
 		"--with", `event-filters=[{matcher=["*.other"], ignore-event=["insert"]}]`, "--with", "message.key.columns=.*notes:id,price")
-	report := strings.Split(strings.ReplaceAll(p.exits(1, "differences").stdout.String(), c.name+"."+db.name+".", ""), "\n")
+	report := strings.Split(strings.ReplaceAll(p.exits(1, "differences").stdout.String(), c.config["topic.prefix"]+"."+db.name+".", ""), "\n")
 	for _, want := range [][]string{
 		{`missing: other {"id":1} at `, `"op":"c"`},
 		{`extra: t {"id":11}: Debezium has nothing`},

@@ -43,7 +43,7 @@ type turns struct {
 func newTurns(db *database, settings testserver.Properties) *turns {
 	c := &turns{t: db.t, db: db, worker: sharedConnect(db.t), name: uniqueName("connector"), file: filepath.Join(db.t.TempDir(), "connector.json")}
 	c.config = c.worker.Properties(testserver.DebeziumOptions{Name: c.name, Source: db.server, DB: db.name, Connector: testserver.Properties{
-		"topic.prefix": c.name, "snapshot.mode": "initial", "poll.interval.ms": "50", "snapshot.locking.mode": "none",
+		"topic.prefix": c.name + "-topics", "snapshot.mode": "initial", "poll.interval.ms": "50", "snapshot.locking.mode": "none",
 		"topic.creation.default.partitions": "3", "topic.creation.default.replication.factor": "1",
 	}.With(settings)})
 	if !db.isPostgres() { // the shared server has every test's tables
@@ -146,16 +146,7 @@ func (c *turns) awaitOwnOffset() {
 
 func (c *turns) tailrace(verb string, more ...string) *process {
 	c.t.Helper()
-	arguments := []string{verb, c.file, "--to", "kafka://" + c.worker.Kafka.Addr()}
-	if c.config["connector.class"] != "" {
-		arguments = []string{verb, "--from", c.db.url(), "--name", c.name, "--format", "debezium", "--to", "kafka://" + c.worker.Kafka.Addr(), "--with", "connector.name=" + c.name, "--with", "topic.creation.default.partitions=3"}
-		if c.db.isPostgres() {
-			arguments = append(arguments, "--with", "connector.publication=dbz_publication", "--with", "slot.name="+c.config["slot.name"])
-		} else {
-			arguments = append(arguments, "--with", "schema.history.internal.kafka.topic=history-"+c.name)
-		}
-	}
-	return tailrace(c.t, nil, append(arguments, more...)...)
+	return tailrace(c.t, nil, append([]string{verb, c.file, "--to", "kafka://" + c.worker.Kafka.Addr()}, more...)...)
 }
 
 func (c *turns) catchUp(more ...string) *process {

@@ -17,6 +17,7 @@ import (
 
 func TestTakeoverAndHandBackUnderLoad(t *testing.T) {
 	forEachSource(t, func(t *testing.T, db *database) {
+		t.Parallel()
 		db.exec("create table t (id int primary key, old varchar(10), v int)", db.insertRange("t (id, v)", 1, 10, "0"))
 		c := newTurns(db, nil).create()
 		awaitRow := c.watch()
@@ -26,6 +27,7 @@ func TestTakeoverAndHandBackUnderLoad(t *testing.T) {
 		db.exec("alter table t add flag boolean not null default true")
 		awaitRow(true, load.soon())
 		c.awaitOwnOffset()
+		c.tailrace("shadow", "--for", "1s").exits(0)
 		c.stop()
 
 		// The rows after the offset have a column that the catalogue no longer has.
@@ -87,7 +89,7 @@ func TestTakeoverAndHandBackUnderLoad(t *testing.T) {
 	})
 }
 
-// settled has Debezium send one transaction of four statements, and stops it once that one's last row is its offset.
+// settledInTransaction has Debezium send one transaction of three statements, and returns once that one's last row is its offset.
 func settledInTransaction(db *database) *turns {
 	db.exec("create table t (id int primary key, v int)", "insert into t values (1, 0)")
 	c := newTurns(db, nil).create()
@@ -123,6 +125,7 @@ func (c *turns) expectFromTailrace(want ...int) {
 
 func TestTakeoverInsideATransaction(t *testing.T) {
 	forEachSource(t, func(t *testing.T, db *database) {
+		t.Parallel()
 		c := settledInTransaction(db)
 		c.stop()
 		offset := c.offset()
@@ -173,6 +176,22 @@ func TestTakeoverRefusesWhatWouldLoseOrRepeat(t *testing.T) {
 	c.catchUp()
 	c.expectFromTailrace(10)
 
+	p := c.tailrace("run").awaitStreaming()
+	eventually(t, "the feed to meet an offset that is not its own", func() bool {
+		offset := c.offset()
+		delete(offset, "tailrace")
+		c.setOffset(offset)
+		db.exec("insert into t values (0, 0)", "delete from t where id = 0")
+		return !p.running()
+	})
+	p.exits(1, "something else has written the offset")
+
+	// Without an offset, the slot alone will do.
+	c.tailrace("drop").exits(0)
+	db.exec("insert into t values (11, 0)")
+	c.catchUp("--with", "takeover=false", "--start", "earliest")
+	c.rowWithID(11)
+
 	c.tailrace("drop", "--with", "takeover=false").exits(0)
 	c.tailrace("run").exits(2, "without a gap", "has no pgoutput slot", "takeover=false")
 }
@@ -180,6 +199,7 @@ func TestTakeoverRefusesWhatWouldLoseOrRepeat(t *testing.T) {
 func TestTakeoverOfAnUnfinishedSnapshotCopies(t *testing.T) {
 	for name, server := range map[string]func(*testing.T) *testserver.Database{"postgres": sharedPostgres, "mysql": sharedMySQLGTID} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			db := newDatabase(t, server(t))
 			// The third row is too large for Debezium's producer, so its snapshot ends there.
 			db.exec("create table t (id int primary key, v text)", "insert into t values (1, ''), (2, ''), (3, repeat('x', 60000)), (4, '')")
@@ -208,12 +228,12 @@ func TestTakeoverOfAnUnfinishedSnapshotCopies(t *testing.T) {
 func TestTakeoverJustAfterASnapshotDoesNotCopy(t *testing.T) {
 	for name, server := range map[string]func(*testing.T) *testserver.Database{"postgres": sharedPostgres, "mysql": sharedMySQL} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			db := newDatabase(t, server(t))
 			db.exec("create table t (id int primary key)", "insert into t values (1)")
 			c := newTurns(db, nil).create()
 			c.await("the snapshot's last offset", func(string, int) bool {
 				offset := c.offset()
-				t.Log(offset)
 				return offset != nil && (offset["snapshot"] == nil || offset["last_snapshot_record"] == true)
 			})
 			c.stop()

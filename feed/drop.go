@@ -38,8 +38,8 @@ func (f *Feed) Drop(ctx context.Context) error {
 func (f *Feed) dropAtSource(ctx context.Context, sealed []byte) (err error) {
 	var shared bool
 	if partner := f.config.Partner; partner != nil {
-		if saved, unreadable := openCheckpoint(sealed); unreadable == nil {
-			shared = saved.Partner != ""
+		if saved, unreadable := openCheckpoint(sealed); unreadable == nil && saved.Partner != "" {
+			shared = true
 		} else if shared, err = partner.Keeps(ctx); err != nil {
 			return err
 		}

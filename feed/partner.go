@@ -54,7 +54,12 @@ func (f *Feed) resumePartner(ctx context.Context, share change.Share) (change.Ha
 		return change.Handover{}, change.Configf("there is a position in %s, and a feed that only copies has none to take over: "+
 			"to copy the tables again, give --with takeover=false", share.Place())
 	}
-	return share.Resume(ctx)
+	h, err := share.Resume(ctx)
+	if err == nil && h.Position == "" && f.config.Start != StartSnapshot {
+		err = change.Configf("the position in %s is from an unfinished snapshot, and its log is gone: give --start snapshot; "+
+			"or, to begin at the log's end, --with takeover=false", share.Place())
+	}
+	return h, err
 }
 
 func (f *Feed) takeOver(ctx context.Context, share change.Share, log change.Log, writer change.Writer, saved *stored) error {

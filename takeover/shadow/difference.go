@@ -70,13 +70,11 @@ func alone(m *message, theirs, postgres bool) Difference {
 		d.Known = "schema changes of PostgreSQL"
 	case theirs && isSchemaChange && source["snapshot"] != "false":
 		d.Known = "tables that exist at the start"
-	case theirs && fields["status"] == "END" && render(fields["event_count"]) == "0":
-		d.Known = emptyTransaction
+	case theirs && m.empty:
+		d.Known = "a transaction that touches no captured table"
 	}
 	return d
 }
-
-const emptyTransaction = "a transaction that touches no captured table"
 
 // compare returns how two messages of one change differ. The topic has so many partitions.
 func compare(ours, theirs *message, partitions int, postgres bool) (found []Difference) {
@@ -118,8 +116,10 @@ func compare(ours, theirs *message, partitions int, postgres bool) (found []Diff
 			add(Header, m.path[0], render(m.theirs), render(m.ours), known)
 		}
 	}
-	// Another key explains another partition.
-	if at := ours.partitionAmong(partitions); at != theirs.partition && ours.topic == theirs.topic && bytes.Equal(ours.key, theirs.key) {
+	if ours.row() != theirs.row() { // which explains another partition
+		return found
+	}
+	if at := ours.partitionAmong(partitions); at != theirs.partition {
 		known := ""
 		if ours.key == nil {
 			known = "messages without a key"

@@ -45,12 +45,13 @@ func (m *message) row() rowKey { return rowKey{m.topic, string(m.key)} }
 // side holds one producer's messages that have yet to meet the other's.
 type side struct {
 	// waiting is in the order of arrival, and may still have some that are settled.
-	waiting   []*message
-	byContent index[uint64]
-	byRowEdit index[changeKey]
-	byChange  index[string]
-	byRow     index[rowKey]
-	bytes     int
+	waiting     []*message
+	byContent   index[uint64]
+	byRowChange index[changeKey]
+	byChange    index[string]
+	byRow       index[rowKey]
+	byBounds    index[string]
+	bytes       int
 	// held counts them for each of Debezium's partitions.
 	held map[place]int
 
@@ -65,7 +66,10 @@ type place struct {
 }
 
 func newSide(now time.Time) *side {
-	return &side{byContent: index[uint64]{}, byRowEdit: index[changeKey]{}, byChange: index[string]{}, byRow: index[rowKey]{}, held: map[place]int{}, heard: now}
+	return &side{
+		byContent: index[uint64]{}, byRowChange: index[changeKey]{}, byChange: index[string]{}, byRow: index[rowKey]{}, byBounds: index[string]{},
+		held: map[place]int{}, heard: now,
+	}
 }
 
 func (s *side) hold(m *message) {
@@ -73,8 +77,15 @@ func (s *side) hold(m *message) {
 	s.held[place{m.topic, m.partition}]++
 	s.byContent.add(m.content, m)
 	if s.byRow.add(m.row(), m); m.change != "" {
-		s.byRowEdit.add(changeKey{m.change, m.row()}, m)
+		s.byRowChange.add(changeKey{m.change, m.row()}, m)
 		s.byChange.add(m.change, m)
+	}
+	if m.bounds != "" {
+		for _, other := range s.byBounds[m.bounds] { // only the end says that a transaction is empty
+			m.empty = m.empty || other.empty
+			other.empty = m.empty
+		}
+		s.byBounds.add(m.bounds, m)
 	}
 }
 
@@ -83,8 +94,11 @@ func (s *side) release(m *message) {
 	s.held[place{m.topic, m.partition}]--
 	s.byContent.remove(m.content, m)
 	if s.byRow.remove(m.row(), m); m.change != "" {
-		s.byRowEdit.remove(changeKey{m.change, m.row()}, m)
+		s.byRowChange.remove(changeKey{m.change, m.row()}, m)
 		s.byChange.remove(m.change, m)
+	}
+	if m.bounds != "" {
+		s.byBounds.remove(m.bounds, m)
 	}
 	m.settled = true
 }
@@ -143,7 +157,7 @@ func (x *matcher) add(to *side, m *message) {
 	}
 	match := other.byContent.first(m.content)
 	if match == nil && m.change != "" {
-		match = other.byRowEdit.first(changeKey{m.change, m.row()})
+		match = other.byRowChange.first(changeKey{m.change, m.row()})
 	}
 	switch {
 	case m.copied:
@@ -210,16 +224,19 @@ func (x *matcher) judge(now time.Time) {
 	})
 	x.sweep(x.theirs, func(m *message) {
 		// With no room, what came before Tailrace's start must go, or else the rest could never be read.
-		makesRoom := x.theirs.full() && len(x.ours.waiting) > 0 && (x.first == math.MaxInt64 && m.committed != 0 || m.order < x.first && x.first != math.MaxInt64)
-		if makesRoom && x.isBefore(m) || overdue(x.theirs, x.ours, m) && x.ours.byRow.first(m.row()) == nil && x.ours.byChange.first(m.change) == nil {
+		awaited := x.ours.byRow.first(m.row()) != nil && m.change == "" || x.ours.byChange.first(m.change) != nil
+		if x.theirs.full() && x.isBefore(m) || overdue(x.theirs, x.ours, m) && !awaited {
 			x.judgeTheirs(m)
 		}
 	})
 }
 
-// isBefore reports whether one of Debezium's is older than all of Tailrace's that wait.
+// isBefore reports whether one of Debezium's is known to be older than all of Tailrace's.
 func (x *matcher) isBefore(m *message) bool {
-	return x.first != math.MaxInt64 || m.committed < x.ours.waiting[0].committed
+	if x.first != math.MaxInt64 {
+		return m.order < x.first
+	}
+	return len(x.ours.waiting) > 0 && m.committed != 0 && m.committed < x.ours.waiting[0].committed
 }
 
 func (x *matcher) sweep(s *side, visit func(*message)) {

@@ -93,8 +93,11 @@ func TestEachKindOfDifference(t *testing.T) {
 	both(7, "8", `{"ts_ms":1,"id":8}`, func(m *message) { m.value = []byte(`{"ts_ms":2,"id":8}`) })
 	b.send(b.ours, 8, "9", `{"op":"t"}`)
 	b.send(b.theirs, 8, "10", "{}")
+	b.send(b.theirs, 8, "12", `{"status":"BEGIN","id":"5:100"}`)
+	b.send(b.theirs, 8, "13", `{"status":"END","id":"5:200","event_count":0}`)
 	both(9, "11", "{}")
-	b.expect(t, "partition 2", "header 3 h", "topic 5", "key 7", "value 8 ts_ms", "extra 9  TRUNCATE", "missing 10")
+	const empty = "  a transaction that touches no captured table"
+	b.expect(t, "partition 2", "header 3 h", "topic 5", "key 7", "value 8 ts_ms", "extra 9  TRUNCATE", "missing 10", "missing 12"+empty, "missing 13"+empty)
 }
 
 func TestAConnectorThatIsOnlyBehindIsWaitedFor(t *testing.T) {

@@ -34,6 +34,9 @@ type message struct {
 	// committed is the source's time in milliseconds, or 0.
 	committed int64
 	copied    bool
+	// bounds names the transaction that it begins or ends, and empty says that this has no events.
+	bounds string
+	empty  bool
 }
 
 // overhead is about what a message takes beside its bytes.
@@ -98,6 +101,12 @@ func (m *message) identify() {
 		m.committed, _ = millis.Int64()
 	}
 	m.copied = fields["op"] == "r" || fields["__op"] == "r"
+	if id, _ := fields["id"].(string); fields["status"] == "BEGIN" || fields["status"] == "END" {
+		m.bounds, m.empty = id, fields["event_count"] == json.Number("0")
+		if xid, _, _ := strings.Cut(id, ":"); strings.Trim(xid, "0123456789") == "" { // PostgreSQL's goes on with the record's own LSN
+			m.bounds = xid
+		}
+	}
 	forgetCoarseTime(payload)
 	var hash maphash.Hash
 	hash.SetSeed(seed)
