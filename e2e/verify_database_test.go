@@ -142,3 +142,19 @@ func TestVerifyRepairsATargetThatHasLostATableOrAColumn(t *testing.T) {
 		}
 	}, "postgres-mysql", "mysql-postgres")
 }
+
+func TestVerifyMendsACascadeThatWasNeverLogged(t *testing.T) {
+	forEachPair(t, func(t *testing.T, r *replica) {
+		tables := []string{"create table parent (id int primary key)", "create table t (id int primary key, foreign key (id) references parent (id) on delete cascade)"}
+		r.db.exec(append(tables, "create table u (id int primary key, foreign key (id) references parent (id) on delete cascade)",
+			"insert into parent values (1), (2)", "insert into t values (1), (2)", "insert into u values (1), (2)")...)
+		r.target.exec(tables...) // whose own key cascades for t, and not for u
+		r.catchUp()
+		r.db.exec("delete from parent where id = 1")
+		r.catchUp()
+		r.target.exec("insert into parent values (3)", "insert into t values (3)")
+		if found := r.verify(0, "--repair").expect(t, "parent 0 1 0", "t 0 1 0", "u 0 1 0"); !found.Equal {
+			t.Errorf("%+v", found)
+		}
+	}, "mysql-postgres", "mysql-mysql")
+}

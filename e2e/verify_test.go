@@ -103,7 +103,7 @@ func TestVerifyFindsAndMendsATopicInEveryFormat(t *testing.T) {
 				"create table u (s text, n numeric(6, 2), at timestamp, d date, b bytea, z timestamptz, v jsonb, primary key (z, b, d, at, n, s))",
 				`insert into u select 'é"' || i, i - 2.5, '2024-03-01 10:00:00.5', '2024-03-01', '\x00ff', '2024-03-01 10:00:00.25Z', 'null' from generate_series(1, 3) i`)
 			f := verifiedKafkaFeed(db, flags...).catchUp()
-			db.exec("update t set v = 'b' where id <= 10", "delete from t where id = 50", "update t set id = 60, big = 'moved' where id = 49", "alter table t add later int")
+			db.exec("update t set v = 'b' where id <= 10", "delete from t where id = 50", "update t set id = 60, big = 'moved' where id = 49", "alter table t add later int, add filled int default 3")
 			f.catchUp().skipChanges("delete from t where id = 1", "update t set big = 'y' where id = 2", "insert into t values (70)", "delete from u where n < 0")
 
 			before := len(readKafka(t, f.broker, f.name+"."))
@@ -246,5 +246,25 @@ func TestRecopyDeletesFromACompactedTopic(t *testing.T) {
 	}
 	if want := []string{`r {"id":2}`, `r {"id":3}`, `d {"id":1}`, `r {"id":3}`, `d {"id":2}`}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestVerifyFoldsMinimalImagesAndTruncates(t *testing.T) {
+	for _, format := range []string{"debezium", "canal"} {
+		t.Run(format, func(t *testing.T) {
+			t.Parallel()
+			db := newDatabase(t, sharedMySQL(t))
+			db.exec("create table t (id int primary key, n int, v text, day date, j json)", db.insertRange("t", 1, 9, "0", "'old'", "null", "null"),
+				"create table bag (n int)", "insert into bag values (1), (1)")
+			f := verifiedKafkaFeed(db, "--format", format, "--with", "unlogged=mark").catchUp()
+			db.exec("truncate t", "set sql_mode = ''", db.insertRange("t", 5, 12, "0", "'new'", "'0000-00-00'", "'null'"),
+				"set binlog_row_image = minimal", "update t set n = 1", "delete from t where id = 6")
+			db.exec("alter table bag add later int default 3", "insert into bag values (1, 4)")
+			f.catchUp().verifyEqual()
+			db.exec("set binlog_row_image = minimal", "update t set id = 20 where id = 12")
+			if r := f.catchUp().verify(0, "--repair").expect(t, "t partial"); r.Tables[1].Doubtful != 1 || !r.Equal {
+				t.Errorf("%+v", r)
+			}
+		})
 	}
 }

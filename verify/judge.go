@@ -210,8 +210,7 @@ func (j *judge) weigh(e *entry) {
 	for i, c := range source {
 		switch {
 		case sink[i] == matched:
-		// A column that was added after a row's last message is NULL.
-		case c == sink[i] && c != hole, c == null && sink[i] == hole:
+		case c == sink[i] && c != hole, sink[i] == hole && e.table.isDefault(i, c):
 			sink[i] = matched
 		case c == hole, c == vague:
 			sink[i] = vague

@@ -45,6 +45,8 @@ type tableMessages struct {
 	// names has the member of each cell, and members is the way back. keyNames is empty if a key is an array.
 	names, keyNames [][]byte
 	members         map[string]int
+	// defaults has the JSON of each cell's, or nil.
+	defaults [][]byte
 	// keyLead and keyTail surround a key's content.
 	keyLead, keyTail []byte
 	// truncates has each partition's last, and truncateTime the time of the last of all.
@@ -126,7 +128,33 @@ func (m *messages) plan(t *Table) error {
 		return errors.New("an option hides its key, and its messages have no other")
 	}
 	p.findColumns(t, ev.after, content)
+	m.findDefaults(t)
 	return nil
+}
+
+// findDefaults learns what a column holds in the rows whose messages are older than it.
+func (m *messages) findDefaults(t *Table) {
+	p := t.messages
+	p.defaults = make([][]byte, len(p.names))
+	image, values := m.batch.NewImage(len(t.Table.Columns))
+	for i := range values {
+		c := &t.Table.Columns[i]
+		if values[i].Kind = change.Null; c.Default == nil || c.DefaultIsCall {
+			continue
+		}
+		if v, err := m.batch.Parse(c, []byte(*c.Default)); err == nil {
+			values[i] = v
+		}
+	}
+	if probe, _ := m.encodeOne(t, change.Read, image); probe != nil {
+		m.ours.split(p, m.ours.parse(t, &change.Record{Value: slices.Clone(m.out.Value(probe.Value))}).after)
+		copy(p.defaults, m.ours.values)
+	}
+}
+
+// isDefault reports whether the source's value is what a consumer gives a column that is added.
+func (t *Table) isDefault(i int, c cell) bool {
+	return c == null || t.messages != nil && t.messages.defaults[i] != nil && c == digest(t.messages.defaults[i])
 }
 
 // findColumns goes by their names, or by their order where a format has adjusted those.

@@ -115,8 +115,6 @@ func cellOf(t *Table, i int, value []byte, record *change.Record, ev *event) cel
 		return vague
 	case ev.after == nil:
 		return foreign
-	case value == nil && ev.op == change.Read:
-		return null
 	case value == nil:
 		return hole
 	case ev.padded != nil && lists(ev.padded, t.messages.names[i]):
@@ -160,10 +158,13 @@ func (r *reader) count(t *Table, ev *event) error {
 // longestShown is the size past which a value in a row without a key gives way to its digest.
 const longestShown = 64
 
-// wholeRow leaves out the NULLs, as the messages from before a column was added do.
+// wholeRow gives a message that is older than a column its default, and leaves out the NULLs.
 func (r *reader) wholeRow(t *Table, v verb) fact {
 	f, n := append(newFact(r.fact, t, v), '{'), 0
 	for i, value := range r.values {
+		if value == nil {
+			value = t.messages.defaults[i]
+		}
 		if value == nil || jsonw.IsNull(value) {
 			continue
 		}
