@@ -44,7 +44,7 @@ func Translate(properties map[string]string, r Resolver) (Feed, Errors) {
 	}
 	if t.adopt(properties); t.class() {
 		for _, step := range []func(){
-			t.names, t.database, t.brokers, t.filters, t.snapshots, t.messages, t.converters, t.transforms, t.topics, t.position, t.fixed, t.leftovers,
+			t.names, t.database, t.brokers, t.login, t.filters, t.snapshots, t.messages, t.converters, t.transforms, t.topics, t.position, t.fixed, t.leftovers,
 		} {
 			step()
 		}

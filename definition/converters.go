@@ -81,8 +81,8 @@ func (t *translation) converter(key, name string) {
 // registry reads the properties of Confluent's converter. Keys and values share one registry.
 func (t *translation) registry(prefix string) {
 	t.required(prefix + "schema.registry.url")
-	for _, name := range []string{"schema.registry.url", "basic.auth.user.info", "schema.registry.basic.auth.user.info", "auto.register.schemas"} {
-		option, value := strings.TrimPrefix(name, "schema.registry.basic"), t.raw(prefix+name)
+	for _, name := range append(registryTLS(), "schema.registry.url", "basic.auth.user.info", "schema.registry.basic.auth.user.info", "auto.register.schemas") {
+		option, value := strings.TrimPrefix(name, "schema.registry.basic"), t.loginProperty(prefix+name)
 		if option != name {
 			option = "basic" + option
 		}

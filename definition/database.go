@@ -31,7 +31,7 @@ func (t *translation) database() {
 		account += ":" + escapeAroundReferences(t.properties["database.password"])
 	}
 	t.From = scheme + "://" + account + "@" + host + ":" + port + path
-	if parameters := t.tls(); parameters != nil {
+	if parameters := append(t.tls(), t.databaseLogin()...); parameters != nil {
 		t.From += "?" + strings.Join(parameters, "&")
 	}
 }

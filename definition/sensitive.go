@@ -15,16 +15,24 @@ var (
 	secretKey = regexp.MustCompile(`(?i)password|passwd|pwd|secret|token|jaas|user\.info|credential|authorization|auth.header|ssl\.keystore\.key$|api.?key|(^|[._-])header$`)
 	// These keys hold the names of a user's tables, transforms and groups.
 	usersNames = regexp.MustCompile(`^(debezium\.(source\.)?)?(transforms|predicates|topic\.creation|snapshot\.where|snapshot\.select\.statement)\.`)
+	loginKey   = regexp.MustCompile(`sasl\.(mechanism|\w+\.callback\.handler\.class)$`)
 	// A hash's salt is part of its key.
 	saltInKey      = regexp.MustCompile(`(?s)(\.with\.salt\.).+`)
 	passwordInURL  = regexp.MustCompile(`(?s)(://[^:/@]*:)(.*)(@)`)
 	parameterInURL = regexp.MustCompile(`([?&][^=&]*=)([^&]*)`)
-	pathKey        = regexp.MustCompile(`(?i)(\.location|[._-]file(name)?|[._-]dir|^schema|^(dead-letter\.)?archive|^sslrootcert|^sslcert|^sslkey|^sslcrl|^passfile|^servicefile|^ssl-(ca|cert|key))$`)
-	urlKey         = regexp.MustCompile(`^(dead-letter|claim-check-storage-uri|offsets)$`)
+	pathKey        = regexp.MustCompile(`(?i)(\.location|[._-]file(name)?|[._-]dir|^schema|^(dead-letter\.)?archive|^sslrootcert|^sslcert|^sslkey|^sslcrl|^passfile|^servicefile|^ssl-(ca|cert|key|keystore|truststore)|nats\.credentials)$`)
+	urlKey         = regexp.MustCompile(`^(dead-letter|claim-check-storage-uri|offsets)$|token\.endpoint\.url$`)
 )
 
 // IsSecret reports whether the value of an option, a property or a URL's parameter of this name is a secret.
 func IsSecret(key string) bool { return secretKey.MatchString(key) && !usersNames.MatchString(key) }
+
+// UsesAWSIdentity reports whether an option, or the URL that is its value, signs in with the keys or the role of the machine.
+func UsesAWSIdentity(key, value string) bool {
+	_, query, _ := strings.Cut(value, "?")
+	parameters, _ := url.ParseQuery(query)
+	return parameters.Get("auth") == "aws-iam" || loginKey.MatchString(key) && strings.Contains(strings.ToUpper(value), "IAM")
+}
 
 // MaskProperty returns a property or an option as it may be shown. A value that is only a reference stays.
 func MaskProperty(key, value string) (shownKey, shownValue string) {

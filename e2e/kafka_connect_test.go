@@ -19,10 +19,8 @@ func withOptions(options string) (flags []string) {
 }
 
 func TestKafkaSecurity(t *testing.T) {
-	certificates, stranger := own(testserver.NewCertificates())(t), own(testserver.NewCertificates())(t)
-	broker := own(testserver.StartKafka(testserver.KafkaOptions{
-		Secure: certificates, Properties: testserver.Properties{"listener.name.ssl.ssl.client.auth": "required"},
-	}))(t)
+	broker, stranger := sharedSecureKafka(t), own(testserver.NewCertificates())(t)
+	certificates := broker.certificates
 	const user, password, wrong = testserver.KafkaUser, testserver.KafkaPassword, "not-the-password"
 	account, wrongAccount := user+":"+password+"@", user+":"+wrong+"@"
 	authority := " ssl.ca.location=" + certificates.CA
@@ -37,7 +35,9 @@ func TestKafkaSecurity(t *testing.T) {
 		"PLAIN":                              {account + broker.SASLAddr, "", ""},
 		"SCRAM-SHA-256 from the environment": {user + "@" + broker.SASLAddr, "sasl.mechanism=SCRAM-SHA-256", ""},
 		"SCRAM-SHA-512 over TLS":             {broker.SASLSSLAddr, "sasl.mechanism=SCRAM-SHA-512 sasl.username=" + user + " sasl.password=" + password + authority, ""},
+		"JKS stores":                         {broker.SSLAddr, broker.stores(), ""},
 
+		"wrong store password":         {broker.SSLAddr, broker.stores() + " ssl.keystore.password=" + wrong, "the store's password"},
 		"wrong PLAIN password":         {wrongAccount + broker.SASLAddr, "", "the password"},
 		"wrong SCRAM-SHA-256 password": {wrongAccount + broker.SASLAddr, "sasl.mechanism=SCRAM-SHA-256", "the password"},
 		"wrong SCRAM-SHA-512 password": {wrongAccount + broker.SASLSSLAddr, "sasl.mechanism=SCRAM-SHA-512" + authority, "the password"},

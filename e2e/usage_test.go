@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -84,11 +85,13 @@ func TestLaterRunsIgnoreStart(t *testing.T) {
 	})
 }
 
+var loginPrefix = regexp.MustCompile(`^(?:source\.|schema\.registry\.)+(sasl\.|ssl\.|https\.)`)
+
 func TestTheManualListsEveryOption(t *testing.T) {
-	pages, err := filepath.Glob("../docs/sinks/*.md")
-	must(t, err)
+	pages, _ := filepath.Glob("../docs/*.md")
+	sinks, _ := filepath.Glob("../docs/sinks/*.md")
 	var manual []byte
-	for _, page := range append(pages, "../docs/reference.md", "../docs/kafka-source.md", "../docs/verify.md") {
+	for _, page := range append(pages, sinks...) {
 		text, _ := os.ReadFile(page)
 		manual = append(manual, text...)
 	}
@@ -98,7 +101,9 @@ func TestTheManualListsEveryOption(t *testing.T) {
 		t.Fatalf("the help lists too few options: %s", options)
 	}
 	for line := range strings.Lines(options) {
-		if key, _, found := strings.Cut(strings.TrimSpace(line), "="); found && !strings.Contains(string(manual), "`"+key+"`") {
+		key, _, found := strings.Cut(strings.TrimSpace(line), "=")
+		// The credentials are listed once, without their prefixes.
+		if key = loginPrefix.ReplaceAllString(key, "$1"); found && !strings.Contains(string(manual), "`"+key+"`") {
 			t.Errorf("the manual lacks %s", key)
 		}
 	}

@@ -103,7 +103,7 @@ func (s *Server) checkPaths(f definition.Feed) error {
 	return nil
 }
 
-var readKey = regexp.MustCompile(`^(from|schema|archive)$|\.location$`)
+var readKey = regexp.MustCompile(`^(from|schema|archive)$|\.location$|token\.endpoint\.url$|nats\.credentials$`)
 
 // blame names a connector's own property, if it can.
 func blame(f definition.Feed, key string, err error) error {
@@ -162,7 +162,6 @@ var (
 		`(/[^\s?#@]*)?(?:\?[a-z_-]+=[^\s&#@]*(?:&[a-z_-]+=[^\s&#@]*)*)?$`)
 	isDatabase = regexp.MustCompile(`^(postgres|postgresql|mysql):`)
 	isBucket   = regexp.MustCompile(`(?i)^(binlog:)?(s3|gs|azblob)://`)
-	isIAM      = regexp.MustCompile(`(?i)(auth|mechanism)[^=&]*=[^&]*iam`)
 )
 
 const hostForm = `(?:[A-Za-z0-9_][A-Za-z0-9._-]*|\[[0-9A-Fa-f:.]+\])(?::\d+)?`
@@ -183,7 +182,7 @@ func (s *Server) checkEnds(f definition.Feed) error {
 		switch key, value := pair[0], pair[1]; {
 		case value == "-" && (key == "to" || key == "dead-letter"):
 			refusal = "may not write to the server's standard output: give another sink"
-		case !s.config.Allow.Cloud && (isBucket.MatchString(value) || isIAM.MatchString(key+"="+value)):
+		case !s.config.Allow.Cloud && (isBucket.MatchString(value) || definition.UsesAWSIdentity(key, value)):
 			refusal = "may not sign in to a cloud as this machine: start the server with --allow-cloud"
 		case !isDatabase.MatchString(value):
 		case !databaseURL.MatchString(value) || slices.ContainsFunc([]string{"host", "hostaddr", "user", "service", "servicefile"}, parameters(value).Has):
@@ -247,7 +246,7 @@ func (s *Server) lendDefaults(f definition.Feed) (definition.Resolver, error) {
 		return definition.Resolver{}, fmt.Errorf("the server's --to or --with: %w", err)
 	}
 	hasCredentials := slices.ContainsFunc(values(defaults)[2:], func(option [2]string) bool {
-		return definition.IsSecret(option[0]) || strings.HasSuffix(option[0], ".location")
+		return definition.IsSecret(option[0]) || strings.HasSuffix(option[0], ".location") || definition.UsesAWSIdentity(option[0], option[1])
 	})
 	ours := addresses(defaults)
 	lend := func(variable string, isUsed bool) {
@@ -256,6 +255,12 @@ func (s *Server) lendDefaults(f definition.Feed) (definition.Resolver, error) {
 		}
 	}
 	lend("KAFKA_PASSWORD", strings.HasPrefix(defaults.To, "kafka://"))
+	for _, variable := range []string{"WEBHOOK_SECRET", "WEBHOOK_HEADER", "WEBHOOK_AUTH_HEADER"} {
+		lend(variable, strings.HasPrefix(strings.TrimPrefix(defaults.To, "webhook-"), "http"))
+	}
+	for _, variable := range []string{"NATS_PASSWORD", "NATS_TOKEN", "NATS_CREDS"} {
+		lend(variable, strings.HasPrefix(defaults.To, "nats://"))
+	}
 	lend("SCHEMA_REGISTRY_USER_INFO", slices.ContainsFunc(ours, func(a address) bool { return a.key == "schema.registry.url" }))
 	for _, theirs := range addresses(f) {
 		alike := slices.DeleteFunc(slices.Clone(ours), func(a address) bool { return a.family() != theirs.family() })

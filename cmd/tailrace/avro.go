@@ -23,6 +23,8 @@ func encodingOf(target *encoding) value { return oneOf(target, encodingJSON, enc
 type avroSettings struct {
 	encoding encoding
 	registry avro.RegistryConfig
+	// urlKey is the name under which the registry's URL was given.
+	urlKey string
 }
 
 // options takes the names that the format's own users have for schema.registry.url.
@@ -30,15 +32,18 @@ func (a *avroSettings) options(urlNames ...string) []option {
 	r := &a.registry
 	options := []option{{"encoding", "", encodingOf(&a.encoding)}}
 	for _, name := range slices.Insert(urlNames, 0, "schema.registry.url") {
-		options = append(options, option{name, "", text(&r.URLs, "URL,…")})
+		options = append(options, option{name, "", value{"URL,…", func(urls string) error {
+			a.urlKey = name
+			return text(&r.URLs, "").set(urls)
+		}}})
 	}
-	return append(options, []option{
-		{"basic.auth.user.info", "", text(&r.UserInfo, "USER:PASSWORD")},
-		{"schema.registry.ssl.ca.location", "", text(&r.CAFile, "FILE")},
-		{"schema.registry.ssl.certificate.location", "", text(&r.CertFile, "FILE")},
-		{"schema.registry.ssl.key.location", "", text(&r.KeyFile, "FILE")},
+	return slices.Concat(options, registryLogin(r, ""), []option{
 		{"auto.register.schemas", "", value{"true|false", either(&r.LookUpOnly, "true", "false").set}},
-	}...)
+	})
+}
+
+func registryLogin(r *avro.RegistryConfig, only string) []option {
+	return append(withPrefix("schema.registry.", storeOptions(&r.Files, only)), option{"basic.auth.user.info", only, text(&r.UserInfo, "USER:PASSWORD")})
 }
 
 // uses reports whether a part of a message is Avro.
@@ -57,8 +62,22 @@ func (a *avroSettings) newRegistry(s *settings, needed, binaryValues bool) (*avr
 		return nil, change.Configf("Avro names a row's unlogged columns in headers, which these lines do not have: add --with lines=records")
 	default:
 		s.inAvro, c.Timeout, c.UserInfo = true, s.timeout, cmp.Or(c.UserInfo, s.getenv("SCHEMA_REGISTRY_USER_INFO"))
-		return avro.NewRegistry(c)
+		return s.renewingRegistry(c, "", a.urlKey)
 	}
+}
+
+// renewingRegistry takes the prefix of its options, and the key of its URL.
+func (s *settings) renewingRegistry(c avro.RegistryConfig, prefix, urlKey string) (*avro.Registry, error) {
+	registry, err := avro.NewRegistry(c)
+	if err != nil {
+		return nil, err
+	}
+	registry.Renew = func() (avro.RegistryConfig, error) {
+		now := c
+		_, err := s.renew(withPrefix(prefix, append(registryLogin(&now, ""), option{urlKey, "", text(&now.URLs, "URL,…")}))...)
+		return now, err
+	}
+	return registry, nil
 }
 
 // envelopeEncodings is Avro's options for the formats that have Debezium's envelope.

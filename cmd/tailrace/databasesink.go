@@ -25,7 +25,7 @@ func setUpDatabase(s *settings) setup[change.Sink] {
 			}
 			c.URL, c.Feed, c.Timeout, c.Logger = f.To, f.Name, s.timeout, slog.Default()
 			if c.Source.Kind = map[string]string{"postgres": change.Postgres, "mysql": change.MySQL}[s.source]; c.Source.Kind != "" && !f.isOffline() {
-				c.Source.URL = f.From
+				c.Source.URL, c.Source.Renew = f.From, s.renewFrom
 			}
 			if c.Source.Tables, err = s.selection(); err != nil {
 				return nil, err
@@ -36,6 +36,7 @@ func setUpDatabase(s *settings) setup[change.Sink] {
 			if config.Source, err = s.sources[s.source].build(f, config); err != nil {
 				return nil, err
 			}
+			c.Renew = s.renewTo
 			return database.New(c)
 		},
 	}

@@ -24,6 +24,8 @@ type surroundings struct {
 	// resolver reads references, and also the variables that hold passwords.
 	resolver definition.Resolver
 	logger   *slog.Logger
+	// current returns the feed with its secrets as they are now.
+	current func() (feedFlags, error)
 	// rehearsal is set for a feed that runs beside its connector.
 	rehearsal *shadowCommand
 }
@@ -47,6 +49,11 @@ func buildFeed(d definition.Feed, around surroundings) (feed.Config, error) {
 	f, err := resolveFeed(d, around.resolver)
 	if err != nil {
 		return feed.Config{}, err
+	}
+	resolved := definition.Feed(*f)
+	around.current = func() (feedFlags, error) {
+		now, err := d.Renew(resolved, around.resolver)
+		return feedFlags(now), err
 	}
 	return f.assemble(around)
 }

@@ -2,14 +2,18 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/format/deadletter"
+	"github.com/tailrace-cdc/tailrace/internal/kafkaclient"
 )
 
 // leastLogCap is one segment of the log, by which the server keeps and removes it.
@@ -57,6 +61,33 @@ func (s *settings) configureIncidents(f *feedFlags, config *feed.Config) (err er
 	return nil
 }
 
+// letterSurroundings gives the dead letters variables of their own, and those options of the feed's that are for them.
+func (s *settings) letterSurroundings(sharesBrokers bool) surroundings {
+	around := s.surroundings
+	around.resolver.Env = func(name string) (string, bool, error) {
+		value := s.getenv("DEAD_LETTER_" + name)
+		if value == "" && sharesBrokers {
+			value = s.getenv(name)
+		}
+		return value, value != "", nil
+	}
+	around.current = func() (letters feedFlags, _ error) {
+		f, err := s.current()
+		if sharesBrokers {
+			letters.With = slices.Clone(f.With)
+		}
+		for _, pair := range f.With {
+			if key, text, _ := cutOption(pair); strings.TrimSpace(key) == "dead-letter" {
+				letters.To = strings.TrimSpace(text)
+			} else if own, isOwn := strings.CutPrefix(strings.TrimSpace(pair), "dead-letter."); isOwn {
+				letters.With = append(letters.With, own)
+			}
+		}
+		return letters, err
+	}
+	return around
+}
+
 // letterSink builds the sink as that of a feed of its own, in plain JSON.
 func (s *settings) letterSink(f *feedFlags) (change.Sink, error) {
 	flags := &feedFlags{From: f.From, To: s.incidents.letters, Name: f.Name + ".dead-letters", State: f.State, Format: "json"}
@@ -69,8 +100,9 @@ func (s *settings) letterSink(f *feedFlags) (change.Sink, error) {
 	}
 	json, _ := findFormat(flags.Format)
 	own := newSettings(json, flags.Name)
-	own.surroundings = s.surroundings
-	if own.timeout = s.timeout; flags.To == f.To { // credentials go to no other brokers
+	shares := flags.To == f.To // credentials go to no other brokers
+	own.surroundings, own.timeout = s.letterSurroundings(shares), s.timeout
+	if shares {
 		own.kafka = s.kafka
 	}
 	// A transaction would stay open for as long as the feed's own.
@@ -81,6 +113,9 @@ func (s *settings) letterSink(f *feedFlags) (change.Sink, error) {
 	format, err := own.format.build()
 	config := feed.Config{Format: format}
 	sink, sinkErr := own.sinks[kind.name].build(flags, &config)
+	if errors.Is(sinkErr, kafkaclient.ErrNoAccount) {
+		return nil, change.Configf("%w: give kafka://USER@host:port and set DEAD_LETTER_KAFKA_PASSWORD, or give dead-letter.sasl.jaas.config", kafkaclient.ErrNoAccount)
+	}
 	if err = cmp.Or(err, sinkErr); err == nil && config.Format == nil {
 		err = change.Configf("its letters are JSON: leave out dead-letter.file_format")
 	}

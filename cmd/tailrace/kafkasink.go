@@ -1,21 +1,32 @@
 package main
 
 import (
-	"cmp"
-
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/definition"
 	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/internal/kafkaclient"
 	"github.com/tailrace-cdc/tailrace/sink/kafka"
 )
 
 func setUpKafka(s *settings) setup[change.Sink] {
+	var ofHistory kafkaclient.Security
 	return setup[change.Sink]{
 		options: append([]option{
+			{definition.HistoryLogin + "OPTION", "kafka", value{"VALUE", func(text string) error {
+				options := securityOptions(&ofHistory, "", "")
+				if i := indexOfOption(options, s.blanks[0]); i >= 0 {
+					return options[i].value.set(text)
+				}
+				return explainf("it takes only security.protocol, and the options that begin with sasl. and ssl.")
+			}}},
 			{"compression.type", "kafka", oneOf(&s.kafka.Compression, "none", "gzip", "snappy", "lz4", "zstd")},
 			{"topic.creation.default.partitions", "kafka", count(&s.kafka.Partitions)},
 			{"topic.creation.default.replication.factor", "kafka", count(&s.kafka.Replicas)},
-		}, securityOptions(&s.kafka.Security, kafkaclient.Sink, "kafka")...),
+		}, securityOptions(&s.kafka.Security, "", "kafka")...),
+		prepare: func() error {
+			s.kafka.Security = orHistorys(s.kafka.Security, ofHistory)
+			return nil
+		},
 		build: func(f *feedFlags, _ *feed.Config) (change.Sink, error) { return kafka.New(s.kafkaSinkConfig(f)) },
 	}
 }
@@ -23,18 +34,6 @@ func setUpKafka(s *settings) setup[change.Sink] {
 func (s *settings) kafkaSinkConfig(f *feedFlags) kafka.Config {
 	c := s.kafka
 	c.URL, c.Feed, c.Timeout, c.Logger = f.To, f.Name, s.timeout, s.logger
-	c.Password = cmp.Or(c.Password, s.getenv(kafkaclient.Sink.PasswordVariable))
+	c.Security = s.renewing(c.Security, kafkaclient.Sink)
 	return c
-}
-
-func securityOptions(c *kafkaclient.Security, end kafkaclient.End, only string) []option {
-	return []option{
-		{end.Prefix + "security.protocol", only, oneOf(&c.Protocol, "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")},
-		{end.Prefix + "sasl.mechanism", only, oneOf(&c.Mechanism, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")},
-		{end.Prefix + "sasl.username", only, text(&c.User, "USER")},
-		{end.Prefix + "sasl.password", only, text(&c.Password, "PASSWORD")},
-		{end.Prefix + "ssl.ca.location", only, text(&c.CAFile, "FILE")},
-		{end.Prefix + "ssl.certificate.location", only, text(&c.CertFile, "FILE")},
-		{end.Prefix + "ssl.key.location", only, text(&c.KeyFile, "FILE")},
-	}
 }

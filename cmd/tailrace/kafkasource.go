@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,7 +24,7 @@ func setUpKafkaSource(s *settings) setup[change.Source] {
 	d := &c.Config
 	var registry avro.RegistryConfig
 	return setup[change.Source]{
-		options: append([]option{
+		options: slices.Concat([]option{
 			{"source.envelope", kafkaSource, oneOf(&d.Unwrapped, envelope.Bare, envelope.Row)},
 			{"source.dialect", kafkaSource, oneOf(&c.Dialect, change.Postgres, change.MySQL, change.MariaDB)},
 			{"source.key.columns", kafkaSource, value{"SCHEMA.TABLE:COLUMN,…;…", func(text string) error { return addKeys(d.Keys, text) }}},
@@ -33,17 +34,13 @@ func setUpKafkaSource(s *settings) setup[change.Source] {
 			{"source.time.zone", kafkaSource, parsed("ZONE", &d.Zone, time.LoadLocation)},
 			{"source.enum.numbers", kafkaSource, boolean(&d.EnumNumbers)},
 			{"source.schema.registry.url", kafkaSource, text(&registry.URLs, "URL,…")},
-			{"source.basic.auth.user.info", kafkaSource, text(&registry.UserInfo, "USER:PASSWORD")},
-			{"source.schema.registry.ssl.ca.location", kafkaSource, text(&registry.CAFile, "FILE")},
-			{"source.schema.registry.ssl.certificate.location", kafkaSource, text(&registry.CertFile, "FILE")},
-			{"source.schema.registry.ssl.key.location", kafkaSource, text(&registry.KeyFile, "FILE")},
-		}, securityOptions(&c.Cluster.Security, kafkaclient.Source, kafkaSource)...),
+		}, withPrefix("source.", registryLogin(&registry, kafkaSource)), securityOptions(&c.Cluster.Security, kafkaclient.Source.Prefix, kafkaSource)),
 		prepare: func() error {
 			if registry == (avro.RegistryConfig{}) {
 				return nil
 			}
 			registry.Timeout, registry.UserInfo = s.timeout, cmp.Or(registry.UserInfo, s.getenv("SOURCE_SCHEMA_REGISTRY_USER_INFO"))
-			client, err := avro.NewRegistry(registry)
+			client, err := s.renewingRegistry(registry, "source.", "schema.registry.url")
 			if err == nil {
 				d.Registry = client.SchemaByID
 			}
@@ -65,7 +62,7 @@ func (s *settings) buildKafkaSource(c *kafka.Config, f *feedFlags, config *feed.
 	}
 	c.URL, c.Cluster.Feed, c.Cluster.Timeout = f.From, f.Name, s.timeout
 	c.Logger = s.logger
-	c.Cluster.Password = cmp.Or(c.Cluster.Password, s.getenv(kafkaclient.Source.PasswordVariable))
+	c.Cluster.Security = s.renewing(c.Cluster.Security, kafkaclient.Source)
 	if c.Tables, err = s.selection(); err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ func setUpPostgresSource(s *settings) setup[change.Source] {
 		build: func(f *feedFlags, _ *feed.Config) (_ change.Source, err error) {
 			c := s.postgres
 			c.URL, c.Feed, c.Timeout, c.Logger = f.From, f.Name, s.timeout, s.logger
+			c.Renew = s.renewFrom
 			if c.Tables, err = s.selection(); err != nil {
 				return nil, err
 			}
@@ -34,6 +35,7 @@ func setUpMySQLSource(s *settings) setup[change.Source] {
 		build: func(f *feedFlags, _ *feed.Config) (_ change.Source, err error) {
 			c := s.mysql
 			c.URL, c.Timeout = f.From, s.timeout
+			c.Renew = s.renewFrom
 			if c.Tables, err = s.selection(); err != nil {
 				return nil, err
 			}

@@ -30,8 +30,13 @@ func setUpNATS(s *settings) setup[change.Sink] {
 		build: func(f *feedFlags, _ *feed.Config) (_ change.Sink, err error) {
 			c.URL, c.Feed, c.Timeout, c.UnderName = f.To, f.Name, s.timeout, strings.HasPrefix(string(s.format.routes.Topic)+".", "{name}.")
 			c.Tombstones = slices.ContainsFunc(f.With, isAboutTombstones)
-			c.Password, c.Token = f.credential("NATS_PASSWORD"), cmp.Or(c.Token, f.credential("NATS_TOKEN"))
-			c.CredentialsFile = cmp.Or(c.CredentialsFile, f.credential("NATS_CREDS"))
+			c.Password, c.Token = s.credential("NATS_PASSWORD"), cmp.Or(c.Token, s.credential("NATS_TOKEN"))
+			c.CredentialsFile = cmp.Or(c.CredentialsFile, s.credential("NATS_CREDS"))
+			c.Logger, c.Renew = s.logger, func() (string, string, error) {
+				token := c.Token
+				now, err := s.renew(option{"nats.token", "", text(&token, "TOKEN")})
+				return now.To, token, err
+			}
 			if c.StateDir, err = f.stateDir(); err != nil {
 				return nil, err
 			}

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"unicode"
@@ -21,42 +20,30 @@ type webhookSettings struct {
 	ids *bool
 }
 
+func newWebhookSettings() *webhookSettings {
+	return &webhookSettings{Config: webhook.Config{Headers: http.Header{}}}
+}
+
+func (w *webhookSettings) options() []option {
+	return slices.Concat([]option{
+		{"webhook_secret", "webhook", value{"whsec_…", w.addSecrets}},
+		{"webhook_auth_header", "webhook", text(&w.Authorization, "TEXT")},
+		{"webhook_header", "webhook", value{"NAME:VALUE", w.addHeader}},
+		{"webhook_client_timeout", "webhook", duration(&w.Timeout)},
+		{"webhook_sink_config", "webhook", parsed("JSON", &w.Tuning, webhook.ParseTuning)},
+		{"webhook_parallelism", "webhook", upTo(&w.Parallelism, 256)},
+		{"webhook_ids", "webhook", switchOrBit(&w.ids)},
+		{"compression", "webhook", oneOf(&w.Compression, "none", "gzip", "zstd")},
+	}, tlsOptions("webhook", &w.CAFile, &w.CertFile, &w.KeyFile))
+}
+
 func setUpWebhook(s *settings) setup[change.Sink] {
-	w := &webhookSettings{Config: webhook.Config{Headers: http.Header{}}}
+	w := newWebhookSettings()
 	return setup[change.Sink]{
-		options: slices.Concat([]option{
-			{"webhook_secret", "webhook", value{"whsec_…", w.addSecrets}},
-			{"webhook_auth_header", "webhook", text(&w.Authorization, "TEXT")},
-			{"webhook_header", "webhook", value{"NAME:VALUE", w.addHeader}},
-			{"webhook_client_timeout", "webhook", duration(&w.Timeout)},
-			{"webhook_sink_config", "webhook", parsed("JSON", &w.Tuning, webhook.ParseTuning)},
-			{"webhook_parallelism", "webhook", upTo(&w.Parallelism, 256)},
-			{"webhook_ids", "webhook", switchOrBit(&w.ids)},
-			{"compression", "webhook", oneOf(&w.Compression, "none", "gzip", "zstd")},
-		}, tlsOptions("webhook", &w.CAFile, &w.CertFile, &w.KeyFile)),
+		options: w.options(),
 		prepare: func() error { return w.chooseBody(s) },
-		build: func(f *feedFlags, config *feed.Config) (change.Sink, error) {
-			w.Timeout = cmp.Or(w.Timeout, s.timeout)
-			return w.build(f, config.Format)
-		},
+		build:   func(f *feedFlags, config *feed.Config) (change.Sink, error) { return w.build(s, f, config.Format) },
 	}
-}
-
-// tlsOptions have librdkafka's names.
-func tlsOptions(only string, ca, cert, key *string) []option {
-	return []option{
-		{"ssl.ca.location", only, text(ca, "FILE")},
-		{"ssl.certificate.location", only, text(cert, "FILE")},
-		{"ssl.key.location", only, text(key, "FILE")},
-	}
-}
-
-// credential reads a sink's from the environment. The dead letters have their own, since they go to another place.
-func (f *feedFlags) credential(variable string) string {
-	if strings.HasSuffix(f.Name, ".dead-letters") {
-		variable = "DEAD_LETTER_" + variable
-	}
-	return strings.TrimSpace(os.Getenv(variable))
 }
 
 func splitSecrets(text string) []string {
@@ -100,28 +87,45 @@ func (w *webhookSettings) chooseBody(s *settings) error {
 	return nil
 }
 
-func (w *webhookSettings) build(f *feedFlags, format change.Format) (_ change.Sink, err error) {
-	if f.Format == "sql" {
-		return nil, change.Configf("--format sql writes a script: give --to - or file:PATH")
-	}
+// addLogin takes from the environment what the options have not given.
+func (w *webhookSettings) addLogin(s *settings, url string, format change.Format) error {
 	if w.Secrets == nil {
-		w.Secrets = splitSecrets(f.credential("WEBHOOK_SECRET"))
+		w.Secrets = splitSecrets(s.credential("WEBHOOK_SECRET"))
 	}
 	if len(w.Headers) == 0 {
-		for _, line := range strings.FieldsFunc(f.credential("WEBHOOK_HEADER"), func(c rune) bool { return c == '\r' || c == '\n' }) {
+		for _, line := range strings.FieldsFunc(s.credential("WEBHOOK_HEADER"), func(c rune) bool { return c == '\r' || c == '\n' }) {
 			if err := w.addHeader(line); err != nil {
-				return nil, change.Configf("WEBHOOK_HEADER: %w", err)
+				return change.Configf("WEBHOOK_HEADER: %w", err)
 			}
 		}
 	}
-	w.Authorization = cmp.Or(w.Authorization, f.credential("WEBHOOK_AUTH_HEADER"))
-	// A receiver that was written for CockroachDB gets no member that it does not know.
-	changefeed, isChangefeed := format.(cockroach.Config)
+	w.URL, w.Authorization = url, cmp.Or(w.Authorization, s.credential("WEBHOOK_AUTH_HEADER"))
+	changefeed, _ := format.(cockroach.Config)
 	for _, header := range changefeed.ExtraHeaders {
 		w.Headers.Add(header.Name, header.Value)
 	}
+	return nil
+}
+
+func (w *webhookSettings) build(s *settings, f *feedFlags, format change.Format) (_ change.Sink, err error) {
+	if f.Format == "sql" {
+		return nil, change.Configf("--format sql writes a script: give --to - or file:PATH")
+	}
+	if err := w.addLogin(s, f.To, format); err != nil {
+		return nil, err
+	}
+	w.Renew = func() (webhook.Config, error) {
+		now := newWebhookSettings()
+		f, err := s.renew(now.options()...)
+		if err == nil {
+			err = now.addLogin(s, f.To, format)
+		}
+		return now.Config, err
+	}
+	// A receiver that was written for CockroachDB gets no member that it does not know.
+	_, isChangefeed := format.(cockroach.Config)
 	w.IDs, w.BareWatermarks = *cmp.Or(w.ids, new(!isChangefeed)), isChangefeed && w.Body == webhook.Values
-	w.URL, w.Feed = f.To, f.Name
+	w.Feed, w.Timeout, w.Logger = f.Name, cmp.Or(w.Timeout, s.timeout), s.logger
 	if w.StateDir, err = f.stateDir(); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/internal/avrotest"
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
+	"github.com/tailrace-cdc/tailrace/internal/tlsfiles"
 )
 
 func write(t *testing.T, config RegistryConfig, s connect.Schema, json string) ([]byte, error) {
@@ -104,6 +106,22 @@ func TestRegistryFailuresAreSortedAndKeepThePasswordOut(t *testing.T) {
 // patience is short only for a registry that will never answer.
 var patience = map[bool]time.Duration{true: 50 * time.Millisecond, false: time.Minute}
 
+func TestARefusedRequestIsMadeAgainWithNewCredentials(t *testing.T) {
+	server := avrotest.NewRegistry(t, srfake.WithAuth("Basic "+base64.StdEncoding.EncodeToString([]byte("me:new"))))
+	registry, err := NewRegistry(RegistryConfig{URLs: server.URL(), UserInfo: "me:old"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, password := range []string{"old", "new"} {
+		registry.Renew = func() (RegistryConfig, error) {
+			return RegistryConfig{URLs: server.URL(), UserInfo: "me:" + password}, nil
+		}
+		if _, err := registry.SchemaByID(t.Context(), 1); strings.Contains(fmt.Sprint(err), "does not have its schema") != (password == "new") {
+			t.Errorf("with the %s password: %v", password, err)
+		}
+	}
+}
+
 func TestARegistryWithTLSAndAPassword(t *testing.T) {
 	files, err := testserver.NewCertificates()
 	if err != nil {
@@ -119,7 +137,7 @@ func TestARegistryWithTLSAndAPassword(t *testing.T) {
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert}
 	server.StartTLS()
 	defer server.Close()
-	good := RegistryConfig{URLs: server.URL, UserInfo: "me:p/w:d", CAFile: files.CA, CertFile: files.Cert, KeyFile: files.Key}
+	good := RegistryConfig{URLs: server.URL, UserInfo: "me:p/w:d", Files: tlsfiles.Files{CAFile: files.CA, CertFile: files.Cert, KeyFile: files.Key}}
 	for _, step := range []struct {
 		alter func(*RegistryConfig)
 		want  string

@@ -14,7 +14,11 @@ import (
 // SchemaByID returns the schema of a message that is being read. An error that is neither transient nor one of the
 // configuration is about that message.
 func (r *Registry) SchemaByID(ctx context.Context, id int) (string, error) {
-	schema, err := r.client.SchemaByID(ctx, id)
+	var schema sr.Schema
+	var err error
+	if unread := r.insist(func() error { schema, err = r.client.Load().SchemaByID(ctx, id); return err }); unread != nil {
+		return "", unread
+	}
 	answer, answered := errors.AsType[*sr.ResponseError](err)
 	switch {
 	case err == nil && (schema.Type != sr.TypeAvro || len(schema.References) > 0):

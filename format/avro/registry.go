@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -28,8 +29,8 @@ type RegistryConfig struct {
 	// URLs has commas between them. One may hold the user and password.
 	URLs string
 	// UserInfo is USER:PASSWORD.
-	UserInfo                  string
-	CAFile, CertFile, KeyFile string
+	UserInfo string
+	tlsfiles.Files
 	// LookUpOnly uses the schemas that others have registered, and adds none.
 	LookUpOnly bool
 	Timeout    time.Duration
@@ -37,7 +38,10 @@ type RegistryConfig struct {
 
 // Registry is shared by a feed's encoders.
 type Registry struct {
-	client     *sr.Client
+	// Renew, if it is set, gives the configuration with which a refused request is made again.
+	Renew func() (RegistryConfig, error)
+
+	client     atomic.Pointer[sr.Client]
 	lookUpOnly bool
 	// url is the first, without any password.
 	url string
@@ -52,19 +56,47 @@ const maxIDs = 1 << 17
 
 // NewRegistry does not connect.
 func NewRegistry(c RegistryConfig) (*Registry, error) {
+	client, first, err := c.newClient()
+	if err != nil {
+		return nil, err
+	}
+	r := &Registry{lookUpOnly: c.LookUpOnly, url: first, ids: map[[sha256.Size]byte]int{}}
+	r.client.Store(client)
+	return r, nil
+}
+
+// insist makes a request, and again with new credentials if the old ones are refused. It fails only if they cannot be read.
+func (r *Registry) insist(request func() error) error {
+	if !mayBeStale(request()) || r.Renew == nil {
+		return nil
+	}
+	now, err := r.Renew()
+	if err != nil {
+		return err
+	}
+	client, _, err := now.newClient()
+	if err != nil { // A file may be in the middle of being replaced.
+		return change.Transientf("%w", err)
+	}
+	r.client.Store(client)
+	_ = request()
+	return nil
+}
+
+func (c RegistryConfig) newClient() (_ *sr.Client, firstURL string, _ error) {
 	user, password, _ := strings.Cut(c.UserInfo, ":")
 	var urls []string
 	for raw := range strings.SplitSeq(c.URLs, ",") {
 		u, err := secret.ParseURL(strings.TrimSpace(raw))
 		if err != nil {
-			return nil, change.Configf("the schema registry: %w", err)
+			return nil, "", change.Configf("the schema registry: %w", err)
 		}
 		if u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" {
-			return nil, change.Configf("the schema registry's URL must be http://host:port or https://host:port, perhaps with a user, password and path; " +
+			return nil, "", change.Configf("the schema registry's URL must be http://host:port or https://host:port, perhaps with a user, password and path; " +
 				"certificates go in --with schema.registry.ssl.ca.location and its like")
 		}
-		if u.Scheme == "http" && c.CAFile+c.CertFile != "" {
-			return nil, change.Configf("the schema registry has certificates, and a URL without TLS: write https://")
+		if u.Scheme == "http" && c.Given() {
+			return nil, "", change.Configf("the schema registry has certificates, and a URL without TLS: write https://")
 		}
 		if u.User != nil && c.UserInfo == "" {
 			user = u.User.Username()
@@ -73,9 +105,9 @@ func NewRegistry(c RegistryConfig) (*Registry, error) {
 		u.User = nil
 		urls = append(urls, strings.TrimRight(u.String(), "/"))
 	}
-	certificates, err := tlsfiles.Load(c.CAFile, c.CertFile, c.KeyFile)
+	certificates, err := c.Load()
 	if err != nil {
-		return nil, change.Configf("the schema registry: %w", err)
+		return nil, "", change.Configf("the schema registry: %w", err)
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: certificates, IdleConnTimeout: time.Minute}
 	options := []sr.ClientOpt{sr.URLs(urls...), sr.UserAgent("tailrace"), sr.HTTPClient(&http.Client{Transport: transport, Timeout: c.Timeout})}
@@ -83,7 +115,7 @@ func NewRegistry(c RegistryConfig) (*Registry, error) {
 		options = append(options, sr.BasicAuth(user, password))
 	}
 	client, err := sr.NewClient(options...)
-	return &Registry{client: client, lookUpOnly: c.LookUpOnly, url: urls[0], ids: map[[sha256.Size]byte]int{}}, err
+	return client, urls[0], err
 }
 
 // AppendURL appends the address of a schema.
@@ -105,8 +137,10 @@ func (r *Registry) register(b *change.Batch, s *Subject) (int, error) {
 	if id := r.known(key); id != 0 || err != nil {
 		return id, err
 	}
-	id, err := r.ask(ctx, s.Name, sr.Schema{Schema: schema})
-	if err != nil {
+	var id int
+	if unread := r.insist(func() error { id, err = r.ask(ctx, s.Name, sr.Schema{Schema: schema}); return err }); unread != nil {
+		return 0, unread
+	} else if err != nil {
 		return 0, r.explain(s.Name, err)
 	}
 	r.mu.Lock()
@@ -116,6 +150,15 @@ func (r *Registry) register(b *change.Batch, s *Subject) (int, error) {
 	}
 	r.ids[key] = id
 	return id, nil
+}
+
+// mayBeStale reports whether newer credentials could mend a failure.
+func mayBeStale(err error) bool {
+	if answer, answered := errors.AsType[*sr.ResponseError](err); answered {
+		return answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden
+	}
+	unsent, isUnsent := errors.AsType[*url.Error](err)
+	return isUnsent && !unsent.Timeout()
 }
 
 func (r *Registry) known(key [sha256.Size]byte) int {
@@ -129,10 +172,10 @@ var errNoID = errors.New("its answer has no id")
 func (r *Registry) ask(ctx context.Context, subject string, schema sr.Schema) (id int, err error) {
 	if r.lookUpOnly {
 		var found sr.SubjectSchema
-		found, err = r.client.LookupSchema(ctx, subject, schema)
+		found, err = r.client.Load().LookupSchema(ctx, subject, schema)
 		id = found.ID
 	} else {
-		id, err = r.client.RegisterSchema(ctx, subject, schema, -1, -1)
+		id, err = r.client.Load().RegisterSchema(ctx, subject, schema, -1, -1)
 	}
 	if err == nil && id <= 0 {
 		err = errNoID

@@ -10,13 +10,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
-	"github.com/tailrace-cdc/tailrace/internal/tlsfiles"
 )
 
 // StateTopicPrefix and a feed's name make the topic that holds its state.
@@ -35,15 +31,6 @@ var (
 	Sink   = End{"", "KAFKA_PASSWORD", "--to", "kafka://host:port[,host:port]: topics are named after the tables, and settings go in --with"}
 )
 
-// Security says how to log in.
-type Security struct {
-	// Protocol is PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL. If it is empty, a user means SASL and a file means TLS.
-	Protocol string
-	// Mechanism is PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
-	Mechanism, User, Password string
-	CAFile, CertFile, KeyFile string
-}
-
 // Config describes a cluster and an account.
 type Config struct {
 	End     End
@@ -60,12 +47,16 @@ type Cluster struct {
 	Brokers string
 	end     End
 	options []kgo.Opt
+	login   *login
 }
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Cluster, error) {
-	options, err := config.clientOptions()
-	return &Cluster{strings.Join(config.Brokers, ","), config.End, options}, err
+	// One silent broker must leave time to try the next.
+	attempt := max(config.Timeout/3, time.Second)
+	login := &login{given: config.Security, end: config.End, timeout: attempt}
+	security, err := login.options(config.Brokers)
+	return &Cluster{strings.Join(config.Brokers, ","), config.End, append(config.clientOptions(attempt), security...), login}, err
 }
 
 // NewClient returns a client with these options too.
@@ -100,55 +91,29 @@ func (c *Security) ParseURL(end End, url string) ([]string, error) {
 			return nil, change.Configf("%s: a broker's port is out of range: give one from 1 to 65535", end.flag)
 		}
 		brokers = append(brokers, net.JoinHostPort(u.Hostname(), port))
-		if u.User != nil {
-			c.User = u.User.Username()
-			if password, given := u.User.Password(); given {
-				c.Password = password
-			}
-		}
 	}
+	c.TakeAccount(url)
 	return brokers, nil
 }
 
-func (c *Config) clientOptions() ([]kgo.Opt, error) {
-	// One silent broker must leave time to try the next.
-	attempt := max(c.Timeout/3, time.Second)
-	options := []kgo.Opt{
+// TakeAccount takes the user and the password of a URL that has them.
+func (c *Security) TakeAccount(url string) {
+	u, err := secret.ParseURL(url[:strings.LastIndex(url, "@")+1] + "host")
+	if err != nil || u.User == nil {
+		return
+	}
+	c.User = u.User.Username()
+	if password, given := u.User.Password(); given {
+		c.Password = password
+	}
+}
+
+func (c *Config) clientOptions(attempt time.Duration) []kgo.Opt {
+	return []kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...), kgo.ClientID("tailrace-" + c.Feed), kgo.DisableClientMetrics(),
-		kgo.DialTimeout(attempt), kgo.RequestTimeoutOverhead(attempt), kgo.RetryTimeout(c.Timeout), kgo.RequestRetries(1000),
+		kgo.RequestTimeoutOverhead(attempt), kgo.RetryTimeout(c.Timeout), kgo.RequestRetries(1000),
 		// A new topic or coordinator is ready within milliseconds; the defaults would wait seconds for it.
 		kgo.MetadataMinAge(20 * time.Millisecond), kgo.ConcurrentTransactionsBackoff(2 * time.Millisecond),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries*tries)*5*time.Millisecond, time.Second) }),
 	}
-	hasFiles, hasUser := c.CAFile+c.CertFile+c.KeyFile != "", c.User != ""
-	useTLS, useSASL := strings.HasSuffix(c.Protocol, "SSL"), strings.HasPrefix(c.Protocol, "SASL")
-	if c.Protocol == "" {
-		useTLS, useSASL = hasFiles, hasUser || c.Mechanism != ""
-	}
-	switch {
-	case hasFiles && !useTLS, (hasUser || c.Mechanism != "") && !useSASL:
-		return nil, change.Configf("%ssecurity.protocol=%s has no use for the user, mechanism or certificates given: use SASL_SSL, SASL_PLAINTEXT or SSL", c.End.Prefix, c.Protocol)
-	case useSASL && (!hasUser || c.Password == ""):
-		return nil, change.Configf("SASL needs a user and a password: give kafka://USER@host:port and set %s", c.End.PasswordVariable)
-	case useSASL:
-		options = append(options, kgo.SASL(c.mechanism()))
-	}
-	if useTLS {
-		config, err := tlsfiles.Load(c.CAFile, c.CertFile, c.KeyFile)
-		if err != nil {
-			return nil, change.Configf("TLS for Kafka: %w", err)
-		}
-		options = append(options, kgo.DialTLSConfig(config))
-	}
-	return options, nil
-}
-
-func (c *Config) mechanism() sasl.Mechanism {
-	switch account := (scram.Auth{User: c.User, Pass: c.Password}); c.Mechanism {
-	case "SCRAM-SHA-256":
-		return account.AsSha256Mechanism()
-	case "SCRAM-SHA-512":
-		return account.AsSha512Mechanism()
-	}
-	return plain.Auth{User: c.User, Pass: c.Password}.AsMechanism()
 }

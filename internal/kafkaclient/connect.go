@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -25,6 +26,7 @@ type Found struct {
 // Find points the clients at the addresses that the cluster advertises. Left with the user's list, they would keep
 // coming back to a silent entry of it, and retry without a word if no advertised address can be reached.
 func (c *Cluster) Find(ctx context.Context, clients ...*kgo.Client) (found Found, _ error) {
+	c.login.tokens.forget() // The brokers may have refused it.
 	cluster, err := c.askSeeds(ctx, clients[0])
 	if err != nil {
 		return found, c.Explain("connect to Kafka", cmp.Or(context.Cause(ctx), err))
@@ -72,19 +74,30 @@ func (c *Cluster) askSeeds(ctx context.Context, client *kgo.Client) (*kmsg.Metad
 	return nil, failure
 }
 
+var refusalFixes = map[string]string{
+	OAuth:  "check that the token's issuer, audience and scope are those that the brokers expect",
+	MSKIAM: "check the AWS keys and this machine's clock, and that the identity's policy allows kafka-cluster:Connect",
+}
+
 // Explain sorts the failure of a connection, and adds the fix. What is not known to be final is transient.
 func (c *Cluster) Explain(doing string, err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	network, _ := errors.AsType[*net.OpError](err)
+	local, isLocal := errors.AsType[loginError](err)
 	switch prefix := c.end.Prefix; {
+	case isLocal:
+		return fmt.Errorf("%s: %w", doing, local.error)
+	// A broker also refuses a good token while it cannot check it, so a feed that has streamed tries again.
+	case errors.Is(err, kerr.SaslAuthenticationFailed) && refusalFixes[c.login.mechanism] != "":
+		return change.Transientf("%w", change.Configf("%s: %w: %s", doing, err, refusalFixes[c.login.mechanism]))
 	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):
 		return change.Configf("%s: %w: check the user, the password, %ssasl.mechanism and %[3]ssecurity.protocol", doing, err, prefix)
 	case untrusted:
-		return change.Configf("%s: %w: give the brokers' authority with --with %sssl.ca.location=FILE", doing, err, prefix)
+		return change.Configf("%s: %w: give the brokers' authority with --with %sssl.ca.location=FILE or %[3]sssl.truststore.location, and a host name that their certificates have", doing, err, prefix)
 	case network != nil && network.Op == "remote error": // a TLS alert
-		return change.Configf("%s: %w: give a client certificate that the brokers trust with --with %sssl.certificate.location and %[3]sssl.key.location", doing, err, prefix)
+		return change.Configf("%s: %w: give a client certificate that the brokers trust with --with %sssl.certificate.location and %[3]sssl.key.location, or %[3]sssl.keystore.location", doing, err, prefix)
 	// The client has no error value for a TLS alert in place of an answer.
 	case hungUp, notTLS, strings.Contains(err.Error(), "tls alert"):
 		// A broker that is restarting hangs up too, so a feed that has streamed tries again.

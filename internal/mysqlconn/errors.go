@@ -9,6 +9,7 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/awsiam"
 	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 )
 
@@ -40,6 +41,9 @@ func (s *Server) Explain(ctx context.Context, doing string, err error) error {
 	}
 	switch myErr.Code {
 	case gomysql.ER_ACCESS_DENIED_ERROR:
+		if s.rds != nil {
+			return change.Configf("%s: %w: create the user IDENTIFIED WITH AWSAuthenticationPlugin AS 'RDS', and %s", doing, myErr, awsiam.RDSFix)
+		}
 		return change.Configf("%s: %w: check the user, and give the right password in the URL or MYSQL_PWD; "+
 			"an account that requires TLS also needs ssl-mode or ssl-cert to match", doing, myErr)
 	case errAccountLocked, errMariaDBAccountLocked:

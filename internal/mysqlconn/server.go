@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -20,6 +19,7 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/awsiam"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
 	"github.com/tailrace-cdc/tailrace/internal/suggest"
 	"github.com/tailrace-cdc/tailrace/internal/tlsfiles"
@@ -29,15 +29,22 @@ import (
 // Server is what a URL says of one.
 type Server struct {
 	Address, User, Database string
-	password                string
+	// Renew, if it is set, returns the URL with its account as it is now.
+	Renew         func() (string, error)
+	url, password string
+	// rds is nil without auth=aws-iam.
+	rds *awsiam.RDS
 	// tls is nil when it is disabled. With tlsOptional, a server without it is used all the same.
 	tls         *tls.Config
 	tlsOptional bool
 }
 
-var urlParameters = []string{"ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"}
+var urlParameters = []string{
+	"ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "ssl-keystore", "ssl-keystore-password", "ssl-truststore", "ssl-truststore-password",
+	awsiam.AuthParameter, awsiam.RegionParameter,
+}
 
-// Parse reads mysql://user[:password]@host[:port][/database], with the parameters ssl-mode, ssl-ca, ssl-cert and ssl-key.
+// Parse reads mysql://user[:password]@host[:port][/database], with parameters for TLS and for RDS IAM.
 // MYSQL_PWD, MYSQL_HOST and MYSQL_TCP_PORT supply what it leaves out.
 func (s *Server) Parse(raw string) error {
 	u, err := secret.ParseURL(raw)
@@ -50,7 +57,7 @@ func (s *Server) Parse(raw string) error {
 		// It is not quoted: in a URL without its @host, it is the password.
 		return errors.New("the port is not a number up to 65535: correct it in the URL or in MYSQL_TCP_PORT")
 	}
-	s.Address = net.JoinHostPort(host, port)
+	s.url, s.Address = raw, net.JoinHostPort(host, port)
 	s.User, s.Database = u.User.Username(), strings.Trim(u.Path, "/")
 	if s.User == "" {
 		return errors.New("the URL names no user: write it as mysql://user@host:port/database")
@@ -68,46 +75,67 @@ func (s *Server) Parse(raw string) error {
 			return fmt.Errorf("a MySQL URL has no parameter %q: did you mean %s?", name, suggest.Nearest(name, urlParameters))
 		}
 	}
+	if s.rds, err = awsiam.ParseRDS(parameters); err != nil {
+		return err
+	}
 	return s.configureTLS(host, parameters)
 }
 
 func (s *Server) configureTLS(host string, parameters url.Values) (err error) {
-	if s.tls, err = tlsfiles.Load(parameters.Get("ssl-ca"), parameters.Get("ssl-cert"), parameters.Get("ssl-key")); err != nil {
-		return err
+	files := tlsfiles.Files{
+		CAFile: parameters.Get("ssl-ca"), CertFile: parameters.Get("ssl-cert"), KeyFile: parameters.Get("ssl-key"),
+		Keystore: parameters.Get("ssl-keystore"), KeystorePassword: parameters.Get("ssl-keystore-password"),
+		Truststore: parameters.Get("ssl-truststore"), TruststorePassword: parameters.Get("ssl-truststore-password"),
 	}
-	s.tls.ServerName = host
 	mode := "PREFERRED"
-	if parameters.Has("ssl-ca") {
+	if parameters.Has("ssl-ca") || parameters.Has("ssl-truststore") {
 		mode = "VERIFY_CA"
 	}
-	switch mode = strings.ToUpper(cmp.Or(parameters.Get("ssl-mode"), mode)); mode {
+	mode = strings.ToUpper(cmp.Or(parameters.Get("ssl-mode"), mode))
+	files.AnyHost = mode == "VERIFY_CA"
+	if s.tls, err = files.Load(); err != nil {
+		return err
+	}
+	switch s.tls.ServerName = host; mode {
 	case "DISABLED":
-		s.tls = nil
+		if s.tls = nil; s.rds != nil {
+			return errors.New("a token for auth=aws-iam needs TLS: use ssl-mode=VERIFY_IDENTITY")
+		}
 	case "PREFERRED", "REQUIRED":
-		s.tls.InsecureSkipVerify, s.tlsOptional = true, mode == "PREFERRED"
-	case "VERIFY_CA":
-		s.tls.InsecureSkipVerify, s.tls.VerifyConnection = true, s.verifyChain
-	case "VERIFY_IDENTITY":
+		s.tls.InsecureSkipVerify, s.tlsOptional = true, mode == "PREFERRED" && s.rds == nil
+	case "VERIFY_CA", "VERIFY_IDENTITY":
 	default:
 		return fmt.Errorf("ssl-mode cannot be %q: use DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY", mode)
 	}
 	return nil
 }
 
-// verifyChain checks who signed the server's certificate, and not whose name is in it.
-func (s *Server) verifyChain(state tls.ConnectionState) error {
-	options := x509.VerifyOptions{Roots: s.tls.RootCAs, Intermediates: x509.NewCertPool()}
-	for _, certificate := range state.PeerCertificates[1:] {
-		options.Intermediates.AddCert(certificate)
+// current returns the server with its account and its certificates as they are now.
+func (s *Server) current(ctx context.Context, timeout time.Duration) (now *Server, err error) {
+	address := s.url
+	if s.Renew != nil {
+		if address, err = s.Renew(); err != nil {
+			return nil, err
+		}
 	}
-	if _, err := state.PeerCertificates[0].Verify(options); err != nil {
-		return &tls.CertificateVerificationError{Err: err}
+	now = new(Server)
+	if err := now.Parse(address); err != nil { // A file may be in the middle of being replaced.
+		return nil, change.Transientf("%w", change.Configf("connect to MySQL: %w", err))
 	}
-	return nil
+	if s.rds != nil {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		now.password, err = s.rds.Token(ctx, now.Address, now.User)
+	}
+	return now, err
 }
 
 // Dial logs in, and leaves the socket with a deadline. Its errors are explained.
 func (s *Server) Dial(ctx context.Context, database string, timeout time.Duration, capabilities ...uint32) (*client.Conn, *wire.Conn, error) {
+	s, err := s.current(ctx, timeout)
+	if err != nil {
+		return nil, nil, err
+	}
 	var conn *client.Conn
 	var socket *wire.Conn
 	handshake := func(tlsConfig *tls.Config) (err error) {
@@ -130,7 +158,7 @@ func (s *Server) Dial(ctx context.Context, database string, timeout time.Duratio
 		})
 		return err
 	}
-	err := handshake(s.tls)
+	err = handshake(s.tls)
 	// The library has no error value for a server that offers no TLS.
 	if err != nil && s.tls != nil && strings.Contains(err.Error(), "does not support TLS") {
 		if !s.tlsOptional {

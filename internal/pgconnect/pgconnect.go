@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -13,11 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/secret"
+	"github.com/tailrace-cdc/tailrace/internal/awsiam"
 )
 
 // textSettings fix the text of values, whatever the database's own settings are, and undo those that would end a wait.
@@ -29,15 +27,10 @@ var textSettings = map[string]string{
 }
 
 // Parse reads a URL as libpq does, with the PG* variables and the password file.
-func Parse(url, feed string, timeout time.Duration) (*pgx.ConnConfig, error) {
-	if _, err := secret.ParseURL(url); err != nil {
-		return nil, err
-	}
-	conn, err := pgx.ParseConfig(url)
+func Parse(url, feed string, timeout time.Duration) (*Server, error) {
+	conn, err := read(url)
 	if err != nil {
-		// The library's message repeats the URL, ahead of the cause.
-		message := err.Error()
-		return nil, fmt.Errorf("%s: correct the URL or the PG* variables", message[strings.LastIndex(message, "`: ")+3:])
+		return nil, err
 	}
 	Override(&conn.Config, textSettings)
 	delete(conn.RuntimeParams, "replication") // a URL made for another reader may have it
@@ -81,7 +74,11 @@ func Explain(config *pgconn.Config, doing string, err error) error {
 		return change.Transientf("%s: %s: check that PostgreSQL at %s is up and reachable, and the URL's sslmode",
 			doing, cause, strings.Join(Addresses(config), " or "))
 	}
-	switch what := doing + ": " + Message(pgErr); pgErr.Code {
+	what := doing + ": " + Message(pgErr)
+	if strings.HasPrefix(pgErr.Message, "PAM authentication failed") { // as RDS checks a token
+		return change.Configf("%s: on RDS, write auth=aws-iam in the URL, GRANT rds_iam to the user, and %s", what, awsiam.RDSFix)
+	}
+	switch pgErr.Code {
 	case "28P01":
 		return change.Configf("%s: give the right password in the URL, PGPASSWORD or ~/.pgpass", what)
 	case "28000":

@@ -29,7 +29,7 @@ type mysqlServer struct {
 }
 
 func newMySQLServer(url string, c Config) (server, error) {
-	s := &mysqlServer{timeout: c.Timeout}
+	s := &mysqlServer{mysqlconn.Server{Renew: c.Renew}, c.Timeout}
 	return s, s.Parse(url)
 }
 

@@ -21,7 +21,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 )
 
-type postgresServer struct{ config *pgconn.Config }
+type postgresServer struct{ config *pgconnect.Server }
 
 func newPostgresServer(url string, c Config) (server, error) {
 	parsed, err := pgconnect.Parse(url, c.Feed, c.Timeout)
@@ -33,7 +33,8 @@ func newPostgresServer(url string, c Config) (server, error) {
 		// Rows are found by their keys, whatever the statistics of a table that is being filled say.
 		"enable_seqscan": "off", "enable_hashjoin": "off", "enable_mergejoin": "off",
 	})
-	return postgresServer{&parsed.Config}, nil
+	parsed.Renew = c.Renew
+	return postgresServer{parsed}, nil
 }
 
 func (postgresServer) kind() string       { return change.Postgres }
@@ -51,9 +52,12 @@ type postgresConn struct {
 }
 
 func (s postgresServer) connect(ctx context.Context) (conn, error) {
-	c := &postgresConn{config: s.config, types: map[string]bool{}}
-	var err error
-	if c.pg, err = pgconn.ConnectConfig(ctx, s.config); err != nil {
+	c := &postgresConn{config: s.config.Config.Copy(), types: map[string]bool{}}
+	err := s.config.SignIn(ctx, c.config)
+	if err != nil {
+		return nil, err
+	}
+	if c.pg, err = pgconn.ConnectConfig(ctx, c.config); err != nil {
 		return nil, c.explain(ctx, "connect to the target", err)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, s.config.ConnectTimeout, change.Transientf("set up the session: the target does not answer"))

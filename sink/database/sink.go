@@ -19,8 +19,10 @@ import (
 // Config describes a target.
 type Config struct {
 	// URL is read as a source's is.
-	URL  string
-	Feed string
+	URL string
+	// Renew, if it is set, returns the URL with its account as it is now.
+	Renew func() (string, error)
+	Feed  string
 	// Schemas gives the schema or database in the target for one in the source. The key * stands for all others.
 	Schemas map[string]string
 	// Frozen keeps Tailrace from creating, altering or dropping the users' tables.
@@ -38,6 +40,7 @@ type Source struct {
 	Kind string
 	// URL is empty unless the source is a server.
 	URL    string
+	Renew  func() (string, error)
 	Tables change.Selection
 }
 
@@ -74,11 +77,11 @@ const stateTable = "tailrace_state"
 func New(config Config) (_ *Sink, err error) {
 	config.Logger, config.Timeout = cmp.Or(config.Logger, slog.Default()), cmp.Or(config.Timeout, 30*time.Second)
 	s := &Sink{config: config, owner: rand.Text(), state: change.TableName{Schema: "tailrace", Name: stateTable}}
-	if s.server, err = newServer(config.URL, config); err != nil {
+	if s.server, err = newServer(config.URL, config.Renew, config); err != nil {
 		return nil, change.Configf("--to: %w", err)
 	}
 	if config.Source.URL != "" {
-		if s.source, err = newServer(config.Source.URL, config); err != nil {
+		if s.source, err = newServer(config.Source.URL, config.Source.Renew, config); err != nil {
 			return nil, change.Configf("--from: %w", err)
 		}
 	}
@@ -88,7 +91,8 @@ func New(config Config) (_ *Sink, err error) {
 	return s, nil
 }
 
-func newServer(url string, config Config) (server, error) {
+func newServer(url string, renew func() (string, error), config Config) (server, error) {
+	config.Renew = renew
 	if strings.HasPrefix(url, "mysql:") {
 		return newMySQLServer(url, config)
 	}

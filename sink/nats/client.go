@@ -69,11 +69,21 @@ func connectionOptions(c *Config) (servers string, options []nats.Option, _ erro
 
 // connect ends the life when the connection fails.
 func (s *Sink) connect(alive *life.Life) (_ *client, err error) {
+	now := s.config
+	if now.Renew != nil {
+		if now.URL, now.Token, err = now.Renew(); err != nil {
+			return nil, err
+		}
+	}
+	_, options, err := connectionOptions(&now)
+	if err != nil { // A file may be in the middle of being replaced.
+		return nil, change.Transientf("%w", err)
+	}
 	c := &client{Sink: s, alive: alive}
 	c.conn, err = nats.Connect(s.servers, append([]nats.Option{
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { alive.Die(s.explain("use", err)) }),
 		nats.ClosedHandler(func(conn *nats.Conn) { alive.Die(s.explain("use", cmp.Or(conn.LastError(), nats.ErrConnectionClosed))) }),
-	}, s.options...)...)
+	}, options...)...)
 	if err != nil {
 		return nil, s.explain("connect to", err)
 	}
@@ -105,7 +115,9 @@ func (s *Sink) explain(what string, err error) error {
 	err = fmt.Errorf("%s NATS at %s: %w", what, s.servers, err)
 	api, _ := errors.AsType[*jetstream.APIError](err)
 	switch {
-	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked):
+	case errors.Is(err, nats.ErrAuthExpired): // The file may have newer ones by now.
+		return change.Transientf("%w", change.Configf("%w: renew the file of nats.credentials", err))
+	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthRevoked):
 		return change.Configf("%w: give the right user and password in --to, or --with nats.token or nats.credentials", err)
 	case errors.Is(err, nats.ErrPermissionViolation):
 		return change.Configf("%w: let the user publish to the feed's subjects and $JS.API.>, and subscribe to _INBOX.>", err)

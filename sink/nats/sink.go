@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/life"
 	"github.com/tailrace-cdc/tailrace/internal/percent"
@@ -33,6 +31,8 @@ type Config struct {
 
 	// Password goes with the URL's user. CredentialsFile has a user's JWT and seed.
 	Password, Token, CredentialsFile string
+	// Renew, if it is set, returns the URL and the token as they are now.
+	Renew func() (url, token string, _ error)
 	// TLS is implied by any of the files.
 	TLS                       bool
 	CAFile, CertFile, KeyFile string
@@ -47,7 +47,6 @@ type Sink struct {
 	config Config
 	// servers lists hosts and ports, without credentials.
 	servers string
-	options []nats.Option
 }
 
 // New checks the settings, and connects to nothing.
@@ -58,7 +57,7 @@ func New(c Config) (_ *Sink, err error) {
 		return nil, change.Configf("--with nats.stream=%q cannot name a stream: use letters, digits, hyphens and underscores", c.Stream)
 	}
 	s := &Sink{Store: statedir.Store(c.StateDir), config: c}
-	if s.servers, s.options, err = connectionOptions(&c); err != nil {
+	if s.servers, _, err = connectionOptions(&c); err != nil {
 		return nil, err
 	}
 	return s, nil

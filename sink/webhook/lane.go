@@ -98,7 +98,7 @@ func (l *lane) insist() error {
 	for tried, backoff := retries(0), time.Duration(retry.Backoff); ; tried, backoff = tried+1, max(backoff, min(2*backoff, maxBackoff)) {
 		for l.pause() > 0 && l.Alive.Sleep(l.pause()) == nil { //nolint:revive // another lane may have lengthened it
 		}
-		err := l.endpoint.post(l.Alive, &l.request)
+		err := l.sink.post(l.Alive, &l.request)
 		if !errors.Is(err, change.ErrTransient) || l.Alive.Err() != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -50,6 +51,8 @@ type Config struct {
 	// Secrets are those of Standard Webhooks. Each gives a signature.
 	Secrets                   []string
 	CAFile, CertFile, KeyFile string
+	// Renew, if it is set, returns the configuration with its secrets as they are now.
+	Renew func() (Config, error)
 
 	Tuning
 	// Parallelism is the most requests at once, and Timeout the longest that one may take.
@@ -62,7 +65,7 @@ type Config struct {
 type Sink struct {
 	statedir.Store
 	config   Config
-	endpoint *endpoint
+	endpoint atomic.Pointer[endpoint]
 }
 
 // New checks the settings, and connects to nothing.
@@ -76,7 +79,9 @@ func New(c Config) (*Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Sink{statedir.Store(c.StateDir), c, e}, nil
+	s := &Sink{Store: statedir.Store(c.StateDir), config: c}
+	s.endpoint.Store(e)
+	return s, nil
 }
 
 // Traits implements change.Sink.
@@ -87,13 +92,16 @@ func (s *Sink) Traits() change.Traits {
 // Check implements change.Store. It posts nothing, so it cannot tell whether the path and the credentials are right.
 func (s *Sink) Check(ctx context.Context) change.Problems {
 	found := s.Store.Check(ctx)
-	found.Add(s.endpoint.probe(ctx))
+	found.Add(s.endpoint.Load().probe(ctx))
 	return found
 }
 
 // Open implements change.Sink.
 func (s *Sink) Open(ctx context.Context) (change.Writer, change.State, error) {
-	if err := s.endpoint.probe(ctx); err != nil {
+	if err := s.renew(); err != nil {
+		return nil, nil, err
+	}
+	if err := s.endpoint.Load().probe(ctx); err != nil {
 		return nil, nil, err
 	}
 	keeper, state, err := s.Keep()

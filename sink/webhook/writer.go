@@ -15,10 +15,10 @@ import (
 // goes in single file: through the first lane, while the others are empty.
 type writer struct {
 	*statedir.Keeper
-	config   *Config
-	endpoint *endpoint
-	lanes    []*lane
-	running  sync.WaitGroup
+	config  *Config
+	sink    *Sink
+	lanes   []*lane
+	running sync.WaitGroup
 
 	// undone counts the events in the lanes, and emptied hears when there are none.
 	undone  atomic.Int64
@@ -55,7 +55,7 @@ func (c *Config) isBare(e event) bool {
 }
 
 func newWriter(s *Sink, keeper *statedir.Keeper) *writer {
-	w := &writer{Keeper: keeper, config: &s.config, endpoint: s.endpoint, emptied: make(chan struct{}, 1)}
+	w := &writer{Keeper: keeper, config: &s.config, sink: s, emptied: make(chan struct{}, 1)}
 	w.batchBytes.Store(int64(s.config.Flush.Bytes))
 	for range s.config.Parallelism {
 		l := &lane{writer: w, queue: make(chan []event, 256), request: request{compressor: newCompressor(s.config.Compression)}}
@@ -164,6 +164,6 @@ func (w *writer) done(events []event) {
 func (w *writer) Close() error {
 	w.Alive.End()
 	w.running.Wait()
-	w.endpoint.transport.CloseIdleConnections()
+	w.sink.endpoint.Load().transport.CloseIdleConnections()
 	return w.Keeper.Close()
 }

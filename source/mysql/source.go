@@ -16,6 +16,8 @@ type Config struct {
 	// MYSQL_PWD, MYSQL_HOST and MYSQL_TCP_PORT supply what it leaves out.
 	// Or it is binlog: and the location of an archive, which is read with no server.
 	URL string
+	// Renew, if it is set, returns the URL with its account as it is now.
+	Renew func() (string, error)
 	// Archive is the location of the server's logs from before those that it still has.
 	Archive string
 	// SchemaFile is the path of a dump that has the schemas for a first run. SchemaPosition says where in the log they
@@ -44,7 +46,7 @@ type Source struct {
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Source, error) {
-	s := &Source{config: config}
+	s := &Source{config: config, server: mysqlconn.Server{Renew: config.Renew}}
 	if location, offline := strings.CutPrefix(config.URL, "binlog:"); offline {
 		s.config.Archive, s.offline = strings.TrimPrefix(location, "//"), true
 	} else if err := s.server.Parse(config.URL); err != nil {

@@ -107,6 +107,9 @@ func (l *log) currencyScale(ctx context.Context) (scale int, err error) {
 	defer cancel()
 	config := l.conn.Copy()
 	delete(config.RuntimeParams, "lc_monetary")
+	if err := l.conn.SignIn(ctx, &config.Config); err != nil {
+		return 0, err
+	}
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return 0, l.explain(doing, err)

@@ -65,6 +65,9 @@ func (l *log) connectCatalog(ctx context.Context) (err error) {
 	config := l.conn.Copy()
 	// Longer than the second after which autovacuum gives way, and short enough not to pass for a lost connection.
 	config.RuntimeParams["lock_timeout"] = fmt.Sprint(min(2*time.Second, l.config.Timeout/2).Milliseconds())
+	if err := l.conn.SignIn(ctx, &config.Config); err != nil {
+		return err
+	}
 	if l.catalog, err = pgx.ConnectConfig(ctx, config); err != nil {
 		return l.explain("connect to PostgreSQL", err)
 	}
@@ -90,6 +93,9 @@ func (l *log) connectReplication(ctx context.Context, dial pgconn.DialFunc) (*pg
 
 // connectAgain opens another connection to the server that has the catalogue's.
 func (l *log) connectAgain(ctx context.Context, doing string, config *pgconn.Config) (*pgconn.PgConn, error) {
+	if err := l.conn.SignIn(ctx, config); err != nil {
+		return nil, err
+	}
 	config.ValidateConnect = nil
 	if chosen, ok := l.catalog.PgConn().Conn().RemoteAddr().(*net.TCPAddr); ok {
 		pin(ctx, config, chosen)

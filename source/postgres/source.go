@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/pgconnect"
 )
@@ -20,6 +18,8 @@ import (
 type Config struct {
 	// URL is read as libpq reads it, with the PG* variables and the password file.
 	URL string
+	// Renew, if it is set, returns the URL with its account as it is now.
+	Renew func() (string, error)
 	// Feed names the slot and the publication. Without it both are temporary.
 	Feed   string
 	Tables change.Selection
@@ -43,7 +43,7 @@ type Config struct {
 // Source is a PostgreSQL database.
 type Source struct {
 	config Config
-	conn   *pgx.ConnConfig
+	conn   *pgconnect.Server
 	warned *sync.Map
 }
 
@@ -59,6 +59,7 @@ func New(config Config) (*Source, error) {
 	if err != nil {
 		return nil, change.Configf("--from: %w", err)
 	}
+	conn.Renew = config.Renew
 	pgconnect.Override(&conn.Config, sessionSettings)
 	return &Source{config: config, conn: conn, warned: new(sync.Map)}, nil
 }
