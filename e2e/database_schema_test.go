@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -102,4 +103,34 @@ func TestDatabaseNoticesWhatIsDroppedByHand(t *testing.T) {
 		r.attempt("--with", "schema.evolution=none").exits(0)
 		r.matches("t")
 	}, "postgres-postgres", "mysql-mysql")
+}
+
+func TestDatabaseKeepsItsRowsThroughAnOnlineMigration(t *testing.T) {
+	forEachPair(t, func(t *testing.T, r *replica) {
+		r.db.exec("create table t (id int primary key, was int)", "insert into t values (1, 10)")
+		r.matchesQuietly("t")
+		r.db.exec("create table _t_ghc (id int primary key)", "create table _t_gho like t", "alter table _t_gho rename column was to becomes", "insert into _t_gho select * from t",
+			"rename table t to _t_del, _t_gho to t", "drop table _t_ghc, _t_del", "insert into t values (2, 20)")
+		r.matches().awaitLog("column=was", 1)
+		r.target.has("select id, was, becomes from t", `1|10|10 2|\N|20`)
+	}, "mysql-postgres", "mysql-mysql")
+}
+
+func TestDatabaseTakesKafkasGuessesAndRepeats(t *testing.T) {
+	for _, name := range []string{"postgres", "mysql"} {
+		t.Run(name, func(t *testing.T) {
+			r, target := newRelay(t, 1), newDatabase(t, replicaServers[name](t))
+			r.to, r.flags = target.url(), []string{"--start", "earliest"}
+			message := func(op string, id int, row string) string {
+				return fmt.Sprintf(`{"id":%d}`+"\t"+`{"op":%q,%s,"source":{"connector":"postgresql","db":"shop","schema":"public","table":"t","ts_ms":1}}`, id, op, row)
+			}
+			first := message("c", 1, `"before":null,"after":{"id":1,"n":1}`)
+			r.send(0, first, message("c", 2, `"before":null,"after":{"id":2,"n":2}`))
+			r.catchUp()
+			r.send(0, first, message("d", 1, `"before":{"id":1},"after":null`), message("u", 3, `"before":null,"after":{"id":3,"n":2.5,"more":"x"}`),
+				message("u", 2, `"before":null,"after":{"id":2,"n":4}`))
+			r.catchUp()
+			target.has("select id, n, more from t", `2|4|\N 3|2.5|x`)
+		})
+	}
 }

@@ -2,6 +2,7 @@ package database
 
 import (
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -19,6 +20,8 @@ type window struct {
 	script  *script
 	caution caution
 }
+
+var spareWindows = sync.Pool{New: func() any { return new(window) }}
 
 // rowChange is one row of a delivery.
 type rowChange struct {
@@ -136,7 +139,10 @@ func (w *writer) undoingFaults(job func() error) error {
 	}
 	end, cause := "RELEASE SAVEPOINT attempt", job()
 	if isFault(cause) {
-		end = "ROLLBACK TO SAVEPOINT attempt; " + end
+		if end = "ROLLBACK TO SAVEPOINT attempt; " + end; w.ddl != w.rows { // MySQL does not take back a setting
+			_, off := w.rows.cascading()
+			end += "; " + off
+		}
 	} else if cause != nil {
 		return cause
 	}

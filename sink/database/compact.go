@@ -3,6 +3,7 @@ package database
 import (
 	"hash/maphash"
 	"slices"
+	"sync"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -25,9 +26,12 @@ type netChanges struct {
 	plan    *plan
 	entries []entry
 	// places has each entry's by the hash of its key, or by the next free number. Without a key it has those of the rows.
-	places map[uint64]int32
+	places     map[uint64]int32
+	mostPlaces int
 	// hashed is the number of entries without a key that are in places. They need to be only once a delete comes.
 	hashed int
+	// inserts is room for flush.
+	inserts []image
 }
 
 // entry is what becomes of one key: a delete, a row, or the one and then the other.
@@ -56,13 +60,18 @@ func compile(d rowDialect, changes []rowChange, level caution, whole bool) *scri
 		}
 	}
 	c.flushAll()
+	for _, done := range c.nets {
+		spareNets.Put(done)
+	}
 	return c.out
 }
+
+var spareNets = sync.Pool{New: func() any { return &netChanges{places: map[uint64]int32{}} }}
 
 func (c *compiler) netOf(p *plan) *netChanges {
 	n := c.byTable[p.table]
 	if n == nil {
-		n = &netChanges{places: map[uint64]int32{}}
+		n = spareNets.Get().(*netChanges)
 		c.nets, c.byTable[p.table] = append(c.nets, n), n
 	} else if n.plan != p {
 		c.flush(n)
@@ -323,10 +332,13 @@ func (n *netChanges) cancel(row image, fields []*field) bool {
 }
 
 func (n *netChanges) reset() {
-	n.entries, n.hashed = n.entries[:0], 0
-	if len(n.places) > 0 {
-		n.places = map[uint64]int32{}
+	// Clearing a map costs as much as it has ever held.
+	if n.mostPlaces = max(n.mostPlaces, len(n.places)); len(n.places) > n.mostPlaces/16 {
+		clear(n.places)
+	} else if len(n.places) > 0 {
+		n.places, n.mostPlaces = map[uint64]int32{}, 0
 	}
+	n.entries, n.hashed = n.entries[:0], 0
 }
 
 // fits checks the values that a column might not keep as they are.
@@ -354,11 +366,13 @@ func (c *compiler) flush(n *netChanges) {
 	defer n.reset()
 	p, whole := n.plan, c.out.whole
 	replaces := !p.bag && (!p.upserts || c.caution == replacing && !p.hasOwnColumns)
-	var deletes, updates, inserts, upserts, patches []image
+	var deletes, updates, upserts, patches []image
+	n.inserts = slices.Grow(n.inserts[:0], len(n.entries))
+	inserts := n.inserts
 	expected, unheardOf := 0, whole && c.caution == trusting
 	for i := range n.entries {
 		e := &n.entries[i]
-		goes := e.deletes && !(e.inserted && whole && c.caution == trusting)
+		goes := e.deletes && (!e.inserted || !whole || c.caution > trusting)
 		switch {
 		case !e.row.present():
 		case !c.fits(p, p.guarded, e.row):

@@ -200,7 +200,7 @@ func (w *writer) planRows(d *change.Delivery) ([]rowChange, error) {
 	if err := w.prepare(d); err != nil {
 		return nil, err
 	}
-	changes := make([]rowChange, 0, len(d.Batch.Rows))
+	changes := w.planned[:0]
 	var p *plan
 	var last *change.Table
 	var tables []*table
@@ -231,6 +231,7 @@ func (w *writer) planRows(d *change.Delivery) ([]rowChange, error) {
 	for _, t := range tables {
 		w.touched[t] = true
 	}
+	w.planned = changes
 	return changes, nil
 }
 

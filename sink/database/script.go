@@ -74,7 +74,7 @@ func (s *script) addSingle(p *plan, onMiss miss) (last *statement) {
 
 func (s *script) release() {
 	for _, done := range s.statements {
-		if cap(done.sql)+cap(done.data) <= 4*statementBytes {
+		if cap(done.sql)+cap(done.data) <= 2*windowBytes {
 			statements.Put(done)
 		}
 	}

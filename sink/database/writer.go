@@ -47,6 +47,8 @@ type writer struct {
 	// These belong to Write and Commit.
 	tables map[change.TableName]*table
 	byOID  map[uint32]*table
+	// planned is room for one delivery's changes.
+	planned []rowChange
 	// misplaced holds those that schema.map has come to give another name.
 	misplaced []*table
 	// recopying holds the source's tables that a request has named since before the writer was opened.
@@ -119,7 +121,8 @@ func (w *writer) Write(ctx context.Context, d change.Delivery) error {
 		}
 		w.mu.Lock()
 		if w.open == nil {
-			w.open = &window{whole: w.sink.config.Source.Kind != ""}
+			w.open = spareWindows.Get().(*window)
+			*w.open = window{changes: w.open.changes[:0], whole: w.sink.config.Source.Kind != ""}
 			w.pending.Add(1)
 		}
 		gathered := w.open
@@ -181,6 +184,7 @@ func (w *writer) applyAll() error {
 		for _, d := range oldest.deliveries {
 			d.Ack(change.Mark{})
 		}
+		spareWindows.Put(oldest)
 		signal(w.applied)
 	}
 }
