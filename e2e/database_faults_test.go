@@ -74,7 +74,7 @@ func (db *database) awaits(sql, want string) {
 }
 
 func TestDatabaseNoticesAColumnThatIsNarrowedWhileItRuns(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		r.db.exec("create table t (id int primary key, v time(3))", "insert into t values (1, '01:02:03')")
 		p := r.start()
 		r.target.awaits("select count(*) from t", "1")
@@ -118,7 +118,7 @@ func TestDatabaseOutlastsOutagesAndLocks(t *testing.T) {
 }
 
 func TestDatabaseFencesTheEarlierProcess(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		r.db.exec("create table t (n int)", "insert into t values (1)")
 		first := r.start()
 		r.target.awaits("select count(*) from t", "1")

@@ -50,7 +50,7 @@ func TestDatabaseFollowsSchemaChanges(t *testing.T) {
 
 // No copy would mend a renamed column of a feed that began without one.
 func TestDatabaseRenamesColumnsWithTheirValues(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		r.flags = []string{"--start", "now"}
 		r.db.exec("create table t (id int primary key, a int, b int, c int)")
 		r.matchesQuietly()
@@ -62,7 +62,7 @@ func TestDatabaseRenamesColumnsWithTheirValues(t *testing.T) {
 }
 
 func TestDatabaseKeepsValuesThatItCannotConvert(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		r.db.exec("create table t (id int primary key, v text)", "insert into t values (1, 'one'), (2, 'three')")
 		r.matchesQuietly("t")
 		r.db.exec("alter table t alter v type int using length(v)", "insert into t values (3, 9)")
@@ -72,7 +72,7 @@ func TestDatabaseKeepsValuesThatItCannotConvert(t *testing.T) {
 }
 
 func TestDatabaseFillsAColumnThatARewriteHasHidden(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		r.db.exec("create table t (id int primary key, v text)", "insert into t values (1)")
 		r.matchesQuietly("t")
 		r.db.exec("alter table t add at timestamp(0) default now(), add tags text[] default '{a,\"b c\"}', add yes bool default true")
@@ -106,7 +106,7 @@ func TestDatabaseNoticesWhatIsDroppedByHand(t *testing.T) {
 }
 
 func TestDatabaseKeepsItsRowsThroughAnOnlineMigration(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		r.db.exec("create table t (id int primary key, was int)", "insert into t values (1, 10)")
 		r.matchesQuietly("t")
 		r.db.exec("create table _t_ghc (id int primary key)", "create table _t_gho like t", "alter table _t_gho rename column was to becomes", "insert into _t_gho select * from t",

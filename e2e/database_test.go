@@ -117,7 +117,7 @@ func TestDatabaseCopiesAndFollows(t *testing.T) {
 }
 
 func TestDatabaseSwapsKeys(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		const create = "create table t (id int primary key, seat int not null unique, guest varchar(9))"
 		r.db.exec(create, "insert into t values (1, 1, 'Ana'), (2, 2, 'Bo'), (3, 3, 'Cy')")
 		r.target.exec(create)
@@ -136,7 +136,7 @@ func TestDatabaseSwapsKeys(t *testing.T) {
 }
 
 func TestDatabaseShiftsDeferrableKeys(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		for _, table := range []string{"t", "made"} {
 			r.db.exec("create table "+table+" (id int primary key deferrable, v text)", "alter table "+table+" replica identity full",
 				"insert into "+table+" select g, 'v' || g from generate_series(1, 50) g")
@@ -149,7 +149,7 @@ func TestDatabaseShiftsDeferrableKeys(t *testing.T) {
 }
 
 func TestDatabaseChangesOneOfIdenticalRows(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		r.db.exec("create table t (n int, s varchar(9), f " + r.db.pick("real", "float") + ", j " + r.db.pick("jsonb", "json") + ")")
 		r.db.logWholeRows("t")
 		r.db.exec(`insert into t values (1, 'a', 0.1, '[1]'), (1, 'a', 0.1, '[1]'), (1, 'a', 0.1, '[1]'), (2, 'A', null, null), (2, 'a', null, null), (2, 'a ', null, null)`)
@@ -164,7 +164,7 @@ func TestDatabaseChangesOneOfIdenticalRows(t *testing.T) {
 }
 
 func TestDatabaseKeepsUnloggedColumns(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		r.db.exec("create table t (id int primary key, n int default 7, big text)")
 		if r.db.isPostgres() {
 			r.db.exec("alter table t alter big set storage external")
@@ -230,7 +230,7 @@ func TestDatabaseCascadesOnce(t *testing.T) {
 }
 
 func TestDatabaseWritesIdentitiesAndNotGeneratedColumns(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		for _, db := range []*database{r.db, r.target} {
 			db.exec("create table t (id int " + db.pick("generated always as identity", "auto_increment") + " primary key, n int, twice int generated always as (2 * n) stored)")
 		}
@@ -246,12 +246,12 @@ func TestDatabaseWritesIdentitiesAndNotGeneratedColumns(t *testing.T) {
 }
 
 func TestDatabaseTakesNamesAndValuesAsData(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		quote := func(db *database, name string) string {
 			mark := db.pick(`"`, "`")
 			return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
 		}
-		const table, key, column = "o'd\"d`; %s $1\\", "sel`ect\" $oid", "%d?;--\\'"
+		const table, key, column = "o'd\"d`; %s $1\\", "fr`om\" $oid", "%d?;--\\'"
 		r.db.exec(fmt.Sprintf("create table %s (%s varchar(40) primary key, %s text)", quote(r.db, table), quote(r.db, key), quote(r.db, column)))
 		r.matchesQuietly()
 		text := r.db.pick("E", "") + `'\'); --\\\t\n\r\\N\\. 🙂"{,}'`
@@ -264,7 +264,7 @@ func TestDatabaseTakesNamesAndValuesAsData(t *testing.T) {
 }
 
 func TestDatabaseAppliesColumnOptionsAndFilters(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		r.db.exec("create table t (id int primary key, card varchar(3), secret text)", "insert into t values (1, '123', 's')")
 		r.flags = append(r.flags, "--with", `column.mask.with.5.chars=.*\.card`, "--with", `column.exclude.list=.*\.secret.*`)
 		r.matchesQuietly()

@@ -159,7 +159,7 @@ func TestDatabaseCarriesValuesToTheOtherKindOfServer(t *testing.T) {
 
 // PostgreSQL gets the rows in binary if every column has a common type.
 func TestDatabaseKeepsCommonPostgresTypes(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		r.db.exec(pgTypeSetup, pgRandomFunctions, "select setseed(0.75)", `create table t as select g id, n(2) = 0 a, (n(65536) - 32768)::int2 b, big() c, f()::float4 d, f() e,
 			(big() % 1000000000000000 * 1e-15)::numeric(16,15) f, (big() % 1000000000000 * 0.001)::numeric(12,3) g, (big() / 10)::numeric(18,0) h, t() i, t()::char(30) j,
 			convert_to(t(), 'UTF8') k, at()::date l, at() m, nullif(at(), at())::timestamptz(2) n, null::int o from generate_series(1, 300) g`, "alter table t add primary key (id)")
@@ -170,7 +170,7 @@ func TestDatabaseKeepsCommonPostgresTypes(t *testing.T) {
 }
 
 func TestDatabaseKeepsKeysApart(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		var columns string
 		for i := range 70 {
 			columns += fmt.Sprintf(", c%d varchar(255)", i)

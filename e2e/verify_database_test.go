@@ -52,7 +52,7 @@ func TestVerifyReadsBackEveryTypeOfMySQL(t *testing.T) {
 			values = append(slices.DeleteFunc(slices.Clone(values), func(v myValue) bool { return v.sqlType == "json" }), mariaValues...)
 		}
 		for _, v := range values {
-			if r.target.isPostgres() && !verifyBeyondPostgres(v) || !r.target.isPostgres() && !strings.Contains(v.sqlType, "😀") {
+			if !r.target.isPostgres() || !verifyBeyondPostgres(v) {
 				types, literals = append(types, strings.TrimSuffix(v.sqlType, " unique")), append(literals, v.literal)
 			}
 		}
@@ -71,7 +71,7 @@ func TestVerifyReadsBackEveryTypeOfPostgres(t *testing.T) {
 	forEachPair(t, func(t *testing.T, r *replica) {
 		var types, literals []string
 		for _, v := range pgValues {
-			if r.target.isPostgres() && strings.Index(v[1], "-") < 5 || !verifyBeyondMySQL(v[0], v[1]) {
+			if r.target.isPostgres() || !verifyBeyondMySQL(v[0], v[1]) {
 				types, literals = append(types, v[0]), append(literals, "'"+v[1]+"'")
 			}
 		}

@@ -39,7 +39,8 @@ func (c *mysqlConn) insert(out *script, p *plan, rows []image, replacing bool) {
 			}
 			sql = append(sql, "),"...)
 		}
-		s.sql = append(sql[:len(sql)-1], tail...)
+		s.sql = sql[:len(sql)-1]
+		s.sql = append(s.sql, tail...)
 	}
 }
 
@@ -99,7 +100,7 @@ func (c *mysqlConn) remove(out *script, p *plan, keys []image, expected int) {
 			}
 		}
 		if listed {
-			s.sql = append(sql[:len(sql)-1], ')')
+			s.sql, sql[len(sql)-1] = sql, ')'
 		} else {
 			s.sql = sql[:len(sql)-len(" OR ")]
 		}
