@@ -72,7 +72,7 @@ func parseFlags() (b *bench, err error) {
 	pattern := flag.String("run", "", "run only the cases whose names match this `regexp`; a name is mariadb/{bulk,oltp,copy}/file,\n"+
 		"or mysql/ or postgres/ and then {bulk,oltp}/{file,kafka,kafka-schemas}, {one-transaction,wide,json,megabyte}/file,\n"+
 		"copy/{file,kafka}, copy-{tenfold,uuid,composite,small-tables}/file, many-tables/{file,start-up} or latency/{at-least-once,exactly-once};\n"+
-		"{bulk,oltp,copy}/database; or mysql/sinks/{webhook,folder,s3,s3-parquet,nats},\n"+
+		"{bulk,oltp,copy}/database or serve/{idle-file,idle-kafka,bulk}; or mysql/sinks/{webhook,folder,s3,s3-parquet,nats},\n"+
 		"or mysql/{formats,outbox}/FORMAT/{file,kafka} or mysql/archive/{bulk,oltp,seek}")
 	flag.IntVar(&b.changes, "n", 1_000_000, "`changes` in a bulk or oltp backlog, a multiple of 1000; the others grow in proportion")
 	flag.DurationVar(&b.duration, "latency", 10*time.Second, "how long to sample each latency, after a warm-up")
@@ -126,6 +126,9 @@ func (b *bench) run(ctx context.Context) (err error) {
 		}
 	}
 	if err := b.otherSinks(ctx); err != nil {
+		return err
+	}
+	if err := b.serve(ctx); err != nil {
 		return err
 	}
 	if err := b.archives(ctx); err != nil {

@@ -19,6 +19,7 @@ type report struct {
 	replays     []replay
 	seeks       []seek
 	rivalries   []rivalry
+	servings    []serving
 }
 
 const (
@@ -49,7 +50,7 @@ func (t throughput) target() ratios {
 }
 
 func (r *report) empty() bool {
-	return len(r.throughputs)+len(r.startUps)+len(r.latencies)+len(r.replays)+len(r.seeks)+len(r.rivalries) == 0
+	return len(r.throughputs)+len(r.startUps)+len(r.latencies)+len(r.replays)+len(r.seeks)+len(r.rivalries)+len(r.servings) == 0
 }
 
 func (r *report) print(w io.Writer) {
@@ -60,7 +61,7 @@ func (r *report) print(w io.Writer) {
 	fmt.Fprintf(w, "%d cores (%s), shared by the database, the engine and the broker; %s; Java %d.\n",
 		runtime.NumCPU(), runtime.GOARCH, runtime.Version(), java)
 
-	var races, copied, demanding, formatted, large, startUps, latencies, replays, seeks, rivalries [][]string
+	var races, copied, demanding, formatted, large, startUps, latencies, replays, seeks, rivalries, servings [][]string
 	var yardstick, plain throughput
 	for _, t := range r.throughputs {
 		switch {
@@ -97,6 +98,9 @@ func (r *report) print(w io.Writer) {
 	for _, rivalry := range r.rivalries {
 		rivalries = append(rivalries, rivalry.row())
 	}
+	for _, s := range r.servings {
+		servings = append(servings, s.row())
+	}
 	printTable(w, "Draining a backlog. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", races,
 		"Case", "Changes", "Events a second", "CPU seconds", "Peak MB", "Speed", "Events a CPU second", "Less memory", "Server's limit, events a second")
 	printTable(w, "Copying tables. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", copied,
@@ -109,6 +113,7 @@ func (r *report) print(w io.Writer) {
 		"Case", "Rival", "Changes", "Changes a second", "Speed", "CPU seconds", "Peak MB")
 	printTable(w, "Replaying an archive. Pairs are Tailrace / `mysqlbinlog -v`; a ratio is followed by its target.", replays,
 		"Case", "Changes", "Events a second", "Speed", "All cores against one", "Peak MB")
+	printTable(w, "`tailrace serve`, with 100 idle feeds or with one that drains a backlog. A figure is followed by the most that it may be.", servings, "Case", "Measure", "Figure")
 	printTable(w, "Finding a time in an archive.", seeks, "Case", "GB of logs", "MB read", "Share", "Seconds")
 	printTable(w, fmt.Sprintf("Tailrace's start-up. Pairs are the first run / a restart; the target is under %v.", startUpTarget), startUps,
 		"Case", "Tables", "Seconds", "Peak MB")

@@ -86,12 +86,12 @@ func (ps Problems) Err() error {
 }
 
 // Enforce is Err for a run, which logs the warnings if it can go on.
-func (ps Problems) Enforce() error {
+func (ps Problems) Enforce(logger *slog.Logger) error {
 	if err := ps.Err(); err != nil {
 		return err
 	}
 	for _, warning := range ps {
-		slog.Warn(warning.Error())
+		logger.Warn(warning.Error())
 	}
 	return nil
 }

@@ -77,10 +77,7 @@ func (a *allowance) Release(bytes int64) {
 	defer a.mu.Unlock()
 	a.held -= bytes
 	a.shared.give(bytes)
-	select {
-	case a.released <- struct{}{}:
-	default:
-	}
+	nudge(a.released)
 }
 
 // close gives back all that is held, since a sink that has died acknowledges nothing.

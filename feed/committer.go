@@ -39,9 +39,13 @@ type committer struct {
 
 // follow commits the unbroken run of acks now and then, beside the writes.
 func (c *committer) follow(ctx context.Context) error {
-	ticker := time.NewTicker(max(c.traits.CommitPause, time.Millisecond))
+	pause := max(c.traits.CommitPause, time.Millisecond)
+	ticker := time.NewTicker(pause)
 	defer ticker.Stop()
 	for {
+		if c.acks.awaitRun(ctx) {
+			ticker.Reset(pause)
+		}
 		select {
 		case <-ctx.Done():
 			return nil

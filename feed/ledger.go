@@ -23,8 +23,8 @@ type receipt struct {
 // ledger takes acks in any order and yields the end of the unbroken run of them.
 type ledger struct {
 	wholeTransactions bool
-	// advanced is signalled when the run grows.
-	advanced chan struct{}
+	// advanced and begun are nudged when the run grows, each for one goroutine.
+	advanced, begun chan struct{}
 
 	mu      sync.Mutex
 	pending []*receipt
@@ -33,7 +33,7 @@ type ledger struct {
 }
 
 func newLedger(wholeTransactions bool) *ledger {
-	return &ledger{wholeTransactions: wholeTransactions, advanced: make(chan struct{}, 1), run: receipt{empty: true}}
+	return &ledger{wholeTransactions: wholeTransactions, advanced: make(chan struct{}, 1), begun: make(chan struct{}, 1), run: receipt{empty: true}}
 }
 
 func (l *ledger) add(u *unit, empty bool) *receipt {
@@ -70,12 +70,33 @@ func (l *ledger) ack(r *receipt, mark change.Mark) bool {
 		if l.run.parked += first.parked; !first.empty {
 			l.run.mark, l.run.empty = first.mark, false
 		}
-		select {
-		case l.advanced <- struct{}{}:
-		default:
-		}
+		nudge(l.advanced)
+		nudge(l.begun)
 	}
 	return true
+}
+
+func nudge(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// awaitRun sleeps while there is nothing to commit, and reports whether it did.
+func (l *ledger) awaitRun(ctx context.Context) (slept bool) {
+	for ; ; slept = true {
+		l.mu.Lock()
+		has := l.run.checkpoint != nil
+		l.mu.Unlock()
+		if has || ctx.Err() != nil {
+			return slept
+		}
+		select {
+		case <-l.begun:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // take returns the run for a commit, or false if there is nothing that may be committed.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 const capPause = 5 * time.Second
@@ -19,6 +20,7 @@ func (f *Feed) capLog(ctx context.Context) (stop func()) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	look := func() {
+		defer panics.Recover(func(err error) { f.config.Logger.Error("cannot hold the log to its cap", "cause", err) })
 		switch givenUp, err := source.Cap(ctx, f.config.LogCap, f.hasCheckpoint.Load()); {
 		case givenUp > 0:
 			f.config.Logger.Error("gave up the log, which had passed its cap; the feed will go on from the log's end, and mend the sink", "bytes", givenUp)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/beat"
 )
 
 // GaugePause is the time between two measures of a running feed's log.
@@ -53,11 +54,11 @@ func (p *pipeline) confirm(at change.Position) {
 // tend does an observed feed's work that is due now and then, until ctx ends.
 func (p *pipeline) tend(ctx context.Context) {
 	gauger, measures := p.log.(change.Gauger)
-	for wait := time.Second; ; wait = GaugePause {
+	for next := time.After(time.Second); ; next = beat.Next(GaugePause) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(wait):
+		case <-next:
 		}
 		p.spares.trim()
 		if !measures {

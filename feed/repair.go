@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 // tablesToARequest keeps one well within a Kafka record.
@@ -94,7 +95,7 @@ func (f *Feed) runMeanwhile(ctx context.Context) (_ context.Context, stop func()
 	ended := make(chan error, 1)
 	go func() {
 		defer cancel()
-		ended <- New(f.config).Run(ctx)
+		ended <- panics.Catch(func() error { return New(f.config).Run(ctx) })
 	}()
 	return ctx, func() error {
 		cancel()

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/beat"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
@@ -50,6 +52,8 @@ func openRequest(key string, value []byte) (r Request, err error) {
 	return r, nil
 }
 
+var inboxes beat.Crowd
+
 // inbox follows the requests in a feed's store, and holds the mends that they and gaps lead to.
 type inbox struct {
 	mender mender
@@ -85,11 +89,13 @@ func (b *batcher) watchRequests() error {
 	ctx, stop := context.WithCancel(b.reading)
 	b.inbox.stop = stop
 	b.inbox.watching.Go(func() {
-		for ticks := time.Tick(requestPause); ; {
+		defer panics.Recover(b.pipeline.fail)
+		defer inboxes.Join()()
+		for {
 			select {
 			case <-ctx.Done():
 				return
-			case <-ticks:
+			case <-inboxes.Next(requestPause):
 			}
 			// A store that cannot be read fails the next commit too, which says why.
 			if now, err := store.Requests(); err == nil && !maps.EqualFunc(now, listing, slices.Equal) {

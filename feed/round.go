@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 	"github.com/tailrace-cdc/tailrace/verify"
 )
@@ -117,7 +118,7 @@ func (r *round) isReading() bool {
 func (r *round) aside(work func() error) chan error {
 	outcome := make(chan error, 1)
 	r.workers.Go(func() {
-		outcome <- work()
+		outcome <- panics.Catch(work)
 		r.wake()
 	})
 	return outcome

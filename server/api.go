@@ -16,7 +16,7 @@ import (
 // This file has the endpoints under /api, which say what Kafka Connect has no words for.
 
 func (s *Server) describeNode(w http.ResponseWriter, _ *http.Request) error {
-	_, to := definition.MaskProperty("to", s.config.Defaults.To)
+	_, to := mask("to", s.config.Defaults.To)
 	return reply(w, http.StatusOK, map[string]any{
 		"version": version(), "worker": s.config.Worker, "default_to": to,
 		"memory_budget_bytes": s.budget.Limit(), "memory_used_bytes": s.budget.Used(),

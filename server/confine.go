@@ -87,7 +87,13 @@ func (s *Server) confine(f definition.Feed) (definition.Feed, definition.Resolve
 }
 
 func (s *Server) checkPaths(f definition.Feed) error {
-	for _, local := range f.LocalPaths() {
+	paths := f.LocalPaths()
+	for _, option := range values(f) {
+		if slices.Contains(s.config.PathOptions, option[0]) {
+			paths = append(paths, definition.LocalPath{Key: option[0], Path: option[1]})
+		}
+	}
+	for _, local := range paths {
 		if local.Key == "state" {
 			return change.Configf("state: a feed from the API keeps its state in the server's folder: leave it out")
 		}

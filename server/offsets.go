@@ -94,11 +94,27 @@ func (s *Server) alterOffsets(w http.ResponseWriter, r *http.Request, e Entry) e
 			return drop(ctx, b)
 		}
 		to, err := destinationOf(given.Offset)
-		if err == nil {
-			_, err = feed.New(b.Config).Seek(ctx, to, feed.SeekOptions{})
+		if err != nil {
+			return err
 		}
-		return err
+		return move(ctx, b.Config, to)
 	})
+}
+
+// move gives a feed that has never run its first checkpoint, by a run that ends where it begins.
+func move(ctx context.Context, config feed.Config, to feed.Destination) error {
+	stored, err := feed.New(config).Stored(ctx)
+	if err != nil {
+		return err
+	} else if !stored.New || to.Next {
+		_, err = feed.New(config).Seek(ctx, to, feed.SeekOptions{})
+		return err
+	}
+	config.Start, config.From, config.Until, config.UntilCaughtUp, config.Once = feed.StartAtPoint, to.Point, to.Point, to.End, true
+	if to.End {
+		config.Start = feed.StartNow
+	}
+	return feed.New(config).Run(ctx)
 }
 
 // resetOffsets drops the slot too, which would otherwise hold WAL for a position that is forgotten.

@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/definition"
+	"github.com/tailrace-cdc/tailrace/internal/secret"
 )
 
 // shownProperty is a property as the API gives it, with its true key.
@@ -18,12 +22,39 @@ type shownProperty struct {
 	key, value string
 }
 
+var (
+	// A webhook's path and parameters are often all that its receiver checks.
+	webhookPath = regexp.MustCompile(`(?s)^(\s*(?:webhook-)?https?://[^/?]*[/?]).+`)
+	// A user without a password is a token to NATS and to some webhooks.
+	loneUser    = regexp.MustCompile(`^(\s*(?:nats|(?:webhook-)?https?)://)[^:/@]+@`)
+	keyAsSecret = regexp.MustCompile(`[._]key$`)
+)
+
+// mask hides more than a terminal need, since the API's readers are not those who wrote the feed. That includes a password
+// under a mistyped key, and an end that is not a URL.
+func mask(key, value string) (shownKey, shownValue string) {
+	shownKey, shownValue = definition.MaskProperty(key, value)
+	switch word := key[strings.LastIndexAny(key, "._-")+1:]; {
+	case key == "to" || key == "from" || key == "dead-letter":
+		if !strings.Contains(value, "://") && !strings.Contains(value, "${") {
+			return shownKey, secret.Mask(value)
+		}
+		shownValue = loneUser.ReplaceAllString(webhookPath.ReplaceAllString(shownValue, "${1}"+definition.Hidden), "${1}"+definition.Hidden+"@")
+	case keyAsSecret.MatchString(key) && len(value) > longestColumnName, strings.HasSuffix(key, "extra_headers"), levenshtein.ComputeDistance(shorten(word, 16), "password") <= 2:
+		_, shownValue = definition.MaskProperty("password", value)
+	}
+	return shownKey, shownValue
+}
+
+// longestColumnName tells a private key from an option that names a key's column.
+const longestColumnName = 64
+
 // show masks a configuration. A key can hold a secret too, and two that are then alike get a number.
 func show(config map[string]string) map[string]shownProperty {
 	shown := map[string]shownProperty{}
 	for _, key := range sortedKeys(config) {
 		option, _ := cutRepeat(key)
-		masked, value := definition.MaskProperty(option, config[key])
+		masked, value := mask(option, config[key])
 		shownKey := masked + key[len(option):]
 		for n := 2; shown[shownKey].key != ""; n++ {
 			shownKey = fmt.Sprint(masked, n, key[len(option):])
@@ -65,15 +96,16 @@ func unmask(config, earlier map[string]string) (_ map[string]string, kept bool, 
 
 func hasMask(key, value string) bool {
 	option, _ := cutRepeat(key)
-	return value == definition.Hidden && definition.IsSecret(option) || strings.Contains(key, ".salt."+definition.Hidden) ||
+	_, other := mask(option, strings.Repeat("y", 2*longestColumnName))
+	return value == definition.Hidden && other == value || strings.Contains(key, ".salt."+definition.Hidden) ||
 		strings.Contains(value, "://") && slices.ContainsFunc([]string{":", "/", "="}, func(before string) bool { return strings.Contains(value, before+definition.Hidden) })
 }
 
 // splice keeps the password of a URL that has changed only after it.
 func splice(value, shown, earlier string) (string, bool) {
-	const mask = ":" + definition.Hidden + "@"
-	user, rest, _ := strings.Cut(value, mask)
-	shownUser, shownRest, found := strings.Cut(shown, mask)
+	const password = ":" + definition.Hidden + "@"
+	user, rest, _ := strings.Cut(value, password)
+	shownUser, shownRest, found := strings.Cut(shown, password)
 	credentials, whole := strings.CutSuffix(earlier, shownRest)
 	return credentials + rest, found && whole && user == shownUser && !strings.Contains(rest, definition.Hidden)
 }
@@ -103,8 +135,8 @@ func (s *Server) checkAddresses(next, earlier Entry) error {
 // scrubber holds a feed's secrets, the longest first. Tailrace's own messages have none, but a server's answer may repeat one.
 type scrubber []string
 
-// shortestSecret keeps a password such as "a" from garbling every message.
-const shortestSecret = 4
+// shortestSecret keeps a password such as "a", or a webhook's path such as "events", from garbling every message.
+const shortestSecret = 8
 
 func scrubberOf(configs ...map[string]string) (s scrubber) {
 	var public strings.Builder

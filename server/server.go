@@ -25,6 +25,8 @@ type Config struct {
 	// Build makes a feed of a definition, and connects to nothing. All that the feed takes from the environment comes
 	// through the resolver.
 	Build func(definition.Feed, definition.Resolver, *slog.Logger) (feed.Config, error)
+	// PathOptions lists the options whose values are local files or folders.
+	PathOptions []string
 	// Defaults has the To, with its options, of each feed that names none; and the State of each that names none.
 	Defaults definition.Feed
 	// Folder, unless it is empty, holds a file for each of the operator's own feeds.

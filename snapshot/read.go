@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 // job is one snapshot's worth of work. A reader uses only its first group of fields.
@@ -100,7 +101,7 @@ func (w *worker) connect(ctx context.Context) (err error) {
 // no connection to spare would refuse it again however often the feed started over. The last worker fails its job.
 func (w *worker) stays(crew *atomic.Int32) bool {
 	c := w.copier
-	err := w.connect(c.ctx)
+	err := panics.Catch(func() error { return w.connect(c.ctx) })
 	for errors.Is(err, change.ErrTransient) && c.ctx.Err() == nil {
 		n := crew.Load()
 		if n == 1 {
@@ -123,10 +124,12 @@ func (w *worker) disconnect() {
 
 func (w *worker) run(j *job) {
 	w.chunk, w.batch = &chunk{job: j}, nil
-	err := w.read(j)
-	if err == nil {
-		err = errors.Join(w.reader.End(j.ctx), w.pace())
-	}
+	err := panics.Catch(func() error {
+		if err := w.read(j); err != nil {
+			return err
+		}
+		return errors.Join(w.reader.End(j.ctx), w.pace())
+	})
 	if err != nil {
 		w.disconnect()
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -55,7 +54,7 @@ func setUpBucket(s *settings) setup[change.Sink] {
 				config.Format = nil
 			}
 			c.Location, _, _ = strings.Cut(f.To, "?")
-			c.Feed, c.Records, c.Changefeed, c.Timeout, c.Logger = f.Name, !s.valuesOnly, f.Format == "cockroach", s.timeout, slog.Default()
+			c.Feed, c.Records, c.Changefeed, c.Timeout, c.Logger = f.Name, !s.valuesOnly, f.Format == "cockroach", s.timeout, s.logger
 			return bucket.New(*c), nil
 		},
 	}

@@ -16,34 +16,9 @@ type checkCommand struct {
 	JSON bool `help:"Print the report as JSON."`
 }
 
-// finding is a problem as --json gives it.
-type finding struct {
-	Level    string   `json:"level"`
-	Part     string   `json:"part,omitempty"`
-	Kind     string   `json:"kind"`
-	Cause    string   `json:"cause"`
-	Tables   []string `json:"tables,omitempty"`
-	SQL      []string `json:"sql,omitempty"`
-	Advice   string   `json:"advice,omitempty"`
-	RDS      string   `json:"rds,omitempty"`
-	CloudSQL string   `json:"cloud_sql,omitempty"`
-}
+type finding = change.Finding
 
-func findings(part string, found change.Problems) []finding {
-	all := []finding{}
-	for _, err := range found {
-		p := change.ProblemOf(err)
-		f := finding{"error", part, p.Kind, p.Cause, spelled(p.Tables), p.SQL, p.Advice, p.RDS, p.CloudSQL}
-		if p.Warning {
-			f.Level = "warning"
-		}
-		// Several checks may run into one failure.
-		if !slices.ContainsFunc(all, func(other finding) bool { return other.Cause == f.Cause }) {
-			all = append(all, f)
-		}
-	}
-	return all
-}
+func findings(part string, found change.Problems) []finding { return found.Findings(part) }
 
 func spelled(tables []change.TableName) (names []string) {
 	for _, table := range tables {
@@ -80,7 +55,7 @@ func (c *checkCommand) Run(ctx context.Context) error {
 		}{failures == 0, report.Position.Brief(), report.Takeover, earliestOf(report.Log), all})
 	} else {
 		for _, f := range all {
-			f.say()
+			sayFinding(f)
 		}
 		if e := earliestOf(report.Log); e != nil {
 			say("The earliest start is %s.", e)
@@ -95,7 +70,7 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	return err
 }
 
-func (f finding) say() {
+func sayFinding(f finding) {
 	say("%s: %s", f.Level, f.Cause)
 	if len(f.Tables) > 1 && len(f.SQL) < len(f.Tables) {
 		say("  tables: %s", strings.Join(f.Tables, ", "))

@@ -95,6 +95,7 @@ func parseSpan(text string) (time.Duration, error) {
 }
 
 func (f *changefeed) build(s *settings) (_ change.Format, err error) {
+	f.Logger = s.logger
 	t, scan := &s.transform, map[string]string{"yes": "initial", "no": "no_data", "only": "initial_only"}[f.initialScan]
 	switch {
 	case f.Routes.Topic != "" && f.topicName+f.topicPrefix != "":

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"log/slog"
 	"slices"
 	"strings"
 
@@ -23,7 +22,7 @@ func setUpDatabase(s *settings) setup[change.Sink] {
 			if err := s.refuseMessageOptions(f); err != nil {
 				return nil, err
 			}
-			c.URL, c.Feed, c.Timeout, c.Logger = f.To, f.Name, s.timeout, slog.Default()
+			c.URL, c.Feed, c.Timeout, c.Logger = f.To, f.Name, s.timeout, s.logger
 			if c.Source.Kind = map[string]string{"postgres": change.Postgres, "mysql": change.MySQL}[s.source]; c.Source.Kind != "" && !f.isOffline() {
 				c.Source.URL, c.Source.Renew = f.From, s.renewFrom
 			}

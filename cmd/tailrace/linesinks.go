@@ -23,7 +23,7 @@ func setUpFile(s *settings) setup[change.Sink] {
 			return nil, change.Configf("--to %s names no file: write it as file:events.jsonl", f.To)
 		}
 		stateDir, err := f.stateDir()
-		return lines.File{Path: path, Layout: s.lines, StateDir: stateDir}, err
+		return lines.File{Path: path, Layout: s.lines, StateDir: stateDir, Logger: s.logger}, err
 	}}
 }
 

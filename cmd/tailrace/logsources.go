@@ -34,7 +34,7 @@ func setUpMySQLSource(s *settings) setup[change.Source] {
 		options: []option{{"dictionary", "mysql", either(&s.mysql.Reread, "keep", "reread")}},
 		build: func(f *feedFlags, _ *feed.Config) (_ change.Source, err error) {
 			c := s.mysql
-			c.URL, c.Timeout = f.From, s.timeout
+			c.URL, c.Timeout, c.Logger = f.From, s.timeout, s.logger
 			c.Renew = s.renewFrom
 			if c.Tables, err = s.selection(); err != nil {
 				return nil, err

@@ -88,6 +88,7 @@ func converter(target *outbox.Converter, name *string, form string) value {
 
 // wrapInOutbox returns the feed's format, and sets its tables, each with any outbox added.
 func (s *settings) wrapInOutbox(format change.Format, from string, tables []string) (_ change.Format, err error) {
+	s.outbox.Logger = s.logger
 	o := &s.outbox
 	if s.tables = tables; !s.hasOutbox() {
 		if o.given == "" && o.envelope == nil && s.chain.keys+s.chain.values != "" {

@@ -68,7 +68,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 
 func (c *serveCommand) configure() (config server.Config, err error) {
 	config = server.Config{
-		Build: buildServed, Defaults: definition.Feed{To: c.To, With: c.With}, Folder: c.Folder, StuckAfter: c.StuckAfter, Logger: slog.Default(),
+		Build: buildServed, PathOptions: pathOptions(), Defaults: definition.Feed{To: c.To, With: c.With}, Folder: c.Folder, StuckAfter: c.StuckAfter, Logger: slog.Default(),
 		Allow: server.Permissions{Env: c.AllowEnv, Read: c.AllowRead, Write: c.AllowWrite, Cloud: c.AllowCloud}, Console: pages.Handler(),
 	}
 	memory, err := humanize.ParseBytes(c.Memory)
@@ -120,6 +120,17 @@ func (c *serveCommand) readToken() (string, error) {
 		return trimmed, nil
 	}
 	return "", change.Configf("the token could be guessed: use at least %d characters, such as those of `openssl rand -hex 16`", shortestToken)
+}
+
+func pathOptions() (keys []string) {
+	for _, f := range formats {
+		for _, o := range f.allOptions() {
+			if o.value.form == "FILE" || o.value.form == "DIR" {
+				keys = append(keys, o.key)
+			}
+		}
+	}
+	return keys
 }
 
 func buildServed(d definition.Feed, resolver definition.Resolver, logger *slog.Logger) (feed.Config, error) {

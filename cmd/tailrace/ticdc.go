@@ -37,6 +37,7 @@ func setUpTiCDC(s *settings, feed string) formatSetup {
 			{"avro-bigint-unsigned-handling-mode", "", either(&f.Avro.UnsignedAsText, "long", "string")},
 		}, a.options("schema-registry"), values),
 		build: func() (_ change.Format, err error) {
+			f.Logger = s.logger
 			switch inAvro := a.encoding == encodingAvro; {
 			case f.Classic && f.Extension:
 				return nil, change.Configf("--with architecture=classic sends row events alone, and enable-tidb-extension asks for watermarks: leave one out")

@@ -1,6 +1,7 @@
 package cockroach
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -92,16 +93,16 @@ func (e *encoder) EncodeRow(row *change.Row, _ int) (err error) {
 // passOver deals with what a changefeed has no message for.
 func (e *encoder) passOver(row *change.Row) error {
 	const goOn = "remove its rows from the consumers, then run with --with skipped.operations=t until the feed is past this"
-	switch {
+	switch logger := cmp.Or(e.config.Logger, slog.Default()); {
 	case row.Op == change.DDL:
 		if gone, ok := row.Gone(); ok {
-			slog.Warn("the table was dropped or renamed, and no message tells its consumers", "table", gone)
+			logger.Warn("the table was dropped or renamed, and no message tells its consumers", "table", gone)
 			e.plans.Forget(gone)
 			e.router.Forget(gone)
 		}
 	case row.Op == change.Emit:
 		if !e.warned {
-			slog.Warn("logical messages are passed over, since a changefeed has only rows")
+			logger.Warn("logical messages are passed over, since a changefeed has only rows")
 		}
 		e.warned = true
 	case e.txn.Copied:

@@ -2,6 +2,7 @@
 package cockroach
 
 import (
+	"log/slog"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -25,6 +26,7 @@ const (
 type Config struct {
 	Feed     string
 	Envelope Envelope
+	Logger   *slog.Logger
 
 	Diff, Updated, MVCCTimestamp, KeyInValue, TopicInValue, FullTableName bool
 	// Source and Schema are the enriched_properties.

@@ -2,6 +2,7 @@
 package ticdc
 
 import (
+	"log/slog"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -26,7 +27,8 @@ type Config struct {
 	connect.Modes
 	Routes *route.Config
 	// Avro applies if it has a registry. A decimal is then precise unless Decimals says otherwise.
-	Avro Avro
+	Avro   Avro
+	Logger *slog.Logger
 }
 
 // Default returns TiCDC's defaults.
@@ -42,7 +44,7 @@ func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder
 	e := &encoder{config: c, source: newSourceBlock(c.ClusterID)}
 	e.Stream = tidb.Stream[plan]{
 		Protocol: e, Server: server, ValuesOnly: valuesOnly, Router: c.Routes.NewRouter(c.Feed, server, valuesOnly),
-		DDLPartition: change.Partition{By: change.EveryPartition}, RowsOnly: c.Classic,
+		DDLPartition: change.Partition{By: change.EveryPartition}, RowsOnly: c.Classic, Logger: c.Logger,
 	}
 	e.mapper = connect.Mapper{Modes: c.Modes, Server: server.Kind, Schemas: !c.DisableSchema, Override: e.mapColumn}
 	if c.Avro.Registry != nil {

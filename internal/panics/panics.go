@@ -1,5 +1,5 @@
 // Package panics turns a panic into an error, so that a fault in one feed does not end the others in its process.
-// Every goroutine that a feed starts, and that does more than wait, runs its work through Catch.
+// Every goroutine that a feed starts, and that does more than wait, uses it.
 package panics
 
 import (
@@ -7,29 +7,21 @@ import (
 	"runtime/debug"
 )
 
-// Error is a panic that was caught. It is never transient.
-type Error struct {
-	Value string
-	Stack []byte
+// Recover, when it is itself deferred, hands any panic to fail as an error that is not transient.
+func Recover(fail func(error)) {
+	if value := recover(); value != nil {
+		fail(fmt.Errorf("a fault in Tailrace has stopped the feed (%v): nothing is lost; please report it with this trace:\n%s", value, debug.Stack()))
+	}
 }
 
-func (e *Error) Error() string {
-	return fmt.Sprintf("a fault in Tailrace has stopped the feed (%s): nothing is lost; please report it with this trace:\n%s", e.Value, e.Stack)
-}
-
-// Catch returns the work's error, or an Error if it panics.
+// Catch returns the work's error, or its panic.
 func Catch(work func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = &Error{fmt.Sprint(value), debug.Stack()}
-		}
-	}()
+	defer Recover(func(fault error) { err = fault })
 	return work()
 }
 
 // Report runs work that returns nothing, and hands any panic to fail.
 func Report(fail func(error), work func()) {
-	if err := Catch(func() error { work(); return nil }); err != nil {
-		fail(err)
-	}
+	defer Recover(fail)
+	work()
 }

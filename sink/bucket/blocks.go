@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 // compressing holds a token for each block that is being made.
@@ -18,6 +20,8 @@ type blocks struct {
 	pending sync.WaitGroup
 	// size counts the blocks that are made.
 	size atomic.Int64
+	// fault is set if a block could not be made.
+	fault atomic.Pointer[error]
 	// trailer, if set, gives the last block once the others are made.
 	trailer func() []byte
 }
@@ -33,9 +37,10 @@ func (b *blocks) addLater(produce func() []byte) {
 	b.list = append(b.list, block)
 	compressing <- struct{}{}
 	b.pending.Go(func() {
+		defer func() { <-compressing }()
+		defer panics.Recover(func(err error) { b.fault.Store(&err) })
 		*block = produce()
 		b.size.Add(int64(len(*block)))
-		<-compressing
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tailrace-cdc/tailrace/internal/life"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 // stager uploads objects in the background. A failure ends the writer.
@@ -34,8 +35,11 @@ func (s *stager) stage(content *blocks, size int64) string {
 	if s.room.Acquire(s.life, weight) == nil {
 		s.running.Go(func() {
 			defer s.room.Release(weight)
+			defer panics.Recover(s.life.Die)
 			whole := content.wait()
-			if err := s.store.put(s.life, objectFolder+"/"+name, io.NewSectionReader(whole, 0, whole.size()), whole.size()); err != nil {
+			if fault := content.fault.Load(); fault != nil {
+				s.life.Die(*fault)
+			} else if err := s.store.put(s.life, objectFolder+"/"+name, io.NewSectionReader(whole, 0, whole.size()), whole.size()); err != nil {
 				s.life.Die(err)
 			}
 		})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/folder"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 const (
@@ -142,7 +143,7 @@ func forEach[T any](ctx context.Context, items []T, work func(context.Context, T
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			return work(ctx, item)
+			return panics.Catch(func() error { return work(ctx, item) })
 		})
 	}
 	return group.Wait()

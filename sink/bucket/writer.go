@@ -12,6 +12,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/life"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 type writer struct {
@@ -43,7 +44,7 @@ func (s *Sink) startWriter(ctx context.Context, claim manifest) (change.Writer, 
 		w.life.Die(err)
 		return nil, err
 	}
-	w.watching.Go(w.watch)
+	w.watching.Go(func() { panics.Report(w.life.Die, w.watch) })
 	return w, nil
 }
 

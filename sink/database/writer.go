@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 // windowBytes is the size of the batches that are compacted together while the server is busy.
@@ -83,8 +84,8 @@ func (w *writer) start(all stored) {
 			w.misplaced = append(w.misplaced, t)
 		}
 	}
-	w.workers.Go(func() { w.fail(w.applyAll()) })
-	w.workers.Go(func() { w.fail(w.watchServer()) })
+	w.workers.Go(func() { w.fail(panics.Catch(w.applyAll)) })
+	w.workers.Go(func() { w.fail(panics.Catch(w.watchServer)) })
 }
 
 func (w *writer) Life() context.Context { return w.life }

@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/beat"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 const claimCheckInterval = time.Second
@@ -51,7 +53,7 @@ func (w *writer) checkClaim() error {
 		return fmt.Errorf("topic %s, which holds the feed's state, was deleted or replaced while the feed ran: "+
 			"point --to at the original cluster, or run `tailrace drop` and start again", s.stateTopic())
 	case last.end > s.claimed.end:
-		return fmt.Errorf("fenced: another process has started the feed %s and taken it over: run one at a time, or use another --name", s.config.Feed)
+		return change.Fencedf("fenced: another process has started the feed %s and taken it over: run one at a time, or use another --name", s.config.Feed)
 	}
 	w.claimChecked.Store(&asked)
 	return nil
@@ -81,13 +83,17 @@ func (w *writer) checkClaimAfterPause() error {
 	return w.checkClaim()
 }
 
+var claimWatchers beat.Crowd
+
 // watchClaim ends an idle writer too when another process takes over, so that it frees the source.
 func (w *writer) watchClaim() {
+	defer panics.Recover(w.die)
+	defer claimWatchers.Join()()
 	for {
 		select {
 		case <-w.life.Done():
 			return
-		case <-time.After(claimCheckInterval):
+		case <-claimWatchers.Next(claimCheckInterval):
 		}
 		if err := w.checkClaim(); err != nil && !errors.Is(err, change.ErrTransient) {
 			w.die(err)

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 // inbox has the requests in the state topic.
@@ -52,11 +53,12 @@ func (w *writer) Requests() (change.State, error) {
 	return maps.Clone(w.inbox.requests), nil
 }
 
-// watchRequests follows the state topic for as long as the writer lives. It asks for much at a time, so that the
+// watchRequests follows the state topic for as long as the writer lives. It rests after each answer, so that the
 // feed's own commits do not cost a fetch each.
 func (w *writer) watchRequests() {
+	defer panics.Recover(w.die)
 	reader, err := w.stateReader(kgo.NewOffset().At(w.inbox.from), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.FetchMinBytes(1<<20), kgo.FetchMaxWait(500*time.Millisecond))
+		kgo.FetchMaxWait(10*time.Second))
 	if err != nil {
 		w.die(err)
 		return
@@ -71,11 +73,10 @@ func (w *writer) watchRequests() {
 			}
 		}
 		w.inbox.mu.Unlock()
-		if fetches.Err() != nil { // the client goes on by itself, and the claim's watch reports a topic that is gone
-			select {
-			case <-w.life.Done():
-			case <-time.After(claimCheckInterval):
-			}
+		// After an error the client goes on by itself, and the claim's watch reports a topic that is gone.
+		select {
+		case <-w.life.Done():
+		case <-time.After(500 * time.Millisecond):
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"sync"
 
@@ -22,7 +23,10 @@ type File struct {
 	Layout Layout
 	// StateDir is the feed's own state folder.
 	StateDir string
+	Logger   *slog.Logger
 }
+
+func (f File) logger() *slog.Logger { return cmp.Or(f.Logger, slog.Default()) }
 
 // Traits implements change.Sink.
 func (f File) Traits() change.Traits { return f.Layout.traits() }
@@ -33,7 +37,7 @@ func (f File) Peek(context.Context) ([]byte, error) { return statedir.Peek(f.Sta
 // Drop implements change.Sink. It first cuts what a crash left uncommitted, which nothing could tell apart later.
 func (f File) Drop(context.Context) error {
 	if dir, _, last, err := statedir.OpenNoted(f.StateDir); err == nil {
-		if err := cmp.Or(outputError(rollBack(last)), dir.Close()); err != nil {
+		if err := cmp.Or(outputError(rollBack(last, f.logger())), dir.Close()); err != nil {
 			return err
 		}
 	}
@@ -51,7 +55,7 @@ func (f File) Open(context.Context) (change.Writer, change.State, error) {
 		return nil, nil, err
 	}
 	w := &fileWriter{dir: dir}
-	if err := w.recover(f.Path, last, state[change.CheckpointKey]); err != nil {
+	if err := w.recover(f.Path, last, state[change.CheckpointKey], f.logger()); err != nil {
 		return nil, nil, cmp.Or(err, w.release())
 	}
 	w.length, w.behind = w.note.Length, writeBehind{file: w.file, started: w.note.Length}

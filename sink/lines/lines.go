@@ -7,6 +7,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/life"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 	"github.com/tailrace-cdc/tailrace/internal/statedir"
 )
 
@@ -38,6 +39,7 @@ func startQueue(l *life.Life, layout Layout, write func(lines []byte) (change.Ma
 	q := &queue{life: l, pending: make(chan change.Delivery, 4), stopped: make(chan struct{})}
 	go func() {
 		defer close(q.stopped)
+		defer panics.Recover(l.Die)
 		var rendered []byte
 		for q.life.Err() == nil {
 			select {

@@ -15,7 +15,7 @@ import (
 )
 
 // recover opens the file, and brings it back to the last commit.
-func (w *fileWriter) recover(path string, last statedir.Note, checkpoint []byte) error {
+func (w *fileWriter) recover(path string, last statedir.Note, checkpoint []byte, logger *slog.Logger) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
@@ -30,7 +30,7 @@ func (w *fileWriter) recover(path string, last statedir.Note, checkpoint []byte)
 		return err
 	}
 	if last.Path != "" && last.Path != path {
-		slog.Warn("the feed goes on in another file", "was", last.Path, "is", path)
+		logger.Warn("the feed goes on in another file", "was", last.Path, "is", path)
 	}
 	same := matches(last, w.file) && (last.Path == path || last.Length > 0)
 	switch {
@@ -40,7 +40,7 @@ func (w *fileWriter) recover(path string, last statedir.Note, checkpoint []byte)
 	case same:
 		err = w.file.Truncate(last.Length)
 	default:
-		err = rollBack(last)
+		err = rollBack(last, logger)
 	}
 	if err != nil {
 		return outputError(err)
@@ -93,7 +93,7 @@ func openLocked(path string, flag int) (*os.File, *flock.Flock, error) {
 }
 
 // rollBack cuts the uncommitted lines from the file that the feed wrote to before, if that is still there.
-func rollBack(last statedir.Note) error {
+func rollBack(last statedir.Note, logger *slog.Logger) error {
 	if last.Closed || last.Path == "" {
 		return nil
 	}
@@ -104,7 +104,7 @@ func rollBack(last statedir.Note) error {
 			return cmp.Or(file.Truncate(last.Length), file.Sync())
 		}
 	}
-	slog.Warn("the feed did not stop cleanly and its last file is gone, changed or in use: what that holds past this length was never committed",
+	logger.Warn("the feed did not stop cleanly and its last file is gone, changed or in use: what that holds past this length was never committed",
 		"file", last.Path, "length", last.Length)
 	return nil
 }

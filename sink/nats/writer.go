@@ -11,6 +11,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/life"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 	"github.com/tailrace-cdc/tailrace/internal/statedir"
 )
 
@@ -68,7 +69,7 @@ func (s *Sink) newWriter(keeper *statedir.Keeper) (*writer, error) {
 	}
 	go func() {
 		defer close(w.stopped)
-		w.alive.Die(w.run())
+		w.alive.Die(panics.Catch(w.run))
 	}()
 	return w, nil
 }

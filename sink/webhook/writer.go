@@ -8,6 +8,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/life"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 	"github.com/tailrace-cdc/tailrace/internal/statedir"
 )
 
@@ -60,7 +61,7 @@ func newWriter(s *Sink, keeper *statedir.Keeper) *writer {
 	for range s.config.Parallelism {
 		l := &lane{writer: w, queue: make(chan []event, 256), request: request{compressor: newCompressor(s.config.Compression)}}
 		w.lanes = append(w.lanes, l)
-		w.running.Go(func() { w.Alive.Die(l.run()) })
+		w.running.Go(func() { w.Alive.Die(panics.Catch(l.run)) })
 	}
 	return w
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 // The client's own consumer would not do: merging partitions needs to know when one has nothing more, and to pass
@@ -58,7 +60,9 @@ func (l *log) fetch(ctx context.Context, topics listing, wants []want, wait time
 	}
 	var group errgroup.Group
 	for leader, results := range byLeader {
-		group.Go(func() error { return l.fetchFrom(ctx, leader, topics, results, wait) })
+		group.Go(func() error {
+			return panics.Catch(func() error { return l.fetchFrom(ctx, leader, topics, results, wait) })
+		})
 	}
 	return results, l.explain(ctx, "read from Kafka", group.Wait())
 }

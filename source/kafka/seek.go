@@ -59,7 +59,7 @@ func (l *log) End(ctx context.Context) (change.Position, error) {
 func (l *log) CheckStart(ctx context.Context, from, _ change.Waypoint) error {
 	b, err := l.bounds(ctx)
 	if err == nil {
-		err = l.checkGlobs(b.topics).Enforce()
+		err = l.checkGlobs(b.topics).Enforce(l.config.Logger)
 	}
 	if err == nil {
 		_, err = l.resolve(ctx, b, from)

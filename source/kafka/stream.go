@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 	"github.com/tailrace-cdc/tailrace/source/kafka/envelope"
 )
 
@@ -149,6 +150,8 @@ func (s *stream) startRound(ctx context.Context, wait time.Duration) <-chan roun
 	topics, isTroubled := s.listing, !s.troubled.IsZero()
 	relists, done := isTroubled || time.Since(s.listed) > listingAge, make(chan round, 1)
 	go func() {
+		defer func() { done <- r }()
+		defer panics.Recover(func(err error) { r.err = err })
 		if isTroubled {
 			pause(ctx, retryPause)
 		}
@@ -158,7 +161,6 @@ func (s *stream) startRound(ctx context.Context, wait time.Duration) <-chan roun
 		if relists && r.err == nil {
 			r.listing, r.err = s.list(ctx)
 		}
-		done <- r
 	}()
 	return done
 }

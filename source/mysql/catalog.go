@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
@@ -75,10 +76,10 @@ func (l *log) readTables(ctx context.Context, names []change.TableName) ([]*sche
 			if other.conn, _ = other.redial(ctx); other.conn == nil { // the first can do it all
 				return nil
 			}
-			return read(other)
+			return panics.Catch(func() error { return read(other) })
 		})
 	}
-	group.Go(func() error { return read(l) })
+	group.Go(func() error { return panics.Catch(func() error { return read(l) }) })
 	err := group.Wait()
 	return slices.DeleteFunc(tables, func(t *schema.Table) bool { return t == nil }), err
 }

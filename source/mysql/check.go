@@ -21,7 +21,7 @@ func (l *log) Check(ctx context.Context) error {
 	if !l.offline {
 		found.Add(l.checkPrivileges(ctx), l.checkRetention(ctx), l.checkArchive())
 	}
-	return found.Enforce()
+	return found.Enforce(l.config.Logger)
 }
 
 // Inspect implements change.Inspector.

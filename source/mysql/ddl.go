@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -50,7 +49,7 @@ func (d *decoder) follow(e *event, q loggedQuery) error {
 	}
 	d.tables.forget()
 	if outcome.Err != nil && d.touchedCaptured {
-		slog.Warn("a statement was not understood, so its table's schema will be read from the catalogue", "at", d.placeOf(e), "cause", outcome.Err)
+		d.log.config.Logger.Warn("a statement was not understood, so its table's schema will be read from the catalogue", "at", d.placeOf(e), "cause", outcome.Err)
 	}
 	cutsOver := slices.ContainsFunc(outcome.Changes, func(c schema.Change) bool {
 		return c.Was != nil && (c.Was.Role == schema.Shadow || d.isRetired(c, outcome.Changes))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -66,7 +67,7 @@ func newTestLogOf(t testing.TB, version string) *testLog {
 		table.Columns = append(table.Columns, columnSchema{Name: fmt.Sprint("c", i), Type: c.sqlType, Charset: "utf8mb4"})
 	}
 	l, start := new(testLog), position{file: "log.000001", offset: firstEventOffset}
-	server := &log{Source: &Source{}, variables: map[string]string{"version": version}}
+	server := &log{Source: &Source{config: Config{Logger: slog.Default()}}, variables: map[string]string{"version": version}}
 	known := server.newDictionary()
 	known.Put(table)
 	// An ended context makes any query fail before it connects.

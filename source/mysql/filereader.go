@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 	"github.com/tailrace-cdc/tailrace/internal/spool"
 	"github.com/tailrace-cdc/tailrace/source/mysql/archive"
 )
@@ -164,6 +165,7 @@ func (r *fileReader) pass(ctx context.Context, from uint64, beforeWait func() er
 	var failure error
 	go func() {
 		defer close(runs)
+		defer panics.Recover(func(err error) { failure = err })
 		failure = r.produce(ctx, from, runs, spares)
 	}()
 	defer func() {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -142,7 +141,7 @@ func (c *chronicle) Advance(ctx context.Context, to change.Position, redefined b
 	if err != nil && (errors.Is(err, change.ErrTransient) || ctx.Err() != nil) {
 		return nil, nil, err
 	} else if err != nil {
-		slog.Warn("the connector's schema history gets the tables as they are now, since the log cannot be read from its offset", "cause", err)
+		c.log.config.Logger.Warn("the connector's schema history gets the tables as they are now, since the log cannot be read from its offset", "cause", err)
 	}
 	if err != nil || c.lost {
 		if added, err = l.restate(ctx); err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sort"
 	"time"
 
@@ -75,7 +74,7 @@ func (l *log) CreateAt(ctx context.Context, from, until change.Waypoint) (start 
 	if first == (point{}) {
 		var b bound
 		if b, err = l.earliest(ctx, files, dump, last); err == nil && orderOf(b.at) > (position{file: files[0].file, offset: firstEventOffset}).order() {
-			slog.Warn("the earliest start is after the log's", "at", b.at.Brief(), "because", b.limit)
+			l.config.Logger.Warn("the earliest start is after the log's", "at", b.at.Brief(), "because", b.limit)
 		}
 		start.Position = b.at
 	} else if start.Position, start.Since, err = l.locate(ctx, files, first); errors.Is(err, errTooEarly) {
@@ -99,9 +98,9 @@ func (l *log) CreateAt(ctx context.Context, from, until change.Waypoint) (start 
 	case known.Partial: // its tables are yet to be met
 		return start, nil
 	case l.archive != nil: // or to be made
-		return start, l.checkTables(known).Enforce()
+		return start, l.checkTables(known).Enforce(l.config.Logger)
 	}
-	return start, l.checkStarting(known).Enforce()
+	return start, l.checkStarting(known).Enforce(l.config.Logger)
 }
 
 func (l *log) parseLast(ctx context.Context, until change.Waypoint) (point, error) {

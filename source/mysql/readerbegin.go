@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,7 +47,7 @@ func (r *tableReader) Begin(ctx context.Context, c *change.Copy) (change.Snapsho
 			return r.snapshot(), nil
 		}
 		if waited < worthSaying && waited+pause >= worthSaying {
-			slog.Warn("the copy waits for logged changes to become visible: look for a commit that waits for a replica, "+
+			r.config.Logger.Warn("the copy waits for logged changes to become visible: look for a commit that waits for a replica, "+
 				"a session with gtid_next set, or a long statement on a table that is not InnoDB", "table", c.Table.TableName)
 		}
 		waited += pause

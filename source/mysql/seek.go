@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"regexp"
 	"sort"
 	"strconv"
@@ -147,7 +146,7 @@ func lastFileWhere(files []position, holds func(file string) (bool, error)) (i i
 func (l *log) locateTime(ctx context.Context, files []position, micros int64) (at change.Position, since int64, err error) {
 	if l.isMariaDB() && micros%change.Second != 0 {
 		micros -= micros % change.Second
-		slog.Warn("MariaDB logs whole seconds, so the feed begins with all of that one", "start", change.Waypoint{Time: time.UnixMicro(micros)})
+		l.config.Logger.Warn("MariaDB logs whole seconds, so the feed begins with all of that one", "start", change.Waypoint{Time: time.UnixMicro(micros)})
 	}
 	i, err := lastFileWhere(files, func(file string) (bool, error) {
 		latest, err := l.latestAtStartOf(ctx, file)

@@ -2,7 +2,9 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -31,6 +33,7 @@ type Config struct {
 	TypedJSON bool
 	// Timeout is the silence after which a connection counts as lost.
 	Timeout time.Duration
+	Logger  *slog.Logger
 }
 
 // Source is a MySQL server.
@@ -46,6 +49,7 @@ type Source struct {
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Source, error) {
+	config.Logger = cmp.Or(config.Logger, slog.Default())
 	s := &Source{config: config, server: mysqlconn.Server{Renew: config.Renew}}
 	if location, offline := strings.CutPrefix(config.URL, "binlog:"); offline {
 		s.config.Archive, s.offline = strings.TrimPrefix(location, "//"), true

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -38,7 +37,7 @@ func (l *log) Create(ctx context.Context) (start change.Start, err error) {
 		settled = !slices.ContainsFunc(l.capturedIn(known), func(t *schema.Table) bool { return !t.IsKnown() })
 	}
 	start.Dictionary = known.entries()
-	return start, l.checkStarting(known).Enforce()
+	return start, l.checkStarting(known).Enforce(l.config.Logger)
 }
 
 func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver) error {
@@ -70,7 +69,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	}
 	d.warnOfCascades(l.capturedIn(known)...)
 	if err := l.checkArchive(); err != nil {
-		slog.Warn("the archive is of no use if the server purges what the feed needs", "cause", err)
+		l.config.Logger.Warn("the archive is of no use if the server purges what the feed needs", "cause", err)
 	}
 	return l.dump(ctx, d, known.ReplicaID)
 }
@@ -112,7 +111,7 @@ func (l *log) refresh(ctx context.Context, from change.Position, known *dictiona
 	for _, t := range same.tables {
 		known.Add(t)
 	}
-	if err := l.checkTables(known).Enforce(); err != nil {
+	if err := l.checkTables(known).Enforce(l.config.Logger); err != nil {
 		return err
 	}
 	before := l.lastRun(known)

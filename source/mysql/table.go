@@ -3,7 +3,6 @@ package mysql
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
@@ -129,6 +128,6 @@ func (l *log) refuseVersioned(tables ...*schema.Table) error {
 
 func (d *decoder) warnOfCascades(tables ...*schema.Table) {
 	if p := d.log.checkCascades(tables); p != nil {
-		slog.Warn(p.Error(), "tables", p.Tables)
+		d.log.config.Logger.Warn(p.Error(), "tables", p.Tables)
 	}
 }

@@ -23,7 +23,7 @@ func (l *log) Check(ctx context.Context) error {
 	found := l.checkStarting(ctx, s)
 	found.Add(l.checkRoom(ctx))
 	found.Add(l.checkRetention(ctx)...)
-	if err = found.Enforce(); err == nil {
+	if err = found.Enforce(l.config.Logger); err == nil {
 		l.checked = s
 	}
 	return err

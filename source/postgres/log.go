@@ -31,8 +31,11 @@ type log struct {
 	// looking is held for a look at the tables, which leaves its listing in unfollowed.
 	looking    sync.Mutex
 	unfollowed listings
-	copies     copyPlans
-	visibility visibility
+	// behindOnEdits says that the last look could not bring the publications up to date.
+	behindOnEdits atomic.Bool
+	pulse         atomic.Pointer[pulse]
+	copies        copyPlans
+	visibility    visibility
 	// lookedAt is the last moment that a lookup asked for, and awaited the order of its transaction.
 	lookedAt *moment
 	awaited  uint64

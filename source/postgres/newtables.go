@@ -10,21 +10,48 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/beat"
 )
 
-// watchTables looks at the tables again and again until ctx ends, using a small share of one server process.
+// pulse is where the log ended by the server's last keepalive, and when that was read.
+type pulse struct {
+	end   lsn
+	heard time.Time
+}
+
+const (
+	// A schema change is logged before it is visible, so looking goes on for stillAfter once the log has stopped. One that
+	// waits longer for a synchronous standby is found within stillPause.
+	stillAfter, stillPause = 3 * time.Second, 10 * time.Second
+	// pulseAge is the oldest keepalive that says anything of the present. A stream that is behind reads none.
+	pulseAge = 1500 * time.Millisecond
+)
+
+// watchTables looks at the tables again and again until ctx ends, using a small share of one server process. It seldom
+// does while the server logs nothing at all.
 func (l *log) watchTables(ctx context.Context) error {
+	var end lsn
+	var moved, looked time.Time
 	for took := time.Duration(0); ; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(max(time.Second, 50*took)):
+		case <-beat.Next(time.Second):
+		}
+		now := time.Now()
+		if p := l.pulse.Load(); p == nil || now.Sub(p.heard) > pulseAge || l.behindOnEdits.Load() {
+			moved = now
+		} else if p.end != end {
+			moved, end = now, p.end
+		}
+		if since := now.Sub(looked); since < 50*took || looked.Sub(moved) > stillAfter && since < stillPause {
+			continue
 		}
 		s, err := l.look(ctx)
 		if err != nil {
 			return err
 		}
-		took = s.took
+		took, looked = s.took, now
 	}
 }
 
@@ -37,7 +64,8 @@ func (l *log) look(ctx context.Context) (*selection, error) {
 		return nil, err
 	}
 	l.visibility.settle(s.readAt)
-	if err := l.syncPublications(ctx, s); errors.Is(err, errTableBusy) {
+	err = l.syncPublications(ctx, s)
+	if l.behindOnEdits.Store(err != nil); errors.Is(err, errTableBusy) {
 		l.config.Logger.Warn("the publication is not up to date yet", "cause", err)
 	} else if err != nil {
 		return nil, err

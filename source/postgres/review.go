@@ -22,7 +22,7 @@ func (l *log) reviewGlobs(s *selection, known *dictionary) change.Problems {
 
 // reviewSelection comes before the publication is made to follow this run's choice.
 func (p *planner) reviewSelection(s *selection) error {
-	if err := p.log.reviewGlobs(s, p.known).Enforce(); err != nil {
+	if err := p.log.reviewGlobs(s, p.known).Enforce(p.log.config.Logger); err != nil {
 		return err
 	}
 	for oid, t := range p.known.tables {

@@ -130,7 +130,7 @@ func (l *log) checkOrigin(ctx context.Context, name string, slot *slotState) err
 			Cause: fmt.Sprintf("the place of %s in publication %s may be younger than slot %s, and the server sends no changes from before it", younger[0].Table, l.mainPublication(), name),
 		})
 	}
-	return found.Enforce()
+	return found.Enforce(l.config.Logger)
 }
 
 // CreateAt implements change.Seeker.

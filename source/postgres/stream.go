@@ -14,6 +14,8 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/beat"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
 
@@ -85,7 +87,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 		defer guard.close()
 		d.vouch = guard.vouch
 	}
-	watching.Go(func() { stop(l.watchTables(ctx)) })
+	watching.Go(func() { stop(panics.Catch(func() error { return l.watchTables(ctx) })) })
 
 	frontend := l.replication.Frontend()
 	frontend.SendQuery(&pgproto3.Query{String: fmt.Sprintf(`START_REPLICATION SLOT "%s" LOGICAL %s (proto_version '1', messages 'true', publication_names %s)`,
@@ -151,6 +153,7 @@ func (l *log) copyData(data []byte, d *decoder) error {
 	case kind == 'w' && r.Take(16) != nil:
 		return d.message(at, r.Rest)
 	case kind == 'k' && !r.Failed:
+		l.pulse.Store(&pulse{at, time.Now()})
 		return d.keepalive(at)
 	}
 	return errors.New("read the log: the server sent a replication message of an unknown kind: upgrade Tailrace")
@@ -171,7 +174,7 @@ func (l *log) startStatusSender() *statusSender {
 			select {
 			case <-s.stop:
 				return
-			case <-time.After(min(time.Second, l.config.Timeout/4)):
+			case <-beat.Next(min(time.Second, l.config.Timeout/4)):
 			}
 		}
 	}()

@@ -3,6 +3,7 @@
 package tidb
 
 import (
+	"cmp"
 	"log/slog"
 	"time"
 
@@ -37,8 +38,9 @@ type Stream[P any] struct {
 	Router     *route.Router
 	// DDLPartition is where in its topic a schema change goes.
 	DDLPartition change.Partition
-	// RowsOnly leaves out schema changes and truncates.
+	// RowsOnly leaves out schema changes and truncates, and tells the Logger of the latter.
 	RowsOnly bool
+	Logger   *slog.Logger
 
 	// What the current message is encoded with.
 	Batch    *change.Batch
@@ -126,7 +128,7 @@ func (s *Stream[P]) encodeDDL(row *change.Row) {
 		m.Topic, m.Partition = s.topicOf(ddl), s.DDLPartition
 		s.Out.List = append(s.Out.List, m)
 	case ddl.Truncate:
-		slog.Warn("the feed sends only rows, and no message for a truncate, so copies of the table keep its rows", "table", row.Table.TableName)
+		cmp.Or(s.Logger, slog.Default()).Warn("the feed sends only rows, and no message for a truncate, so copies of the table keep its rows", "table", row.Table.TableName)
 	}
 	if row.Op != change.DDL {
 		return
