@@ -149,9 +149,9 @@ func (c *turns) tailrace(verb string, more ...string) *process {
 	return tailrace(c.t, nil, append([]string{verb, c.file, "--to", "kafka://" + c.worker.Kafka.Addr()}, more...)...)
 }
 
-func (c *turns) catchUp(more ...string) *process {
+func (c *turns) catchUp(more ...string) {
 	c.t.Helper()
-	return c.tailrace("run", append(more, "--until", "caught-up")...).exits(0)
+	c.tailrace("run", append(more, "--until", "caught-up")...).exits(0)
 }
 
 // sentRow is a change to the table t, as its topic has it.

@@ -40,7 +40,7 @@ func (a attaching) Attach(cursor change.Cursor) error {
 
 // confirm passes on the checkpoint that has just been saved.
 func (p *pipeline) confirm(at change.Position) {
-	if skipping := p.feed.skipping; skipping == nil || skipping.saved {
+	if skipping := p.feed.skipping; (skipping == nil || skipping.saved) && !p.isShared() {
 		p.log.Confirm(at)
 	}
 	if p.observer != nil {

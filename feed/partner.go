@@ -45,8 +45,15 @@ func (f *Feed) meetPartner(ctx context.Context, log change.Log, writer change.Wr
 	}
 	if err != nil {
 		s.close()
+		return nil, err
 	}
-	return s, err
+	saved.checkpoint.Partner = s.share.Place()
+	return s, nil
+}
+
+// isShared reports whether the source is confirmed only as the partner's position moves.
+func (p *pipeline) isShared() bool {
+	return p.feed.config.Partner != nil && p.committer.saved.checkpoint.Partner != ""
 }
 
 func (f *Feed) resumePartner(ctx context.Context, share change.Share) (change.Handover, error) {
@@ -153,7 +160,7 @@ func (c *deliveredCounter) Append(row change.Row) error {
 	case c.at.Txn == "":
 		c.at.Position, c.at.Txn, c.at.Rows = c.cursor.Position(), c.id, map[string]uint64{}
 	}
-	c.at.Rows[row.Table.TableName.String()]++
+	c.at.Rows[row.Table.String()]++
 	return nil
 }
 
@@ -179,7 +186,11 @@ func (s *sharing) run(ctx context.Context, p *pipeline) error {
 	if s.share == nil {
 		return p.run(ctx)
 	}
-	p.committer.confirm = func(change.Position) { s.latest.Store(new(p.committer.saved)) }
+	s.latest.Store(new(p.committer.saved))
+	p.committer.confirm = func(at change.Position) {
+		p.confirm(at)
+		s.latest.Store(new(p.committer.saved))
+	}
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	moving, giveUp := context.WithCancel(context.WithoutCancel(ctx))

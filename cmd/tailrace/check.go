@@ -88,14 +88,15 @@ func sayFinding(f finding) {
 
 func sayReady(r feed.Report, warnings int) {
 	verdict := "The feed is ready for its first run"
-	if r.Finished {
+	switch {
+	case r.Finished:
 		verdict = "The feed has ended with its copy"
-	} else if r.Takeover != "" {
+	case r.Takeover != "":
 		verdict = fmt.Sprintf("The feed can take over from the connector's offset in %s, at %s", r.Takeover, cmp.Or(r.Position.Brief(), "the log's end"))
 		if r.Copies {
 			verdict += ", and will copy the tables, since its snapshot is unfinished"
 		}
-	} else if r.Position != "" {
+	case r.Position != "":
 		verdict = "The feed can go on from " + r.Position.Brief()
 	}
 	if warnings > 0 {

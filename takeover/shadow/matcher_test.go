@@ -48,8 +48,8 @@ func (b *bench) expect(t *testing.T, want ...string) {
 	}
 }
 
-func envelope(lsn int, after string) string {
-	return fmt.Sprintf(`{"op":"u","ts_ms":%d,"after":%s,"source":{"connector":"postgresql","version":"%[1]d","lsn":%[3]d}}`, rand.Int(), after, lsn)
+func envelope(lsn int) string {
+	return fmt.Sprintf(`{"op":"u","ts_ms":%d,"after":{},"source":{"connector":"postgresql","version":"%[1]d","lsn":%[2]d}}`, rand.Int(), lsn)
 }
 
 func TestAnyInterleavingOfTheSameChangesIsNoDifference(t *testing.T) {
@@ -62,7 +62,7 @@ func TestAnyInterleavingOfTheSameChangesIsNoDifference(t *testing.T) {
 				theirs = append(theirs, 58, 59, 60)
 			}
 		}
-		value := func(i int) string { return []string{envelope(i, "{}"), fmt.Sprint(i)}[seed%2] }
+		value := func(i int) string { return []string{envelope(i), fmt.Sprint(i)}[seed%2] }
 		for ours, sent := 10, 0; ours < 110 || sent < len(theirs); b.judge(b.now) {
 			if random.IntN(2) == 0 && ours < 110 {
 				b.send(b.ours, ours, fmt.Sprint(ours%7), value(ours))
@@ -86,10 +86,10 @@ func TestEachKindOfDifference(t *testing.T) {
 	}
 	both(1, "1", "{}")
 	both(2, "2", "{}", func(m *message) { m.partition = 1 })
-	both(3, "3", envelope(3, "{}"), func(m *message) { m.addHeader("h", []byte("x")) })
-	both(4, "4", envelope(4, "{}"), func(m *message) { m.addHeader("__debezium.context.taskId", []byte("0")) })
-	both(5, "5", envelope(5, "{}"), func(m *message) { m.topic = "u" })
-	both(6, "6", envelope(6, "{}"), func(m *message) { m.key = []byte("7") })
+	both(3, "3", envelope(3), func(m *message) { m.addHeader("h", []byte("x")) })
+	both(4, "4", envelope(4), func(m *message) { m.addHeader("__debezium.context.taskId", []byte("0")) })
+	both(5, "5", envelope(5), func(m *message) { m.topic = "u" })
+	both(6, "6", envelope(6), func(m *message) { m.key = []byte("7") })
 	both(7, "8", `{"ts_ms":1,"id":8}`, func(m *message) { m.value = []byte(`{"ts_ms":2,"id":8}`) })
 	b.send(b.ours, 8, "9", `{"op":"t"}`)
 	b.send(b.theirs, 8, "10", "{}")
