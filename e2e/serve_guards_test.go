@@ -178,7 +178,7 @@ func TestServeLendsNoCredentialsOfItsOwn(t *testing.T) {
 	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { fmt.Fprintln(&heard, "posted", r.Header) }))
 	defer receiver.Close()
 	env := []string{"HOME=" + home}
-	for _, name := range []string{"PGPASSWORD", "PGDATABASE", "PGAPPNAME", "PGOPTIONS", "KAFKA_PASSWORD"} {
+	for _, name := range []string{"PGPASSWORD", "PGDATABASE", "PGAPPNAME", "PGOPTIONS", "WEBHOOK_AUTH_HEADER", "KAFKA_PASSWORD"} {
 		env = append(env, name+"=ambient-"+name)
 	}
 	s := serve(t, env, f.state, "--to", "kafka://"+taker, "--with", "sasl.username=u")

@@ -221,6 +221,14 @@ func TestServeFollowsAFolderAndKeepsFeedsApart(t *testing.T) {
 	f.awaitSummary(`r {"id":1}`, `c {"id":2}`, `u {"id":3}`)
 	s.await("/connectors", `["`+f.name+`"]`)
 	s.expect(200, "GET", "/health/feeds", nil)
+
+	s.shutDown()
+	write(f.name+".yaml", good)
+	db.exec("insert into t (id) values (4)")
+	s = serve(t, []string{"SHOP=" + db.url()}, f.state, folder)
+	f.awaitSummary(`r {"id":1}`, `c {"id":2}`, `u {"id":3}`, `c {"id":4}`)
+	s.shutDown()
+	serve(t, nil, f.state).expect(200, "GET", "/connectors", nil, "[]")
 }
 
 func TestServeTellsAStuckFeedFromAnIdleOne(t *testing.T) {

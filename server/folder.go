@@ -39,11 +39,13 @@ type feedFile struct {
 
 func (s *Server) followFolder(ctx context.Context) error {
 	select {
-	case <-s.supervisor.ready:
+	case <-s.supervisor.loaded:
 	case <-ctx.Done():
 		return nil
 	}
-	if s.config.Folder == "" {
+	// In a cluster another node may have the folder. A server that is alone has lost it.
+	if _, isAlone := s.config.Store.(*Local); s.config.Folder == "" && !isAlone {
+		close(s.ready)
 		return nil
 	}
 	f := &folder{Server: s, files: map[string]*feedFile{}}
@@ -52,8 +54,10 @@ func (s *Server) followFolder(ctx context.Context) error {
 			f.files[e.File] = &feedFile{}
 		}
 	}
-	for first := true; first || sleep(ctx, folderPause); first = false {
-		f.look(ctx, first)
+	f.look(ctx, true)
+	close(s.ready)
+	for s.config.Folder != "" && sleep(ctx, folderPause) {
+		f.look(ctx, false)
 	}
 	return nil
 }
@@ -106,6 +110,9 @@ func (f *folder) complain(last *string, err error) {
 }
 
 func (f *folder) list() (map[string]fs.FileInfo, error) {
+	if f.config.Folder == "" {
+		return nil, nil
+	}
 	files, err := os.ReadDir(f.config.Folder)
 	found := map[string]fs.FileInfo{}
 	for _, file := range files {

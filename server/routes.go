@@ -113,7 +113,7 @@ func (s *Server) whenReady(answer endpoint) endpoint {
 			patience, cancel := context.WithTimeout(r.Context(), clientPatience)
 			defer cancel()
 			select {
-			case <-s.supervisor.ready:
+			case <-s.ready:
 			case <-patience.Done():
 				return refuse(http.StatusServiceUnavailable, "The server is still starting: try again")
 			}

@@ -66,6 +66,11 @@ func (r *runner) await(patience context.Context) {
 
 func (r *runner) run() {
 	defer close(r.done)
+	// A file may have gained a mask while the server was down.
+	select {
+	case <-r.server.ready:
+	case <-r.life.Done():
+	}
 	for r.life.Err() == nil {
 		ctx, cancel := context.WithCancel(r.life)
 		r.mu.Lock()

@@ -55,14 +55,16 @@ type Server struct {
 	config     Config
 	budget     *feed.Budget
 	supervisor *supervisor
+	// ready is closed once the entries are loaded, and are in step with the folder.
+	ready chan struct{}
 	// probes bounds the requests that are connected to a source or sink.
 	probes chan struct{}
 }
 
 // New returns a server that is ready to Run.
 func New(config Config) *Server {
-	s := &Server{config: config, budget: feed.NewBudget(config.Memory), probes: make(chan struct{}, mostProbes)}
-	s.supervisor = &supervisor{server: s, ready: make(chan struct{}), leaving: map[string]*runner{}}
+	s := &Server{config: config, budget: feed.NewBudget(config.Memory), probes: make(chan struct{}, mostProbes), ready: make(chan struct{})}
+	s.supervisor = &supervisor{server: s, loaded: make(chan struct{}), leaving: map[string]*runner{}}
 	return s
 }
 
@@ -121,7 +123,7 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 
 func (s *Server) isReady() bool {
 	select {
-	case <-s.supervisor.ready:
+	case <-s.ready:
 		return true
 	default:
 		return false

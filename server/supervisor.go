@@ -14,8 +14,8 @@ const stopPatience = 15 * time.Second
 // supervisor is the Node.
 type supervisor struct {
 	server *Server
-	// ready is closed by the first Assign.
-	ready chan struct{}
+	// loaded is closed by the first Assign.
+	loaded chan struct{}
 
 	mu      sync.Mutex
 	runners map[string]*runner
@@ -27,7 +27,7 @@ func (s *supervisor) Assign(entries []Entry) (wait func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.runners == nil {
-		defer close(s.ready)
+		defer close(s.loaded)
 	}
 	lost := s.runners
 	s.runners = make(map[string]*runner, len(entries))
