@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"testing"
 	"sync"
 )
 
@@ -73,5 +74,9 @@ func javaCommand(folders ...string) ([]string, error) {
 	}
 	java, _ := Java()
 	// A killed JVM leaves its unpacked native libraries behind, so it gets its working folder for a temporary one.
-	return []string{java, "-Djava.io.tmpdir=.", "-Duser.timezone=UTC", "-cp", strings.Join(classPath, ":")}, nil
+	argv := []string{java, "-Djava.io.tmpdir=.", "-Duser.timezone=UTC", "-cp", strings.Join(classPath, ":")}
+	if testing.Testing() { // a test's JVM spends most of its time starting, unlike the benchmark's
+		argv = append(argv, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
+	}
+	return argv, nil
 }

@@ -58,7 +58,7 @@ func StartKafka(options KafkaOptions) (*Kafka, error) {
 		p.ready = func() error { return p.logged("Kafka Server started") }
 
 		format := slices.Concat(java, []string{
-			"-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", "format", "--config", config, "--cluster-id", clusterID(),
+			"kafka.tools.StorageTool", "format", "--config", config, "--cluster-id", clusterID(),
 		})
 		if options.Secure != nil {
 			for _, mechanism := range []string{"SCRAM-SHA-256", "SCRAM-SHA-512"} {
