@@ -76,7 +76,7 @@ func Explain(config *pgconn.Config, doing string, err error) error {
 	}
 	what := doing + ": " + Message(pgErr)
 	if strings.HasPrefix(pgErr.Message, "PAM authentication failed") { // as RDS checks a token
-		return change.Configf("%s: on RDS, write auth=aws-iam in the URL, GRANT rds_iam to the user, and %s", what, awsiam.RDSFix)
+		return change.Configf("%s: check the password; on RDS, write auth=aws-iam in the URL, GRANT rds_iam to the user, and %s", what, awsiam.RDSFix)
 	}
 	switch pgErr.Code {
 	case "28P01":

@@ -13,7 +13,7 @@ var (
 	strayAt = regexp.MustCompile(`^[^/?#]*([/#][^?]*@|[^?]*\?[^=]*@)`)
 
 	userPassword = regexp.MustCompile(`^((?:--?[\w-]+=)?(?:[\w+:-]*:/+)?[^:/@]*:).*@`)
-	namedSecret  = regexp.MustCompile(`(?is)((?:password|passwd|pwd|secret|token|jaas|auth_header|webhook_header|extra_headers|client_key|user\.info)[\w.]*[\s=:]).*`)
+	namedSecret  = regexp.MustCompile(`(?is)((?:password|passwd|pwd|secret|token|jaas|auth_header|webhook_header|extra_headers|client_key|keystore\.key|user\.info)[\w.]*[\s=:]).*`)
 	// A hash's salt is part of an option's key, which may be mistyped anywhere before it.
 	salt = regexp.MustCompile(`(?is)(\.salt\b.?|mask\.hash\.(?:v2\.)?[^.]*\.).*`)
 )
