@@ -57,6 +57,8 @@ type Config struct {
 	Logger      *slog.Logger
 	// Observer, if set, follows the run.
 	Observer Observer
+	// Tenure, in a cluster, waits until that has confirmed that the feed is still this process's.
+	Tenure func(context.Context) error
 	// Budget, if set, is the memory that the feed shares with others.
 	Budget *Budget
 
@@ -179,7 +181,7 @@ func (f *Feed) runOnce(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	writer, state, err := f.config.Sink.Open(ctx)
+	writer, state, err := f.openSink(ctx, log)
 	if err != nil {
 		return err
 	}

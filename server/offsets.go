@@ -138,7 +138,7 @@ func (s *Server) modifyOffsets(w http.ResponseWriter, r *http.Request, e Entry, 
 func (s *Server) whileStopped(ctx context.Context, e Entry, work func(context.Context, built) error) error {
 	patience, cancel := context.WithTimeout(ctx, 2*stopPatience)
 	defer cancel()
-	for s.status(e).State != Stopped {
+	for status := s.status(e); status.State != Stopped || status.Revision < e.Revision; status = s.status(e) {
 		if !sleep(patience, 20*time.Millisecond) {
 			return refuse(http.StatusConflict, "Connector %s has not stopped yet: try again", e.Name)
 		}

@@ -135,7 +135,7 @@ func (r *runner) attempt(ctx context.Context, e Entry) error {
 	r.meter.prepare(b.Sink.Traits().CommitPause)
 	r.meter.tail.prepare(b.Format)
 	defer r.meter.schemas.save(r.logger)
-	return feed.New(b.Config).Run(ctx)
+	return r.server.runFeed(ctx, e.Name, b.Config)
 }
 
 // chunkBytes is small enough that all the node's feeds could copy at once, each reader with two chunks, in a budget's worth of memory.

@@ -40,6 +40,8 @@ type serveCommand struct {
 	AllowRead  []string `sep:"none" type:"existingdir" placeholder:"DIR" help:"A folder in which such a feed may read. May be repeated."`
 	AllowWrite []string `sep:"none" type:"existingdir" placeholder:"DIR" help:"A folder in which it may read and write. May be repeated."`
 	AllowCloud bool     `help:"Let it use buckets and IAM, with this machine's credentials."`
+
+	clusterFlags
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
@@ -57,7 +59,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		host, _ := os.Hostname() // without one the port alone names the node
 		config.Worker = net.JoinHostPort(host, strconv.Itoa(address.Port))
 	}
-	if config.Store, err = server.OpenLocal(config.Dir, config.Logger); err != nil {
+	if err := c.openStore(&config); err != nil {
 		return err
 	}
 	if config.Logger.Info("listening", "address", address, "tls", config.TLS != nil); config.TLS == nil && !address.IP.IsLoopback() {

@@ -77,6 +77,12 @@ func New(c Config) *Sink {
 	return &Sink{config: c, store: store{c.Folder, c.Location, c.Timeout}, owner: rand.Text()}
 }
 
+// IsLocal reports whether the folder is on this machine.
+func (s *Sink) IsLocal() bool {
+	_, local := s.config.Folder.(folder.Local)
+	return local
+}
+
 // Traits implements change.Sink.
 func (s *Sink) Traits() change.Traits {
 	return change.Traits{ValuesOnly: !s.config.Records, Transactional: true, CommitPause: s.config.Interval}

@@ -20,7 +20,7 @@ func (s *Sink) lockName(job string) string {
 
 var (
 	errLocked = errors.New("another session has the feed's lock in the target")
-	errFenced = errors.New("another process has taken over the feed, or its state has been removed: run only one for each --name")
+	errFenced = change.Fencedf("another process has taken over the feed, or its state has been removed: run only one for each --name")
 )
 
 // awaitLock takes a lock, and ends the session that has it if it may.

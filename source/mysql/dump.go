@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
 	"time"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -49,6 +50,8 @@ func (l *log) dump(ctx context.Context, d *decoder, replicaID uint32) error {
 			return change.Transientf("read the binary log after %s: %w", d.at, err)
 		case errors.Is(err, errEndOfLog):
 			return fmt.Errorf("read the binary log: %w", errStreamCut)
+		case hasCode(err, errReadingLog) && strings.Contains(err.Error(), "same server_uuid"): // which has no code of its own
+			return change.Fencedf("read the binary log after %s: %w: if another process runs this feed, stop one of the two", d.at, err)
 		case hasCode(err, errReadingLog):
 			return fmt.Errorf("read the binary log after %s: %w: if another process runs this feed, stop one of the two; "+
 				"if the log was purged, reset or damaged, %s", d.at, err, startAgain)
@@ -157,7 +160,7 @@ func (l *log) dumpError(ctx context.Context, err error) error {
 	case hasCode(err, errReadingLog):
 		return err
 	case hasCode(err, errMariaDBSameReplicaID):
-		return fmt.Errorf("read the binary log: %w: another process runs this feed: stop one of the two", err)
+		return change.Fencedf("read the binary log: %w: another process runs this feed: stop one of the two", err)
 	case hasCode(err, gomysql.ER_ACCESS_DENIED_ERROR): // MySQL's word for a missing REPLICATION SLAVE
 		err = gomysql.NewDefaultError(gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, "REPLICATION SLAVE")
 	}
