@@ -185,6 +185,7 @@ func TestServeLendsNoCredentialsOfItsOwn(t *testing.T) {
 	f.to, f.file = receiver.URL, ""
 	s.expect(400, "PUT", "/connectors/x/config", f.servedConfig("from", "postgres://u@"+taker+"?sslmode=disable"), "refused")
 	s.expect(400, "PUT", "/connectors/x/config", f.servedConfig("to", "", "dead-letter", "kafka://"+receiver.Listener.Addr().String()), "would get the credentials")
+	s.expect(400, "PUT", "/connectors/x/config", f.servedConfig("to", "", "sasl.oauthbearer.token.endpoint.url", receiver.URL), "the server's own credentials")
 	s.expect(400, "PUT", "/connectors/x/config", f.servedConfig("to", "", "tables", "${env:KAFKA_PASSWORD}"), "--allow-env")
 	s.create(f)
 	eventually(t, "a post", func() bool { return strings.Contains(heard.String(), "posted") })

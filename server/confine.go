@@ -268,6 +268,11 @@ func (s *Server) lendDefaults(f definition.Feed) (definition.Resolver, error) {
 		lend(variable, strings.HasPrefix(defaults.To, "nats://"))
 	}
 	lend("SCHEMA_REGISTRY_USER_INFO", slices.ContainsFunc(ours, func(a address) bool { return a.key == "schema.registry.url" }))
+	for _, option := range values(f) {
+		if hasCredentials && signInKey.MatchString(option[0]) && !slices.Contains(values(defaults), option) {
+			return definition.Resolver{}, blame(f, option[0], errors.New("it would change how the server's own credentials are used: leave it out, or give the feed a to of its own"))
+		}
+	}
 	for _, theirs := range addresses(f) {
 		alike := slices.DeleteFunc(slices.Clone(ours), func(a address) bool { return a.family() != theirs.family() })
 		if hasCredentials && len(alike) > 0 && !slices.ContainsFunc(alike, func(a address) bool { return a.place == theirs.place }) {
@@ -276,6 +281,8 @@ func (s *Server) lendDefaults(f definition.Feed) (definition.Resolver, error) {
 	}
 	return s.confinedResolver(variables, files), nil
 }
+
+var signInKey = regexp.MustCompile(`^(sasl|security|ssl|https)\.`)
 
 // address is a server that a feed connects to.
 type address struct {
@@ -289,10 +296,19 @@ func (a address) family() string {
 	return strings.TrimSuffix(strings.TrimPrefix(scheme, "webhook-"), "s")
 }
 
-var authority = regexp.MustCompile(`([\w+-]+://)(?:[^/?#]*@)?([^/?#]*)`)
+var (
+	authority  = regexp.MustCompile(`([\w+-]+://)(?:[^/?#]*@)?([^/?#]*)`)
+	listOfURLs = regexp.MustCompile(`registry(\.url)?$`)
+)
 
 func addresses(f definition.Feed) (all []address) {
 	for _, pair := range values(f) {
+		// A client may take an item of a list for a host, even without a scheme.
+		for item := range strings.SplitSeq(pair[1], ",") {
+			if listOfURLs.MatchString(pair[0]) && !strings.HasPrefix(strings.TrimSpace(item), "http://") && !strings.HasPrefix(strings.TrimSpace(item), "https://") {
+				all = append(all, address{pair[0], "http://" + item})
+			}
+		}
 		for _, m := range authority.FindAllStringSubmatch(pair[1], -1) {
 			query := parameters(pair[1])
 			all = append(all, address{pair[0], strings.Join(slices.Concat([]string{m[1] + m[2]}, query["host"], query["port"], query["endpoint"]), " ")})

@@ -113,6 +113,10 @@ func (t *tail) offer(b *change.Batch) {
 	now := time.Now()
 	for w := range t.watchers {
 		room, shown := min(int(w.limiter.TokensAt(now)), cap(w.changes)-len(w.changes)), 0
+		if room == 0 && w.table == "" {
+			w.skipped += int64(len(b.Rows))
+			continue
+		}
 		for i := range b.Rows {
 			switch row := &b.Rows[i]; {
 			case w.table != "" && !isNamed(row.Table.TableName, w.table):
