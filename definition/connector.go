@@ -63,9 +63,12 @@ func (t *translation) class() bool {
 	if t.server = cmp.Or(servers[short], servers[short+"Connector"]); t.server != "" && (class == short || strings.HasPrefix(class, "io.debezium.connector.")) {
 		return true
 	}
-	if class == "" {
+	switch {
+	case class == "":
 		t.missing(key)
-	} else {
+	case strings.ContainsAny(class, `"'`):
+		t.fail(key, "quotes would be part of its value: take them off every property")
+	default:
 		t.fail(key, "Tailrace stands in for io.debezium.connector.postgresql.PostgresConnector, io.debezium.connector.mysql.MySqlConnector "+
 			"and io.debezium.connector.mariadb.MariaDbConnector: give one of them")
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -27,9 +28,9 @@ func (c *importCommand) Run() error {
 // checkOptions finds the faults in options that show without the feed's variables and files, which may be on another machine.
 func checkOptions(d definition.Feed) error {
 	f := feedFlags(d.WithoutReferences())
-	chosen, formatErr := findFormat(f.Format)
+	chosen, formatErr := findFormat(cmp.Or(f.Format, "json"))
 	source, sourceErr := findSource(f.From)
-	sink, sinkErr := findSink(f.To)
+	sink, sinkErr := findSink(cmp.Or(f.To, "-"))
 	if formatErr != nil || sourceErr != nil || sinkErr != nil {
 		return nil
 	}

@@ -107,7 +107,7 @@ func TestTransformedMessages(t *testing.T) {
 func TestTransformsInAvro(t *testing.T) {
 	for want, steps := range map[string][]string{
 		`zoo.all {"__dbz__physicalTableIdentifier":"farm.zoo.animal","id":7} {"after":{"born":`: {shardRoute},
-		`zoo.animal {"name":"?"} {"id":7,"name":"?"}`: {unwrap, "MaskField$Value fields=name replacement=?", "ReplaceField$Value include=id,name", "ValueToKey fields=name"},
+		`zoo.animal {"name":"?"} {"id":7,"name":"?"}`:                                           {unwrap, "MaskField$Value fields=name replacement=?", "ReplaceField$Value include=id,name", "ValueToKey fields=name"},
 	} {
 		c, registry := inAvro(t, transformed(t, Debezium(formattest.Feed), steps...))
 		out := formattest.Encode(t, c, formattest.Change(t, "insert"))

@@ -19,7 +19,10 @@ type writer struct {
 	label   []byte
 	members []writer
 	field   connect.Field
-	// path has names as JSON strings.
+	// sought comes before a member of the envelope, which is nearly always where it was last.
+	sought []byte
+	last   int
+	// path leads into any other message, by names as JSON strings.
 	path                    [][]byte
 	name, text, mask, unset string
 }
@@ -43,7 +46,11 @@ func newWriter(n *chain.Node, p *connect.Plan, inKey bool) writer {
 	case chain.Rendered:
 		w.part = part(n.Index)
 		for _, name := range n.Path {
-			w.path = append(w.path, jsonw.Name(nil, name))
+			if w.part < payloadPart {
+				w.sought = append(jsonw.Name(nil, name), ':')
+			} else {
+				w.path = append(w.path, jsonw.Name(nil, name))
+			}
 		}
 	}
 	return w
@@ -115,14 +122,11 @@ func (e *encoder) appendObject(dst []byte, w *writer) (_ []byte, err error) {
 
 func (e *encoder) appendRendered(dst []byte, w *writer) ([]byte, error) {
 	value, err := e.textOf(w.part)
-	for _, name := range w.path {
-		if err != nil || jsonw.IsNull(value) {
-			break
-		} else if w.part < payloadPart {
-			value = scalarIn(value, name)
-		} else {
-			value = memberOf(value, name)
-		}
+	if w.sought != nil {
+		value = w.scalarIn(value)
+	}
+	for i := 0; i < len(w.path) && err == nil && !jsonw.IsNull(value); i++ {
+		value = memberOf(value, w.path[i])
 	}
 	if string(value) == w.unset {
 		value = jsonNull
@@ -132,15 +136,17 @@ func (e *encoder) appendRendered(dst []byte, w *writer) ([]byte, error) {
 
 var jsonNull = []byte("null")
 
-// scalarIn reads an object of scalars. A name with its colon cannot be inside a string, where its second quote would be escaped.
-func scalarIn(object, name []byte) []byte {
-	for found := true; found; {
-		if _, object, found = bytes.Cut(object, name); len(object) > 0 && object[0] == ':' {
-			value, _ := jsonw.CutScalar(object[1:])
-			return value
+// scalarIn reads an object of scalars. What it seeks cannot be inside a string, where its second quote would be escaped.
+func (w *writer) scalarIn(object []byte) []byte {
+	if w.last > len(object) || !bytes.HasPrefix(object[w.last:], w.sought) {
+		at := bytes.Index(object, w.sought)
+		if at < 0 {
+			return jsonNull
 		}
+		w.last = at
 	}
-	return jsonNull
+	value, _ := jsonw.CutScalar(object[w.last+len(w.sought):])
+	return value
 }
 
 func memberOf(object, name []byte) []byte {
