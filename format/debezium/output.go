@@ -49,7 +49,10 @@ func (e *encoder) newOutput(n *chain.Node, p *connect.Plan, topic string, isKey 
 	if o.converter == StringConverter && root.Members != nil {
 		root.From = chain.Composed
 	}
-	switch o.writer = newWriter(&root, p, isKey); {
+	if o.writer = newWriter(&root, p, isKey); o.converter == "" {
+		o.joinTop()
+	}
+	switch {
 	case o.converter != "":
 		if o.form = change.FormBinary; o.converter == StringConverter {
 			o.form = change.FormText

@@ -81,6 +81,8 @@ func TestTransformedMessages(t *testing.T) {
 		`farm.zoo.animal {"id":7} {"id":7,"called":"","born":null} __tailrace.padding.after=["called"]`: {
 			transformed(t, plain, unwrap, "MaskField$Value fields=name,born", "ReplaceField$Value renames=name:called exclude=kg"), partial,
 		},
+		`"transaction":null,"op":"u","ts_ms":`:                               {transformed(t, plain, "InsertField$Value static.field=dc static.value=eu"), partial},
+		`"transaction":null,"op":"","ts_ms":`:                                {transformed(t, plain, "MaskField$Value fields=op"), partial},
 		"column name: it is part of the key, and the log leaves it out":      {transformed(t, plain, unwrap, "ValueToKey fields=name"), partial},
 		"transforms.0, on a message for topic farm: the key has no field id": {transformed(t, plain, extractID), formattest.Change(t, "ddl")},
 		"a tombstone has no value to make a key of":                          {transformed(t, plain, unwrap, "ValueToKey fields=id"), formattest.Change(t, "delete")},

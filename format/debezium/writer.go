@@ -2,6 +2,7 @@ package debezium
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/chain"
@@ -56,6 +57,18 @@ func newWriter(n *chain.Node, p *connect.Plan, inKey bool) writer {
 	return w
 }
 
+// joinTop writes the envelope's operation and times in one piece, if they are all as they were.
+func (w *writer) joinTop() {
+	top := membersOf(topPart, "")
+	for at := 0; at+len(top) <= len(w.members); at++ {
+		if slices.EqualFunc(w.members[at:at+len(top)], top, func(m writer, s connect.Schema) bool {
+			return m.part == topPart && m.name == s.Field && m.mask == "" && bytes.Equal(m.sought, m.label[1:])
+		}) {
+			w.members = slices.Replace(w.members, at, at+len(top), writer{from: chain.Rendered, part: topPart, label: []byte(",")})
+		}
+	}
+}
+
 // current is the event that writers take their values from.
 type current struct {
 	event
@@ -107,11 +120,13 @@ func (e *encoder) appendJSON(dst []byte, w *writer) (_ []byte, err error) {
 func (e *encoder) appendObject(dst []byte, w *writer) (_ []byte, err error) {
 	start := len(dst)
 	for i := 0; i < len(w.members) && err == nil; i++ {
-		m := &w.members[i]
-		if m.field.Omit && !m.inKey && e.current.imageOf(m.from)[m.field.Index].Kind == change.NotLogged {
-			continue
+		switch m := &w.members[i]; {
+		case m.field.Omit && !m.inKey && e.current.imageOf(m.from)[m.field.Index].Kind == change.NotLogged:
+		case m.from == chain.After && m.mask == "" && !m.inKey: // as most are
+			dst, err = m.field.AppendValue(append(dst, m.label...), e.batch, e.current.after[m.field.Index], true, &e.notes.After)
+		default:
+			dst, err = e.appendJSON(append(dst, m.label...), m)
 		}
-		dst, err = e.appendJSON(append(dst, m.label...), m)
 	}
 	if len(dst) == start {
 		return append(dst, "{}"...), err
