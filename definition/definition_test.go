@@ -110,6 +110,7 @@ func TestBadFilesNameTheCause(t *testing.T) {
 		{"a.yaml", "tables:\n- !a.b", "put it in quotes"},
 		{"a.yaml", "tables: *.a", "quote a value that begins with *"},
 		{"a.yaml", "from: {a: hunter2}", "it takes one value"},
+		{"a.yaml", "with: [" + strings.Repeat("a,", maxProperties+1) + "]", "more than 2000 options"},
 		{"a.yaml", "version: 2", "upgrade"},
 		{"a.yaml", "from: x\n---\nfrom: y", "more than one document"},
 		{"a.yaml", strings.Repeat("#", MaxSize+1), "larger than 1 MiB"},

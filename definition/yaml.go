@@ -79,6 +79,11 @@ func eachPair(mapping *yaml.Node, visit func(key string, value *yaml.Node) error
 type lineError struct{ error }
 
 func decodeOptions(node *yaml.Node) (with []string, err error) {
+	defer func() {
+		if len(with) > maxProperties {
+			err = fmt.Errorf("it has more than %d options: remove some, or put a list's items in one string", maxProperties)
+		}
+	}()
 	if node.Kind != yaml.MappingNode {
 		return scalars(node)
 	}

@@ -163,6 +163,7 @@ func TestSnapshotModeAlwaysCopiesAtEveryRun(t *testing.T) {
 	db := filedTables(newDatabase(t, sharedMariaDB(t)))
 	f := newFiledFeed(db, testserver.Properties{"connector.class": "MariaDbConnector", "snapshot.mode": "always", "snapshot.include.collection.list": db.name + ".a"})
 	f.catchUp("a:r1 a:r2")
+	f.do("verify", "a").exits(0)
 	db.exec("insert into b values (3)")
 	f.catchUp("a:r1 a:r2 b:c3")
 }

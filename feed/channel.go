@@ -27,7 +27,7 @@ type heard struct {
 // listen hears the signals that are there before it returns, so that no run can catch up without them.
 func (b *batcher) listen() error {
 	channel, h := b.pipeline.feed.config.Snapshots.Channel, &b.signalling.heard
-	if channel == nil || b.copier == nil {
+	if channel == nil || b.copier == nil || !b.delivers() {
 		return nil
 	}
 	h.next = b.copies.Heard

@@ -51,7 +51,7 @@ type wish struct {
 // noteSignal looks at a row that is being delivered. A signal has an id, a type and data, in that order.
 func (b *batcher) noteSignal(row *change.Row) {
 	config := &b.pipeline.feed.config
-	if row.Op != change.Insert || len(config.Snapshots.Signals) == 0 {
+	if row.Op != change.Insert || len(config.Snapshots.Signals) == 0 || !b.delivers() {
 		return
 	}
 	if b.signalling.table != row.Table {
@@ -93,10 +93,15 @@ type signalling struct {
 	heard heard
 }
 
+// delivers reports whether this is the feed's own run, and not one that a seek or a verification makes.
+func (b *batcher) delivers() bool {
+	return b.pipeline.feed.skipping == nil && b.inbox.mender.audit == nil
+}
+
 // owesCopies reports whether obeySignals has something to do.
 func (b *batcher) owesCopies() bool {
 	run := b.pipeline.feed.config.Snapshots.Run
-	return len(b.copies.Signals) > 0 || b.signalling.heard.news.Load() || run != "" && run != b.copies.Run
+	return (len(b.copies.Signals) > 0 || b.signalling.heard.news.Load() || run != "" && run != b.copies.Run) && b.delivers()
 }
 
 func (b *batcher) obeySignals() error {
