@@ -93,10 +93,8 @@ type signalling struct {
 	heard heard
 }
 
-// delivers reports whether this is the feed's own run, and not one that a seek or a verification makes.
-func (b *batcher) delivers() bool {
-	return b.pipeline.feed.skipping == nil && b.inbox.mender.audit == nil
-}
+// delivers reports whether this is the feed's own run, and not one that a seek makes.
+func (b *batcher) delivers() bool { return b.pipeline.feed.skipping == nil }
 
 // owesCopies reports whether obeySignals has something to do.
 func (b *batcher) owesCopies() bool {
