@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
 // sharePause spaces the moves of a partner's position, and so bounds what the partner repeats after a crash.
@@ -198,7 +199,7 @@ func (s *sharing) run(ctx context.Context, p *pipeline) error {
 	ended, failure := make(chan struct{}), make(chan error, 1)
 	go func() {
 		defer stop()
-		failure <- s.follow(moving, p.log, ended)
+		failure <- panics.Catch(func() error { return s.follow(moving, p.log, ended) })
 	}()
 	err := p.run(running)
 	close(ended)

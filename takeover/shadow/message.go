@@ -92,7 +92,12 @@ var seed = maphash.MakeSeed()
 
 // identify works out what a message is matched by.
 func (m *message) identify() {
-	schema, payload := parts(m.value)
+	// A schema is most of a value, and both sides spell it alike, so it is only hashed.
+	schema, rest, cut := bytes.Cut(m.value, []byte(`},"payload":`))
+	if rest = bytes.TrimSuffix(rest, []byte("}")); !cut || !bytes.HasPrefix(schema, []byte(`{"schema":`)) {
+		schema, rest = nil, m.value
+	}
+	_, payload := parts(rest)
 	fields, _ := payload.(object)
 	source, _ := fields["source"].(object)
 	if source["connector"] != nil {
@@ -110,7 +115,7 @@ func (m *message) identify() {
 	forgetCoarseTime(payload)
 	var hash maphash.Hash
 	hash.SetSeed(seed)
-	_ = json.NewEncoder(&hash).Encode([]any{m.topic, m.key, m.value == nil, m.headers, schema, payload}) // it came from JSON
+	_ = json.NewEncoder(&hash).Encode([]any{m.topic, m.key, m.value == nil, m.headers, maphash.Bytes(seed, schema), payload}) // it came from JSON
 	m.content = hash.Sum64()
 }
 
