@@ -99,7 +99,7 @@ func compare(ours, theirs *message, partitions int, postgres bool) (found []Diff
 		forgetCoarseTime(ourPayload)
 		forgetCoarseTime(theirPayload)
 		if ours.value == nil && theirs.value != nil && theirPayload == nil {
-			add(Value, "", string(theirs.value), "a tombstone", "a flattened delete, with schemas")
+			add(Value, "", string(theirs.value), "a tombstone", "a flattened delete")
 		} else {
 			for _, m := range mismatches(nil, ourSchema, theirSchema) {
 				add(Schema, strings.Join(m.path, "."), render(m.theirs), render(m.ours), knownInSchema(m, postgres))
