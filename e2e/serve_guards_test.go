@@ -139,6 +139,10 @@ func TestServeConfinesFeedsFromItsAPI(t *testing.T) {
 		{"to", "nats://" + host, " nats.credentials [2]", at("private/url")},
 		{"dead-letter", "file:" + at("private/letters")},
 		{"dead-letter", "-"},
+		{"from", db.url() + "?auth=aws-iam"},
+		{"from", "mysql://u:@" + host + "?ssl-keystore=" + at("private/url")},
+		{"to", "kafka://" + host, "sasl.oauthbearer.token.endpoint.url", "file:" + at("private/url")},
+		{"to", "kafka://" + host, "offset.storage.file.filename", at("in/offsets")},
 		{"state", at("out/mine")},
 	} {
 		if answer := check(refused...); !strings.Contains(answer, "a feed from the API") {

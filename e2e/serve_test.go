@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -135,6 +136,7 @@ func TestServeBeginsAConnectorAtAGivenOffset(t *testing.T) {
 	offsets := fmt.Sprintf(`{"offsets":[{"partition":{"server":%q},"offset":{"file":%q,"pos":%s}}]}`, f.name, end[0], end[1])
 	s.expect(200, "PATCH", at+"/offsets", offsets)
 	s.expect(200, "GET", at+"/offsets", nil, offsets)
+	s.expect(409, "POST", "/api/feeds/"+f.name+"/verify", `{"repair":true}`, "resume it first")
 	s.expect(202, "PUT", at+"/resume", nil)
 	s.await("/api/feeds/"+f.name, `"totals":{"changes":1,"copied":0`)
 	s.await(at+"/topics", f.topic())
@@ -156,7 +158,7 @@ func TestServeShowsMaskedChangesAndSchemas(t *testing.T) {
 		s, at := f.serve(), "/api/feeds/"+f.name
 		s.create(f, "column.mask.with.3.chars", db.schema()+".t.card")
 		f.awaitSummary(`r {"id":1}`)
-		response, err := http.Get(s.url + at + "/tail?table=" + db.schema() + ".t")
+		response, err := (&http.Client{Timeout: patience}).Get(s.url + at + "/tail?table=" + db.schema() + ".t")
 		must(t, err)
 		defer response.Body.Close()
 		db.exec("update t set note = null, card = '4222'", "alter table t add big bigint", "insert into t values (2, repeat('é', 5000), '', 9007199254740993)")
@@ -240,10 +242,17 @@ func TestServeTellsAStuckFeedFromAnIdleOne(t *testing.T) {
 	cut.from, cut.file = db.urlVia(proxy.Addr()), idle.file+".cut"
 	cut.to = "file:" + cut.file
 	s.create(idle)
-	s.create(cut, "timeout", "1s")
+	s.create(cut)
 	cut.awaitSummary(`r {"id":1}`)
 
-	proxy.Freeze()
+	hangsUp := own(net.Listen("tcp", "127.0.0.1:0"))(t)
+	go func() {
+		for conn, err := hangsUp.Accept(); err == nil; conn, err = hangsUp.Accept() {
+			conn.Close()
+		}
+	}()
+	proxy.Retarget(hangsUp.Addr().String())
+	proxy.Cut()
 	s.await("/health/feeds", `"unhealthy":{"`+cut.name+`":"stuck"}`)
 	s.await("/metrics", `tailrace_feed_stuck{feed="`+cut.name+`"} 1`, `tailrace_feed_stuck{feed="`+idle.name+`"} 0`)
 	s.await("/api/feeds/"+cut.name+"/events", `"message":"reconnecting"`, `"problem":{"level":"error"`)
@@ -251,7 +260,7 @@ func TestServeTellsAStuckFeedFromAnIdleOne(t *testing.T) {
 	s.expect(202, "POST", "/api/feeds/"+cut.name+"/restart", nil)
 	s.await("/api/feeds/"+cut.name, `"state":"failed"`, `"retry_at"`)
 	db.exec("insert into t (id) values (2)")
-	proxy.Thaw()
+	proxy.Retarget(db.server.Addr())
 	cut.awaitSummary(`r {"id":1}`, `c {"id":2}`)
 	s.await("/health/feeds", `"status":"healthy"`)
 }

@@ -32,6 +32,10 @@ func (s *Server) startVerify(w http.ResponseWriter, r *http.Request, run *runner
 	if err := readJSON(r, &body); err != nil {
 		return err
 	}
+	// A repair would otherwise run the feed itself, behind the runner's back.
+	if body.Repair && run.meter.status(time.Now()).State != Running {
+		return refuse(http.StatusConflict, "Feed %s repairs its sink only while it runs: resume it first", r.PathValue("name"))
+	}
 	ctx, cancel := context.WithCancel(run.life)
 	j := job{State: "running", Repair: body.Repair, Started: time.Now(), cancel: cancel}
 	run.mu.Lock()
