@@ -94,6 +94,7 @@ func (r *runner) serve(ctx context.Context, e Entry) {
 		panics.Report(func(err error) { r.logger.Error("the log is no longer measured", "cause", err) }, func() { r.watch(ctx, e) })
 	})
 	for backoff := firstRetry; e.Wanted == Running; backoff = min(2*backoff, slowestRetry) {
+		began := time.Now()
 		err := panics.Catch(func() error { return r.attempt(ctx, e) })
 		if ctx.Err() != nil {
 			if err != nil {
@@ -108,6 +109,9 @@ func (r *runner) serve(ctx context.Context, e Entry) {
 		if !errors.Is(err, change.ErrTransient) {
 			r.meter.fail(time.Time{})
 			break
+		}
+		if time.Since(began) > 2*slowestRetry {
+			backoff = firstRetry
 		}
 		wait := backoff/2 + rand.N(backoff/2)
 		r.meter.fail(time.Now().Add(wait))
