@@ -118,7 +118,7 @@ func TestBadFilesNameTheCause(t *testing.T) {
 		{"a.json", `{"a": "b"`, "not a whole JSON object"},
 		{"a.json", `[{"a": "b"}]`, "not a whole JSON object"},
 		{"a.json", "{}\n{}", "line 2: there is more"},
-		{"a.json", `{"nmae": "a", "config": {}}`, "did you mean name?"},
+		{"a.json", `{"namr": "a", "config": {}}`, "did you mean name?"},
 		{"a.json", `{"name": "a", "confg": {}}`, "did you mean config?"},
 		{"a.json", `{"name": "a", "config": {"name": "b"}}`, "give only one"},
 		{"a.json", `{"table.include.list": ["a"]}`, "one string"},

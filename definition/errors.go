@@ -13,8 +13,10 @@ type PropertyError struct {
 	Err      error
 }
 
-func (e *PropertyError) Error() string        { return secret.Mask(e.Property) + ": " + e.Err.Error() }
-func (e *PropertyError) Unwrap() error        { return e.Err }
+func (e *PropertyError) Error() string { return secret.Mask(e.Property) + ": " + e.Err.Error() }
+func (e *PropertyError) Unwrap() error { return e.Err }
+
+// Is makes it match change.ErrConfig.
 func (e *PropertyError) Is(target error) bool { return target == change.ErrConfig }
 
 // Errors is all the faults of a connector, ordered by property.

@@ -30,13 +30,13 @@ var toStandardOutput = regexp.MustCompile(`(?m)^(to:[ \t]+)-([ \t]*(#.*)?)$`)
 func decodeYAML(text string) (f Feed, _ map[string]string, err error) {
 	var document yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(toStandardOutput.ReplaceAllString(text, `$1"-"$2`)))
-	if err := decoder.Decode(&document); err != nil && err != io.EOF {
+	if err := decoder.Decode(&document); err != nil && !errors.Is(err, io.EOF) {
 		return f, nil, fmt.Errorf("%w: indent with spaces, and quote a value that begins with * or ! or holds a colon and a space", err)
 	}
 	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
 		return f, nil, errors.New("it is not a feed: write a KEY: VALUE on each line, beginning with from: URL")
 	}
-	if next := new(yaml.Node); decoder.Decode(next) != io.EOF && (len(next.Content) == 0 || next.Content[0].Tag != "!!null") {
+	if next := new(yaml.Node); !errors.Is(decoder.Decode(next), io.EOF) && (len(next.Content) == 0 || next.Content[0].Tag != "!!null") {
 		return f, nil, errors.New("it has more than one document: keep one feed in a file")
 	}
 	err = eachPair(document.Content[0], func(key string, value *yaml.Node) (err error) {

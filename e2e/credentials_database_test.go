@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -124,9 +125,9 @@ func TestDatabasesTakeRDSTokensAtBothEnds(t *testing.T) {
 			}
 			r.from, r.to = behindIAM(r.db), behindIAM(r.target)
 			keys := []string{"AWS_EC2_METADATA_DISABLED=true", "AWS_SESSION_TOKEN=s3cret", "AWS_SECRET_ACCESS_KEY=s3cret"}
-			r.env = append(keys, "AWS_ACCESS_KEY_ID=other-id")
+			r.env = slices.Concat(keys, []string{"AWS_ACCESS_KEY_ID=other-id"})
 			r.attempt().exits(2, "rds-db:connect").keepsSecrets()
-			r.env = append(keys, "AWS_ACCESS_KEY_ID=test-id")
+			r.env = slices.Concat(keys, []string{"AWS_ACCESS_KEY_ID=test-id"})
 			r.matches("t").keepsSecrets()
 			r.drop().exits(0)
 			r.from = r.db.url() + "?auth=aws-iam&" + r.db.pick("sslmode=disable", "ssl-mode=DISABLED")

@@ -70,7 +70,7 @@ func TestServeAsksForItsTokenOverTLS(t *testing.T) {
 		return "Basic " + base64.StdEncoding.EncodeToString([]byte("any:"+password))
 	}
 	for _, path := range []string{"/", "/connectors", "/metrics", "/health/feeds", "/api/feeds"} {
-		for header, want := range map[string]int{"": 401, "Bearer ": 401, "Bearer " + token[1:]: 401, basic(""): 401, "Bearer " + token: 200, basic(token): 200} {
+		for header, want := range map[string]int{"": 401, "Bearer": 401, "Bearer " + token[1:]: 401, basic(""): 401, "Bearer " + token: 200, basic(token): 200} {
 			if code, _ := s.send("GET", path, nil, "Authorization", header); code != want {
 				t.Errorf("%s with %q gave %d, want %d", path, header, code, want)
 			}

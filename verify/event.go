@@ -53,7 +53,7 @@ func (s *sourceBlock) take(text []byte) []byte {
 	}
 	block, rest := cutValue(text)
 	s.text, s.origin = append(s.text[:0], block...), origin{}
-	s.origin.parse(s.text)
+	s.parse(s.text)
 	return rest
 }
 

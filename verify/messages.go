@@ -158,10 +158,10 @@ func (t *Table) isDefault(i int, c cell) bool {
 }
 
 // findColumns goes by their names, or by their order where a format has adjusted those.
-func (p *tableMessages) findColumns(t *Table, row, key []byte) {
+func (m *tableMessages) findColumns(t *Table, row, key []byte) {
 	var all [][]byte
-	for m := membersOf(row); m.next(); {
-		all = append(all, m.name)
+	for member := membersOf(row); member.next(); {
+		all = append(all, member.name)
 	}
 	nameOf := func(column int) []byte {
 		name := jsonw.Name(nil, t.Table.Columns[column].Name)
@@ -172,22 +172,22 @@ func (p *tableMessages) findColumns(t *Table, row, key []byte) {
 		}
 		return nil
 	}
-	p.members = map[string]int{}
+	m.members = map[string]int{}
 	t.compared = slices.DeleteFunc(t.compared, func(column int) bool {
 		name := nameOf(column)
 		if name == nil {
 			t.Uncompared = append(t.Uncompared, t.Table.Columns[column].Name)
 			return true
 		}
-		p.members[string(name)], p.names = len(p.names), append(p.names, name)
+		m.members[string(name)], m.names = len(m.names), append(m.names, name)
 		return false
 	})
-	for m := membersOf(key); m.next() && m.named && p.envelope != canal; {
-		p.keyNames = append(p.keyNames, m.name)
+	for member := membersOf(key); member.next() && member.named && m.envelope != canal; {
+		m.keyNames = append(m.keyNames, member.name)
 	}
 	for _, column := range t.Table.Key {
-		if p.envelope == canal {
-			p.keyNames = append(p.keyNames, nameOf(column))
+		if m.envelope == canal {
+			m.keyNames = append(m.keyNames, nameOf(column))
 		}
 	}
 }
@@ -274,12 +274,12 @@ func (m *messages) readSink(ctx context.Context, tables []*Table, _ bool, use fu
 }
 
 // owns passes over the messages of other tables and feeds. In a shared topic a tombstone only follows a delete.
-func (p *tableMessages) owns(o origin) bool {
+func (m *tableMessages) owns(o origin) bool {
 	if o.table == nil {
-		return !p.sharesTopic
+		return !m.sharesTopic
 	}
 	agree := func(theirs, ours []byte) bool { return theirs == nil || ours == nil || bytes.Equal(theirs, ours) }
-	return agree(o.table, p.origin.table) && agree(o.schema, p.origin.schema) && agree(o.feed, p.origin.feed)
+	return agree(o.table, m.origin.table) && agree(o.schema, m.origin.schema) && agree(o.feed, m.origin.feed)
 }
 
 func (*messages) name(_ *Table, key []byte) []byte {

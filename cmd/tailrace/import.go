@@ -32,7 +32,7 @@ func checkOptions(d definition.Feed) error {
 	source, sourceErr := findSource(f.From)
 	sink, sinkErr := findSink(cmp.Or(f.To, "-"))
 	if formatErr != nil || sourceErr != nil || sinkErr != nil {
-		return nil
+		return nil //nolint:nilerr // a reference may stand for what is wrong
 	}
 	s := newSettings(chosen, f.Name)
 	s.origins = f.Origins

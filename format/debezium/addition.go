@@ -86,9 +86,10 @@ func describeMember(s connect.Schema) chain.Node {
 func pick(envelope *chain.Node, list []Addition, prefix string) (picked []chain.Node) {
 	for _, a := range list {
 		n, found := envelope.Member(partNames[a.part], a.member)
-		if a.part == topPart {
+		switch a.part {
+		case topPart:
 			n, found = envelope.Member(a.member)
-		} else if a.part == eventPart {
+		case eventPart:
 			n, found = describeMember(eventID), true
 		}
 		if found { // a flat row has null where the envelope has the member's default

@@ -7,7 +7,7 @@ import (
 	"runtime/debug"
 )
 
-// Recover, when it is itself deferred, hands any panic to fail as an error that is not transient.
+// Recover hands any panic to fail, as an error that is not transient. It must itself be deferred.
 func Recover(fail func(error)) {
 	if value := recover(); value != nil {
 		fail(fmt.Errorf("a fault in Tailrace has stopped the feed (%v): nothing is lost; please report it with this trace:\n%s", value, debug.Stack()))

@@ -12,8 +12,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"testing"
 	"sync"
+	"testing"
 )
 
 // installed returns the folder in which scripts/install-servers has put name.

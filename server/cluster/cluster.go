@@ -124,7 +124,7 @@ func (c *Cluster) persist(ctx context.Context, step func(context.Context) error)
 		c.config.Logger.Warn("waiting for the cluster's brokers", "cause", err)
 		pause(ctx, time.Second)
 	}
-	return nil
+	return nil //nolint:nilerr // a stop is no failure
 }
 
 // read follows both topics.
