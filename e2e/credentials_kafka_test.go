@@ -205,6 +205,22 @@ func TestAConnectorLogsInAsItsSchemaHistoryDoes(t *testing.T) {
 	}
 }
 
+func TestKafkaSourceLogsIn(t *testing.T) {
+	broker := sharedSecureKafka(t)
+	written := kafkaFeed(idTable(newDatabase(t, sharedMySQL(t))), broker.Addr()).catchUp()
+	written.db.insertIDs(1, 1)
+	written.catchUp()
+	topics := written.name + ".*.t"
+
+	f := relayFeed(t, testserver.KafkaUser+"@"+broker.SASLSSLAddr, topics, withOptions("source.ssl.ca.location="+broker.certificates.CA+" source.sasl.mechanism=SCRAM-SHA-512")...)
+	f.env = []string{"SOURCE_KAFKA_PASSWORD=s3cret"}
+	f.attempt().exits(2, "password").keepsSecrets()
+	f.env = []string{"SOURCE_KAFKA_PASSWORD=" + testserver.KafkaPassword}
+	f.catchUp().expect(inserted(1, 1)...)
+
+	relayFeed(t, broker.SSLAddr, topics, withOptions(strings.ReplaceAll(broker.stores(), "ssl.", "source.ssl."))...).catchUp().expect(inserted(1, 1)...)
+}
+
 func TestKafkaPasswordGoesOnlyToItsOwnBrokers(t *testing.T) {
 	broker := sharedSecureKafka(t)
 	f := kafkaFeed(idTable(newDatabase(t, sharedMySQL(t))), broker.Addr())

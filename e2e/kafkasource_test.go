@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -140,6 +142,55 @@ func TestKafkaSourceKeepsATruncateBetweenTheRowsOfOtherPartitions(t *testing.T) 
 	}
 	once := []string{"d {id:1}", "c {id:2}", "t null", "c {id:4}", "c {id:5}"}
 	r.gives(slices.Concat(once, once)...)
+}
+
+func TestKafkaSourceRestoresTheRowsThatOvertookATruncate(t *testing.T) {
+	r := newRelay(t, 3)
+	r.send(1, relayedDebezium("c", 1, 10), relayedDebezium("c", 3, 30), relayedDebezium("u", 3, 31))
+	want := []string{"c {id:1}", "c {id:3}", "u {id:3}"}
+	r.gives(want...)
+	r.send(0, relayedDebezium("t", 0, 20))
+	want = append(want, "t null", "c {id:3}", "u {id:3}")
+	r.gives(want...)
+
+	// A truncate overtakes another, and the row between them stays removed.
+	r.send(1, relayedDebezium("c", 5, 50), relayedDebezium("t", 0, 60), relayedDebezium("c", 7, 70))
+	r.catchUp()
+	r.send(2, relayedDebezium("t", 0, 40))
+	r.gives(append(want, "c {id:5}", "t null", "c {id:7}", "t null", "c {id:7}")...)
+}
+
+func TestKafkaSourceDeliversToEveryKindOfSinkAndPassesOverDeadLetters(t *testing.T) {
+	r, server := newRelay(t, 2), sharedNATS(t)
+	r.send(0, relayedDebezium("c", 1, 1), relayedDebezium("d", 1, 3))
+	r.send(1, relayedDebezium("c", 2, 2))
+	h := newHook(t, func(request hookRequest) int {
+		if strings.Contains(request.body, `"after":{"id":2}`) {
+			return http.StatusUnprocessableEntity
+		}
+		return http.StatusNoContent
+	})
+	posts, stream, lake := h.feed(r.db, with("dead-letter=kafka://"+r.broker)...), natsFeed(r.db, server.URL()), folderFeed(r.db, with("file_format=csv", "compression=none")...)
+	posts.name = r.source // so that the glob takes in its dead letters
+	for _, f := range []*feed{posts, stream, lake.feed} {
+		f.from = r.from
+		f.catchUp("--start", "earliest")
+	}
+	if events := h.events(); len(events) != 2 {
+		t.Errorf("the webhook has %s", events)
+	}
+	if messages := stream.readNATS(server); len(messages) != 3 {
+		t.Errorf("NATS has %d messages", len(messages))
+	}
+	var rows []byte
+	for _, path := range lake.files("public/t") {
+		rows = append(rows, fileContent(t, path)...)
+	}
+	if got := regexp.MustCompile(`(?m)^\d,"."`).FindAllString(string(rows), -1); !slices.Equal(got, []string{`1,"c"`, `2,"c"`, `1,"d"`}) {
+		t.Errorf("the folder has %s", rows)
+	}
+	posts.do("status").exits(0).says("1 dead letter")
+	posts.do("seek", "now", "--repair").exits(2, "cannot be mended")
 }
 
 func TestKafkaSourceTakesALoneTombstoneForItsDelete(t *testing.T) {

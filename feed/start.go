@@ -27,9 +27,12 @@ func (f *Feed) begin(ctx context.Context, log change.Log, writer change.Writer, 
 		return stored{}, err
 	}
 	copies := f.config.Start == StartSnapshot
-	if copies {
+	switch {
+	case copies:
 		f.config.Logger.Info("starting a new feed, with a copy of its tables")
-	} else {
+	case f.config.Start == StartAtPoint:
+		f.config.Logger.Info("starting a new feed, with the changes that the log has from there", "from", start.Position.Brief())
+	default:
 		f.config.Logger.Info("starting a new feed: earlier changes and existing rows are not delivered")
 	}
 	state := copyState{Whole: copies, Unlisted: copies, OnlyCopy: f.config.OnlyCopy}

@@ -1,10 +1,10 @@
 package kafka
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"slices"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,7 +14,7 @@ import (
 )
 
 // deliver hands on a partition's head. The position changes only once its rows are appended.
-func (s *stream) deliver(p *partition) error {
+func (s *stream) deliver(ctx context.Context, p *partition) error {
 	m := &p.head
 	var deleted uint32
 	if m.Producer == envelope.Debezium && (m.Op == change.Delete || m.Kind == envelope.Tombstone) {
@@ -26,7 +26,7 @@ func (s *stream) deliver(p *partition) error {
 	if p.fault != nil {
 		return malformed(m.Record, p.fault)
 	}
-	if err := s.appendRows(p); err != nil {
+	if err := s.appendRows(ctx, p); err != nil {
 		if fault, isOwn := errors.AsType[envelope.Malformed](err); isOwn {
 			return malformed(m.Record, fault)
 		}
@@ -45,7 +45,7 @@ func malformed(r *kgo.Record, cause error) error {
 	return fmt.Errorf("%s; to go on without it, run `tailrace seek … %s`", describeFault(r, cause), offset{r.Topic, r.Partition, r.Offset + 1})
 }
 
-func (s *stream) appendRows(p *partition) (err error) {
+func (s *stream) appendRows(ctx context.Context, p *partition) (err error) {
 	m := &p.head
 	// The engine expects the transaction that the last run left open, even if it now has no rows.
 	begun := s.open == p
@@ -87,10 +87,12 @@ func (s *stream) appendRows(p *partition) (err error) {
 	case m.Kind == envelope.Change:
 		s.noteRow(p)
 	case m.Kind == envelope.Truncate:
-		if m.Producer == envelope.Debezium && slices.ContainsFunc(p.topic.partitions, func(q *partition) bool { return m.Place.Before(q.last) }) {
-			s.config.Logger.Warn("a truncate has come after later rows of its table, which it removes unless the producer sends them again", "table", m.Table.TableName, "at", string(s.id))
+		if m.Producer == envelope.Debezium {
+			err = s.restoreOvertakers(ctx, p)
 		}
-		s.noteBarrier(p, true)
+		if err == nil {
+			s.noteBarrier(p, true)
+		}
 	}
 	return err
 }

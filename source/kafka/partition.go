@@ -43,8 +43,6 @@ type partition struct {
 	slot int
 
 	ids recentIDs
-	// last is the place of the last row that it has delivered.
-	last envelope.Place
 }
 
 func nameOf(o offset, life int) string {

@@ -99,7 +99,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	}()
 	for pending := s.startRound(ctx, 0); err == nil; err = cmp.Or(err, s.failure) {
 		if p := s.choose(); p != nil {
-			err = s.deliver(p)
+			err = s.deliver(ctx, p)
 		} else {
 			pending, err = s.finishRound(ctx, pending)
 		}
@@ -245,7 +245,7 @@ func (s *stream) review(ctx context.Context, topics listing, trouble error) erro
 // load gives a partition its next head, if it has one, and moves it past the offsets that hold nothing.
 func (s *stream) load(p *partition) {
 	for ; len(p.queue) > 0 && p.queue[0].Offset < p.next; p.pop() { // read again, for its id
-		if s.scan(p) == nil && p.head.Kind == envelope.Change && p.head.ID != nil {
+		if s.scan(p) == nil && p.head.Kind == envelope.Change && p.head.ID != nil && !s.hasDelivered(p) {
 			s.noteID(p)
 		}
 	}

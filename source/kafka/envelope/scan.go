@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -195,6 +196,7 @@ func (d *Decoder) classify(m *Message) error {
 	isCockroach := string(m.source.connector) == `"cockroachdb"` && m.source.version == nil
 	hasSource := m.source.connector != nil || m.source.table != nil || m.source.database != nil
 	switch {
+	case strings.HasSuffix(m.Topic, ".dead-letters") && bytes.HasPrefix(m.Value, []byte(`{"version":`)): // which a glob such as NAME.* takes in
 	case m.meta != nil, d.config.Unwrapped != "", m.members == 0 && begins(m.Key, '['):
 		return d.scanUnwrapped(m)
 	case m.members == 0 && !begins(bytes.TrimSpace(m.Value), '{'), m.members == 0 && jsonw.IsNull(memberOf(m.Value, "payload")):

@@ -1,0 +1,86 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/source/kafka/envelope"
+)
+
+// restoreOvertakers follows one of Debezium's truncates, which is in only one partition. Later rows of its table may
+// have come through the others before it, and it has removed those. So they are delivered again, in its transaction.
+func (s *stream) restoreOvertakers(ctx context.Context, p *partition) error {
+	truncate := &p.head
+	if len(p.topic.partitions) == 1 {
+		return nil
+	}
+	// What was sent longer before it is from before a restart, and the producer sends that again itself.
+	starts, err := s.offsets(ctx, listing{truncate.Topic: s.listing[truncate.Topic]}, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
+		return s.admin.ListOffsetsAfterMilli(ctx, max(p.sent-restartGap, 0), topics...)
+	})
+	if err != nil {
+		return err
+	}
+	// A second truncate may have overtaken it too.
+	since, overtaken := truncate.Place, false
+	isLater := func(m *envelope.Message) bool { return m.Table == truncate.Table && since.Before(m.Place) }
+	err = s.reread(ctx, p, starts, func(m *envelope.Message) error {
+		if overtaken = overtaken || isLater(m); m.Kind == envelope.Truncate && isLater(m) {
+			since = m.Place
+		}
+		return nil
+	})
+	if err != nil || !overtaken {
+		return err
+	}
+	return s.reread(ctx, p, starts, func(m *envelope.Message) error {
+		if m.Kind != envelope.Change || !isLater(m) {
+			return nil
+		}
+		if err := s.decoder.Decode(m, nil); !errors.As(err, new(envelope.Malformed)) { // which a seek has passed over
+			return err
+		}
+		return nil
+	})
+}
+
+// reread visits the messages that the feed has passed in the other partitions of a topic, from these offsets on.
+func (s *stream) reread(ctx context.Context, p *partition, starts []offset, visit func(*envelope.Message) error) error {
+	var m envelope.Message
+	for _, start := range starts {
+		q := p.topic.partitions[start.partition]
+		for w := (want{start, maxShare}); q != p && w.at < q.next; {
+			results, err := s.fetch(ctx, s.listing, []want{w}, 0)
+			if err != nil {
+				return err
+			}
+			f := &results[0]
+			switch {
+			case f.mayPass():
+				return change.Transientf("read partition %d of topic %s again: %w", f.partition, f.topic, f.err)
+			case f.err != nil:
+				return s.explainFetch(ctx, f)
+			}
+			for _, record := range f.records {
+				if record.Offset >= q.next {
+					break
+				}
+				if err = s.decoder.Scan(&m, record); err == nil {
+					err = visit(&m)
+				} else if !envelope.IsRegistryFailure(err) {
+					err = nil
+				}
+				if err != nil {
+					return err
+				}
+			}
+			if w.at = f.next; f.next >= f.stable {
+				break
+			}
+		}
+	}
+	return nil
+}
