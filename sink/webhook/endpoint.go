@@ -33,7 +33,8 @@ type endpoint struct {
 	transport *http.Transport
 	timeout   time.Duration
 	// secrets is what must not be repeated of an answer.
-	secrets []string
+	secrets           []string
+	eventsHaveHeaders bool
 }
 
 // isOwnHeader reports whether a header is one that a user cannot set.
@@ -50,6 +51,7 @@ func newEndpoint(c *Config) (*endpoint, error) {
 		Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, MaxIdleConnsPerHost: c.Parallelism, DisableCompression: true,
 		DialContext: (&net.Dialer{Timeout: c.Timeout}).DialContext, TLSHandshakeTimeout: c.Timeout, IdleConnTimeout: idleTimeout,
 	}}
+	e.eventsHaveHeaders = c.Body == Binary
 	if e.signer, err = newSigner(c.Secrets); err != nil {
 		return nil, err
 	}

@@ -57,6 +57,9 @@ func (e *endpoint) explainAnswer(response *http.Response, text []byte) error {
 	if excerpt := strings.TrimSpace(e.mask(string(text))); excerpt != "" && code/100 != 3 {
 		said += fmt.Sprintf(" (%.200q)", excerpt)
 	}
+	if code == http.StatusRequestHeaderFieldsTooLarge && !e.eventsHaveHeaders { // so it would refuse them all
+		return change.Configf("%s: shorten webhook_header and webhook_auth_header, or raise the endpoint's limit", said)
+	}
 	switch code {
 	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusRequestHeaderFieldsTooLarge, http.StatusRequestEntityTooLarge:
 		return refusal{errors.New(said), code == http.StatusRequestEntityTooLarge}

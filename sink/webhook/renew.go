@@ -33,7 +33,7 @@ func (s *Sink) renew() (err error) {
 		if now, err = now.Renew(); err != nil {
 			return err
 		}
-		now.Parallelism, now.Timeout = s.config.Parallelism, s.config.Timeout
+		now.Body, now.Parallelism, now.Timeout = s.config.Body, s.config.Parallelism, s.config.Timeout
 	}
 	fresh, err := newEndpoint(&now)
 	if err != nil { // A file may be in the middle of being replaced.

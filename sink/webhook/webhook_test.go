@@ -212,7 +212,7 @@ func TestAnswersAboutEveryEventStopTheFeedAndKeepSecrets(t *testing.T) {
 	})
 	for status, fix := range map[int]string{
 		301: "final URL", 302: "final URL", 303: "final URL", 307: "final URL", 308: "final URL",
-		401: "credentials", 403: "credentials", 404: "path", 405: "POST", 410: "path", 415: "--format",
+		401: "credentials", 403: "credentials", 404: "path", 405: "POST", 410: "path", 415: "--format", 431: "shorten",
 	} {
 		r := receive(t, func(w http.ResponseWriter, p posted) int {
 			w.Header().Set("Location", elsewhere.url)
