@@ -81,9 +81,9 @@ func TestSeekGoesBackWhereTheLogAllows(t *testing.T) {
 func TestSeekPassesALostSlotOrAPurgedLog(t *testing.T) {
 	t.Parallel()
 	for _, db := range []*database{newDatabase(t, sharedPostgres(t)), myOwn(t)} {
-		db.exec("create table if not exists t (id int primary key)")
+		db.exec("create table if not exists t (id int primary key)", "create table hidden (id int primary key, s varchar(20))")
 		f := fileFeed(db).catchUp()
-		if db.exec("insert into t values (1)"); db.isPostgres() {
+		if db.exec("insert into t values (1)", "alter table hidden rename to shown"); db.isPostgres() {
 			eventually(t, "the slot to be free", func() bool {
 				return db.server.Exec(db.name, "select pg_drop_replication_slot('"+f.name+"')") == nil
 			})
@@ -98,7 +98,9 @@ func TestSeekPassesALostSlotOrAPurgedLog(t *testing.T) {
 		f.do("seek", "next").exits(1, "cannot be read")
 		f.do("seek", "now").exits(0).says("not counted")
 		db.exec("insert into t values (2)")
-		f.catchUp().expect(inserted(2, 2)...)
+		f.attempt(hiding("mask", "hidden")...).exits(1, ".hidden was renamed to", "the mask of s")
+		f.catchUp(hiding("mask", "(hidden|shown)")...).expect(inserted(2, 2)...)
+		f.catchUp(hiding("mask", "hidden")...) // only the first run after the gap looks
 	}
 }
 

@@ -96,6 +96,9 @@ func (b *batcher) Attach(cursor change.Cursor) error {
 			return b.failure
 		}
 	}
+	if b.failure = b.checkRenamings(); b.failure != nil {
+		return b.failure
+	}
 	if !f.streamed && f.config.OnStreaming != nil {
 		f.config.OnStreaming()
 	}

@@ -53,6 +53,9 @@ func (f *Feed) passLostLog(ctx context.Context, log change.Log, writer change.Wr
 		return saved, err
 	}
 	c, dictionary := jump(saved, log.Server(), start)
+	if err := noteRenamings(log, saved.sourceDictionary(), start.Dictionary, dictionary); err != nil {
+		return saved, err
+	}
 	c.Gap, c.GapListed = true, false
 	record := Seek{Time: time.Now().UTC(), From: saved.checkpoint.Position.Brief(), To: c.Position.Brief(), Uncounted: "the log was given up or lost"}
 	if saved, err = f.saveMove(ctx, writer, saved, c, dictionary, record); err == nil {

@@ -46,6 +46,8 @@ type Seek struct {
 	Skipped
 	// Uncounted, unless it is empty, is why more may be skipped than is counted.
 	Uncounted string `json:"uncounted,omitempty"`
+	// Mendable says that the source has tables from which to mend the sink.
+	Mendable bool `json:"-"`
 }
 
 // Moves reports whether the feed is anywhere else than it was.
@@ -112,6 +114,9 @@ func (s *seeker) plan(ctx context.Context, seen seen) (jumps bool, err error) {
 		return false, err
 	}
 	defer log.Close()
+	if _, s.record.Mendable = log.(change.Copier); s.Repair && !s.record.Mendable {
+		return false, change.Configf("%w, so the sink cannot be mended: leave out --repair", errCannotCopy)
+	}
 	if surveyor, can := log.(change.Surveyor); can && seen.Running == nil {
 		survey, _ := surveyor.Survey(ctx) // the commit notices a running feed too
 		seen.Running = survey.Running
@@ -213,6 +218,9 @@ func (s *seeker) commit(ctx context.Context, seen seen, moved stored, jumps bool
 			}
 		}
 		c, dictionary = jump(moved, log.Server(), s.landing)
+		if err := noteRenamings(log, moved.sourceDictionary(), s.landing.Dictionary, dictionary); err != nil {
+			return err
+		}
 	}
 	if s.record.To = c.Position.Brief(); s.Repair {
 		c.Gap, c.GapListed = true, false

@@ -67,7 +67,7 @@ func (c *seekCommand) say(s feed.Seek) {
 	case c.DryRun:
 	case c.Repair:
 		say("The next run mends the sink.")
-	case s.Moves() && !s.Back:
+	case s.Moves() && !s.Back && s.Mendable:
 		say("The sink will lack those changes. `tailrace verify --repair` or `tailrace recopy` mends its rows.")
 	}
 }
