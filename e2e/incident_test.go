@@ -12,19 +12,18 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
-func (p *process) says(fragments ...string) *process {
+func (p *process) says(fragments ...string) {
 	p.t.Helper()
 	for _, fragment := range fragments {
 		if !strings.Contains(p.stdout.String(), fragment) {
 			p.t.Errorf("it does not say %q:\n%s", fragment, &p.stdout)
 		}
 	}
-	return p
 }
 
 func TestSeekSkipsOneTransactionAndSaysWhich(t *testing.T) {
 	t.Parallel()
-	forEachSource(t, func(t *testing.T, db *database) {
+	forEachSource(t, func(_ *testing.T, db *database) {
 		db.exec("create table t (id int primary key)", "create table u (id int primary key)")
 		f := fileFeed(db)
 		f.do("seek", "next").exits(2, "has no checkpoint")

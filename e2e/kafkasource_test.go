@@ -28,10 +28,10 @@ type relay struct {
 	clock time.Time
 }
 
-func newRelay(t *testing.T, partitions int, flags ...string) *relay {
+func newRelay(t *testing.T, partitions int) *relay {
 	t.Parallel()
 	broker, topic := sharedKafka(t).Addr(), uniqueName("in")+"x"
-	r := &relay{relayFeed(t, broker, topic+"*", flags...), topic, kafkaClient(t, broker, kgo.RecordPartitioner(kgo.ManualPartitioner())), time.Now().Add(-time.Hour)}
+	r := &relay{relayFeed(t, broker, topic+"*"), topic, kafkaClient(t, broker, kgo.RecordPartitioner(kgo.ManualPartitioner())), time.Now().Add(-time.Hour)}
 	r.broker = broker
 	r.createTopic(topic, partitions, nil)
 	return r

@@ -88,7 +88,7 @@ func (s *stream) choose() *partition {
 		switch {
 		case q.slot < 0:
 			lacking = lacking || !q.atLimit()
-		case isBarrier(other), q.sent > p.sent+barrierPatience.Milliseconds() && !(other.Stamped && other.Place.Before(barrier.Place)):
+		case isBarrier(other), q.sent > p.sent+barrierPatience.Milliseconds() && (!other.Stamped || !other.Place.Before(barrier.Place)):
 		case other.Place.Before(barrier.Place):
 			return q
 		// TiCDC's tables each keep their own time, so another table's later row may hide an earlier one of this.

@@ -215,11 +215,11 @@ var binaryForms = map[string]form{"": asBase64, "bytes": asBase64, "base64": asB
 // refine gives a field its declared type, if its values can be read as that.
 func (d *Decoder) refine(m *Message, f *field, declared change.Column) {
 	switch plainText := f.Type == change.Text; {
-	case f.Type == declared.Type && f.Type == change.Decimal:
+	case f.Type == change.Decimal && declared.Type == change.Decimal:
 		if declared.Precision == 0 || declared.Scale != f.SchemaScale || f.Form != asUnscaled {
 			return
 		}
-	case f.Type == declared.Type && f.Type == change.BitString && declared.Length == 0,
+	case f.Type == change.BitString && declared.Type == change.BitString && declared.Length == 0,
 		f.Type == declared.Type && (f.Type == change.Enum || f.Type == change.Set || f.Type == change.Array):
 		return
 	case f.Type == declared.Type, f.Type == change.Int && declared.Type == change.Uint:

@@ -45,11 +45,12 @@ func (c *collector) Append(row change.Row) error {
 		}
 		for i, v := range c.batch.Image(image) {
 			column, text := &row.Table.Columns[i], "?"
-			if v.Kind == change.Null {
+			switch {
+			case v.Kind == change.Null:
 				text = "NULL"
-			} else if v.Kind == change.Scalar && column.Type == change.Uint {
+			case v.Kind == change.Scalar && column.Type == change.Uint:
 				text = fmt.Sprint(v.Uint())
-			} else if v.Kind != change.NotLogged {
+			case v.Kind != change.NotLogged:
 				text = string(appendSQL(nil, column, &c.batch, v))
 			}
 			if line += " "; slices.Contains(row.Table.Key, i) {

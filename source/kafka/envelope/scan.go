@@ -81,11 +81,11 @@ func (d *Decoder) scanMembers(m *Message, r *jsonw.Reader, outermost bool) {
 			}
 			continue
 		default:
-			if value := r.Value(); string(name) == "payload" && jsonw.IsNull(value) {
+			value := r.Value()
+			if string(name) == "payload" && jsonw.IsNull(value) {
 				continue
-			} else {
-				m.set(name, value)
 			}
+			m.set(name, value)
 		}
 		m.members++
 	}

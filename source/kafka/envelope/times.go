@@ -69,7 +69,8 @@ func (d *Decoder) timeReader(f *field, parse reader) reader {
 // sqlTime respells ISO 8601 as a column's Parser reads it.
 func (d *Decoder) sqlTime(text []byte, kind change.Type) []byte {
 	text = bytes.TrimPrefix(bytes.TrimSuffix(text, []byte("Z")), []byte("+"))
-	sql := append(d.literal[:0], text...)
+	sql := d.literal[:0]
+	sql = append(sql, text...)
 	if point := bytes.IndexByte(sql, '.'); point >= 0 && point+10 <= len(sql) && string(sql[point+7:point+10]) == "000" {
 		sql = append(sql[:point+7], sql[point+10:]...)
 	}
