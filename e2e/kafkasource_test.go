@@ -144,7 +144,7 @@ func TestKafkaSourceKeepsATruncateBetweenTheRowsOfOtherPartitions(t *testing.T) 
 	r.gives(slices.Concat(once, once)...)
 }
 
-func TestKafkaSourceRestoresTheRowsThatOvertookATruncate(t *testing.T) {
+func TestKafkaSourceRestoresTheRowsThatOvertookATruncateOrADrop(t *testing.T) {
 	r := newRelay(t, 3)
 	r.send(1, relayedDebezium("c", 1, 10), relayedDebezium("c", 3, 30), relayedDebezium("u", 3, 31))
 	want := []string{"c {id:1}", "c {id:3}", "u {id:3}"}
@@ -157,7 +157,17 @@ func TestKafkaSourceRestoresTheRowsThatOvertookATruncate(t *testing.T) {
 	r.send(1, relayedDebezium("c", 5, 50), relayedDebezium("t", 0, 60), relayedDebezium("c", 7, 70))
 	r.catchUp()
 	r.send(2, relayedDebezium("t", 0, 40))
-	r.gives(append(want, "c {id:5}", "t null", "c {id:7}", "t null", "c {id:7}")...)
+	want = append(want, "c {id:5}", "t null", "c {id:7}", "t null", "c {id:7}")
+	r.gives(want...)
+
+	// Schema changes have a topic of their own.
+	r.send(1, relayedDebezium("c", 9, 90))
+	r.catchUp()
+	r.source += "ddl"
+	r.createTopic(r.source, 1, nil)
+	r.send(0, strings.Replace(relayedDebezium("t", 0, 80), `"op":"t"`, `"ddl":"DROP TABLE t","tableChanges":[{"type":"DROP","id":"\"public\".\"t\""}]`, 1))
+	r.flags = append(r.flags, with("include.schema.changes=true")...)
+	r.gives(append(want, "c {id:9}", "DROP TABLE t", "c {id:9}")...)
 }
 
 func TestKafkaSourceDeliversToEveryKindOfSinkAndPassesOverDeadLetters(t *testing.T) {

@@ -66,7 +66,7 @@ func (s *stream) appendRows(ctx context.Context, p *partition) (err error) {
 		}
 		return nil
 	case m.Kind == envelope.DDL:
-		return s.appendSchemaChanges(p, begun)
+		return s.appendSchemaChanges(ctx, p, begun)
 	case m.Kind == envelope.Change && m.Dialect != "":
 		s.decoder.Note(m)
 	}
@@ -131,13 +131,13 @@ func (s *stream) checkOrigin(m *envelope.Message) error {
 	return nil
 }
 
-func (s *stream) appendSchemaChanges(p *partition, begun bool) error {
+func (s *stream) appendSchemaChanges(ctx context.Context, p *partition, begun bool) error {
 	m := &p.head
 	changes, err := s.decoder.SchemaChanges(m)
 	if err != nil {
 		return malformed(m.Record, err)
 	}
-	empties := false
+	empties, dropped := false, false
 	for i := range changes {
 		c := &changes[i]
 		if empties = empties || c.Kind == change.DropTable; m.IsSnapshot() || !s.concerns(c) {
@@ -151,7 +151,7 @@ func (s *stream) appendSchemaChanges(p *partition, begun bool) error {
 				return err
 			}
 		}
-		begun = true
+		begun, dropped = true, dropped || c.Kind == change.DropTable && c.Table.TableName == m.Table.TableName
 		s.out.Batch()
 		if err := s.out.Append(change.Row{Table: c.Table, Op: change.DDL, Schema: &c.SchemaChange, Offset: uint64(m.Offset), Index: uint32(i)}); err != nil {
 			return err
@@ -159,6 +159,11 @@ func (s *stream) appendSchemaChanges(p *partition, begun bool) error {
 	}
 	for _, c := range changes {
 		s.decoder.Learn(c)
+	}
+	if dropped && m.Producer == envelope.Debezium {
+		if err := s.restoreOvertakers(ctx, p); err != nil {
+			return err
+		}
 	}
 	s.noteBarrier(p, empties)
 	return nil

@@ -10,23 +10,25 @@ import (
 	"github.com/tailrace-cdc/tailrace/source/kafka/envelope"
 )
 
-// restoreOvertakers follows one of Debezium's truncates, which is in only one partition. Later rows of its table may
-// have come through the others before it, and it has removed those. So they are delivered again, in its transaction.
+// restoreOvertakers follows one of Debezium's truncates or drops, which is in only one partition. Later rows of its table
+// may have come through others before it, and it has removed those. So they are delivered again, in its transaction.
 func (s *stream) restoreOvertakers(ctx context.Context, p *partition) error {
-	truncate := &p.head
-	if len(p.topic.partitions) == 1 {
-		return nil
+	barrier, topics := &p.head, listing{}
+	for _, name := range barrier.Table.Topics {
+		if t := s.topics[name]; t != nil && (t != p.topic || len(t.partitions) > 1) {
+			topics[name] = s.listing[name]
+		}
 	}
 	// What was sent longer before it is from before a restart, and the producer sends that again itself.
-	starts, err := s.offsets(ctx, listing{truncate.Topic: s.listing[truncate.Topic]}, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
+	starts, err := s.offsets(ctx, topics, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
 		return s.admin.ListOffsetsAfterMilli(ctx, max(p.sent-restartGap, 0), topics...)
 	})
 	if err != nil {
 		return err
 	}
-	// A second truncate may have overtaken it too.
-	since, overtaken := truncate.Place, false
-	isLater := func(m *envelope.Message) bool { return m.Table == truncate.Table && since.Before(m.Place) }
+	// A truncate may have overtaken it too.
+	since, overtaken := barrier.Place, false
+	isLater := func(m *envelope.Message) bool { return m.Table == barrier.Table && since.Before(m.Place) }
 	err = s.reread(ctx, p, starts, func(m *envelope.Message) error {
 		if overtaken = overtaken || isLater(m); m.Kind == envelope.Truncate && isLater(m) {
 			since = m.Place
@@ -47,11 +49,11 @@ func (s *stream) restoreOvertakers(ctx context.Context, p *partition) error {
 	})
 }
 
-// reread visits the messages that the feed has passed in the other partitions of a topic, from these offsets on.
+// reread visits the messages that the feed has passed in other partitions, from these offsets on.
 func (s *stream) reread(ctx context.Context, p *partition, starts []offset, visit func(*envelope.Message) error) error {
 	var m envelope.Message
 	for _, start := range starts {
-		q := p.topic.partitions[start.partition]
+		q := s.topics[start.topic].partitions[start.partition]
 		for w := (want{start, maxShare}); q != p && w.at < q.next; {
 			results, err := s.fetch(ctx, s.listing, []want{w}, 0)
 			if err != nil {
