@@ -14,7 +14,7 @@ import (
 
 const (
 	gap        = `(?:\s|/\*.*?\*/)`
-	identifier = "(`(?:[^`]|``)+`|[\\w$\\x{80}-\\x{10FFFF}]+)"
+	identifier = "(`(?:[^`]|``)+`|(?-i:[\\w$\\x{80}-\\x{10FFFF}]+))"
 	tableName  = `(?:` + identifier + `\s*\.\s*)?` + identifier
 )
 
