@@ -34,7 +34,7 @@ func Configf(format string, args ...any) error {
 // ErrOtherLog matches the failure of Log.Translate on a server that does not continue the log.
 var ErrOtherLog = errors.New("its saved position means nothing there")
 
-// ErrLogLost matches the failure of a Stream whose Retainer no longer keeps the log after the feed's position.
+// ErrLogLost matches the failure of a Stream whose source no longer has the log after the feed's position.
 var ErrLogLost = errors.New("the log is lost")
 
 // LogLostf is fmt.Errorf for an error that matches ErrLogLost.

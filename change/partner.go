@@ -23,6 +23,8 @@ type Share interface {
 	Resume(ctx context.Context) (Handover, error)
 	// Claim marks it as the feed's, without moving it.
 	Claim(ctx context.Context) error
+	// Forget removes it, so that the partner would begin anew too.
+	Forget(ctx context.Context) error
 	// Move follows the feed to a position that it has committed. It may run beside the log's Stream. Unless redefined,
 	// the source's dictionary is as it was at the last call.
 	Move(ctx context.Context, to Position, redefined, copying bool) error

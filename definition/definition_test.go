@@ -179,7 +179,8 @@ func TestPropertiesBecomeOptions(t *testing.T) {
 	const based = "snapshot.mode=configuration_based;snapshot.mode.configuration.based."
 	plain, _ := translate("")
 	for properties, want := range map[string]string{
-		"snapshot.mode=when_needed":                "",
+		"snapshot.mode=when_needed":                "snapshot.mode=when_needed",
+		"takeover=false;connector.name=old":        "connector.name=old takeover=false",
 		"snapshot.mode=ALWAYS":                     "snapshot.mode=always",
 		"snapshot.mode=recovery":                   "now",
 		"snapshot.mode=never":                      "earliest",

@@ -7,7 +7,9 @@ import (
 
 // position says where the connector keeps its place, so that the feed can take turns with it.
 func (t *translation) position() {
-	t.option("connector.name", cmp.Or(t.raw("name"), "*"), "name")
+	t.option("connector.name", cmp.Or(t.raw("connector.name"), t.raw("name"), "*"), cmp.Or(t.first("connector.name"), "name"))
+	// A served connector has no flags with which to answer a refusal. Debezium passes over these properties.
+	t.pass("takeover", "connector.stopped")
 	offsets := t.store("offset.storage")
 	switch topic := cmp.Or(t.first("offsets.storage.topic", "offset.storage.topic"), "offset.storage.topic"); {
 	case offsets == inKafka, offsets == unsaid && t.raw("offset.storage.file.filename") == "":

@@ -21,7 +21,7 @@ var (
 	passwordInURL  = regexp.MustCompile(`(?s)(://[^:/@]*:)(.*)(@)`)
 	parameterInURL = regexp.MustCompile(`([?&][^=&]*=)([^&]*)`)
 	pathKey        = regexp.MustCompile(`(?i)(\.location|[._-]file(name)?|[._-]dir|^schema|^(dead-letter\.)?archive|^sslrootcert|^sslcert|^sslkey|^sslcrl|^passfile|^servicefile|^ssl-(ca|cert|key|keystore|truststore)|nats\.credentials)$`)
-	urlKey         = regexp.MustCompile(`^(dead-letter|claim-check-storage-uri|offsets)$|token\.endpoint\.url$`)
+	urlKey         = regexp.MustCompile(`^dead-letter$|claim-check-storage-uri$|token\.endpoint\.url$`)
 )
 
 // IsSecret reports whether the value of an option, a property or a URL's parameter of this name is a secret.

@@ -16,10 +16,8 @@ func (t *translation) snapshots() {
 	}
 	switch mode {
 	case "initial":
-	case "initial_only", "always":
+	case "initial_only", "always", "when_needed":
 		t.option(key, mode, key)
-	case "when_needed":
-		t.note("%s: if the log is lost the feed stops, since a new copy would lack the deletes; `tailrace seek … now --repair` then mends the topics", t.respell(key))
 	case "never":
 		if t.Start = "earliest"; t.isPostgres() {
 			t.Start = "now"

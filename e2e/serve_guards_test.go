@@ -94,7 +94,7 @@ func TestServeConfinesFeedsFromItsAPI(t *testing.T) {
 	receiver := httptest.NewServer(http.NotFoundHandler())
 	defer receiver.Close()
 	host := strings.TrimPrefix(receiver.URL, "http://")
-	env := []string{"SHOP_URL=" + db.url(), "OTHER=" + db.url(), "MYSQL_PWD=ambient", "AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=ambient"}
+	env := []string{"AWS_EC2_METADATA_DISABLED=true", "SHOP_URL=" + db.url(), "OTHER=" + db.url(), "MYSQL_PWD=ambient", "AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=ambient"}
 	s := serve(t, env, at("out/state"), at("out/feeds"), "--allow-write", at("out"), "--allow-read", at("in"), "--allow-env", "SHOP_*")
 	check := func(pairs ...string) string {
 		f := feed{from: db.url(), to: "file:" + at("out/events.jsonl")}
@@ -143,6 +143,17 @@ func TestServeConfinesFeedsFromItsAPI(t *testing.T) {
 		{"from", "mysql://u:@" + host + "?ssl-keystore=" + at("private/url")},
 		{"to", "kafka://" + host, "sasl.oauthbearer.token.endpoint.url", "file:" + at("private/url")},
 		{"to", "kafka://" + host, "offset.storage.file.filename", at("in/offsets")},
+		{"to", "kafka://" + host, "schema.history.internal.file.filename", at("in/history")},
+		{"to", "kafka://" + host, "sasl.mechanism", "aws_msk_iam"},
+		{"to", "kafka://" + host, "sasl.login.callback.handler.class", "software.amazon.msk.auth.iam.IAMOAuthBearerLoginCallbackHandler"},
+		{"to", "kafka://" + host, "schema.history.internal.producer.sasl.mechanism", "AWS_MSK_IAM"},
+		{"to", "kafka://" + host, "schema.history.internal.producer.ssl.keystore.location", at("private/url")},
+		{"to", "kafka://" + host, "https.ca.location", at("private/url")},
+		{"from", "kafka://" + host + "/t", "source.ssl.truststore.location", at("private/url")},
+		{"from", db.url() + "?sslkey=" + at("private/url")},
+		{"dead-letter", "kafka://" + host, "dead-letter.sasl.mechanism", "AWS_MSK_IAM"},
+		{"dead-letter", "kafka://" + host, "dead-letter.ssl.key.location", at("private/url")},
+		{"dead-letter", "kafka://" + host, "dead-letter.claim-check-storage-uri", "file:" + at("private/claims")},
 		{"state", at("out/mine")},
 	} {
 		if answer := check(refused...); !strings.Contains(answer, "a feed from the API") {
@@ -190,6 +201,7 @@ func TestServeLendsNoCredentialsOfItsOwn(t *testing.T) {
 	s.expect(400, "PUT", "/connectors/x/config", f.servedConfig("from", "postgres://u@"+taker+"?sslmode=disable"), "refused")
 	s.expect(400, "PUT", "/connectors/x/config", f.servedConfig("to", "", "dead-letter", "kafka://"+receiver.Listener.Addr().String()), "would get the credentials")
 	s.expect(400, "PUT", "/connectors/x/config", f.servedConfig("to", "", "sasl.oauthbearer.token.endpoint.url", receiver.URL), "the server's own credentials")
+	s.expect(400, "PUT", "/connectors/x/config", f.servedConfig("to", "", "dead-letter", "kafka://"+taker, "dead-letter.sasl.mechanism", "PLAIN"), "the server's own credentials")
 	s.expect(400, "PUT", "/connectors/x/config", f.servedConfig("to", "", "tables", "${env:KAFKA_PASSWORD}"), "--allow-env")
 	s.create(f)
 	eventually(t, "a post", func() bool { return strings.Contains(heard.String(), "posted") })

@@ -269,12 +269,17 @@ func TestTakeoverByGTIDsAndHandBackAroundXAAndASeek(t *testing.T) {
 	c.expectFromTailrace(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 10)
 
 	db.exec("alter table t add skipped int default 3", "insert into t (id) values (11)")
+	// An offset that the connector has written since does not undo a seek.
+	unsigned := c.offset()
+	delete(unsigned, "tailrace")
+	c.setOffset(unsigned)
 	c.tailrace("seek", "now").exits(0)
 	xid := "'" + c.name + "'"
 	session := db.connect()
 	must(t, session.Exec("xa start "+xid, "insert into t (id) values (12)", "xa end "+xid, "xa prepare "+xid))
 	db.exec("insert into t (id) values (13)")
 	c.catchUp()
+	c.expectFromTailrace(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 10, 13)
 	must(t, session.Exec("xa commit "+xid))
 	c.resume()
 	if row := c.rowWithID(12); !row.byDebezium || string(row.After["skipped"]) != "3" {

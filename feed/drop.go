@@ -34,6 +34,46 @@ func (f *Feed) Drop(ctx context.Context) error {
 	return nil
 }
 
+// Reset has the next run begin as a new feed's does. Unlike Drop it removes a partner's position too, and leaves a
+// checkpoint without a position, so that the feed's own topics are not taken for the partner's traces.
+func (f *Feed) Reset(ctx context.Context) error {
+	if f.config.Partner == nil {
+		return f.Drop(ctx)
+	}
+	log, err := f.config.Source.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	share, err := f.config.Partner.Find(ctx, log, true, "")
+	if err != nil {
+		return err
+	} else if share != nil {
+		defer share.Close()
+		if err := share.CheckStopped(ctx); err != nil {
+			return err
+		}
+	}
+	writer, state, err := f.config.Sink.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+	if err = f.config.Source.Drop(ctx, share != nil || state[change.CheckpointKey] != nil); err == nil && share != nil {
+		err = share.Forget(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	var removals []change.Entry
+	for key := range state {
+		if key != change.CheckpointKey {
+			removals = append(removals, change.Entry{Key: key})
+		}
+	}
+	return writer.Commit(ctx, change.Mark{}, append([]change.Entry{new(checkpoint).entry()}, removals...))
+}
+
 // dropAtSource leaves what a partner would need to go on.
 func (f *Feed) dropAtSource(ctx context.Context, sealed []byte) (err error) {
 	var shared bool

@@ -31,6 +31,8 @@ type Config struct {
 	DeadLetters *DeadLetters
 	// LogCap, unless it is 0, is the most bytes of log that a change.Retainer may keep for the feed.
 	LogCap int64
+	// PassesLostLog has the feed go on from the log's end, and mend the sink, when its log is lost. So does a LogCap.
+	PassesLostLog bool
 	// Heartbeat, unless it is 0, is the time between two heartbeat batches.
 	Heartbeat time.Duration
 	// Throwaway says that the feed has no state, and so cannot read anything twice.
@@ -106,6 +108,7 @@ func New(config Config) *Feed {
 	config.StopTimeout = cmp.Or(config.StopTimeout, 10*time.Second)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.UntilCaughtUp = config.UntilCaughtUp || config.OnlyCopy
+	config.PassesLostLog = config.PassesLostLog || config.LogCap > 0
 	f := &Feed{config: config}
 	f.stopped.Store(new([]change.TableName))
 	return f
@@ -152,7 +155,7 @@ func (f *Feed) attempt(ctx context.Context) error {
 			return err
 		case isBad && !bad.alone && (f.badRow == nil || !bad.same(f.badRow)):
 			f.badRow = bad
-		case errors.Is(err, change.ErrLogLost) && f.config.LogCap > 0 && !f.lostLog:
+		case errors.Is(err, change.ErrLogLost) && f.config.PassesLostLog && !f.lostLog:
 			f.lostLog = true
 		default:
 			return err

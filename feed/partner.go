@@ -52,6 +52,45 @@ func (f *Feed) meetPartner(ctx context.Context, log change.Log, writer change.Wr
 	return s, nil
 }
 
+// TakeTurn moves a stopped feed to its partner's position, if that is the newer, and delivers nothing.
+// Without it, the next run would undo a seek.
+func (f *Feed) TakeTurn(ctx context.Context) error {
+	if f.config.Partner == nil {
+		return nil
+	}
+	seen, err := f.look(ctx)
+	if err != nil {
+		return err
+	}
+	log, err := f.config.Source.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	share, err := f.config.Partner.Find(ctx, log, true, "")
+	if share == nil || err != nil {
+		return err
+	}
+	// Opening the sink would fence a feed that is running, whose partner never leads.
+	if share.Close(); seen.started() && !share.Leads() {
+		return nil
+	}
+	writer, state, err := f.config.Sink.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+	saved, err := loadState(state)
+	if err != nil {
+		return err
+	}
+	s, err := f.meetPartner(ctx, log, writer, &saved)
+	if err == nil {
+		s.close()
+	}
+	return err
+}
+
 // isShared reports whether the source is confirmed only as the partner's position moves.
 func (p *pipeline) isShared() bool {
 	return p.feed.config.Partner != nil && p.committer.saved.checkpoint.Partner != ""
@@ -83,6 +122,11 @@ func (f *Feed) takeOver(ctx context.Context, share change.Share, log change.Log,
 		from.checkpoint = &checkpoint{copyState: copyState{Whole: copies}}
 	}
 	c, dictionary := jump(from, log.Server(), h.Start)
+	if (seen{stored: *saved}).started() && h.Dictionary != nil {
+		if err := noteRenamings(log, from.sourceDictionary(), h.Dictionary, dictionary); err != nil {
+			return err
+		}
+	}
 	if c.Partner = share.Place(); h.Copying && copies && c.Copying == nil {
 		c.Unlisted = true
 	}

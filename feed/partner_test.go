@@ -27,6 +27,7 @@ func (p *fakePartner) Keeps(context.Context) (bool, error) { return true, nil }
 func (p *fakePartner) Place() string                       { return "a test" }
 func (p *fakePartner) Leads() bool                         { return p.leads }
 func (p *fakePartner) CheckStopped(context.Context) error  { return nil }
+func (p *fakePartner) Forget(context.Context) error        { return nil }
 func (p *fakePartner) Close()                              {}
 
 func (p *fakePartner) Claim(context.Context) error {

@@ -66,6 +66,11 @@ type seeker struct {
 
 // Seek moves a stopped feed.
 func (f *Feed) Seek(ctx context.Context, to Destination, options SeekOptions) (Seek, error) {
+	if !options.DryRun {
+		if err := f.TakeTurn(ctx); err != nil {
+			return Seek{}, err
+		}
+	}
 	seen, err := f.look(ctx)
 	switch {
 	case err != nil:

@@ -13,6 +13,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/definition"
 	"github.com/tailrace-cdc/tailrace/internal/panics"
+	"github.com/tailrace-cdc/tailrace/source/postgres"
 )
 
 const (
@@ -113,7 +114,7 @@ func (s *Server) prepare(c candidate) (next Entry, old *Entry, err error) {
 // vet finds what is wrong with an entry, short of a whole check.
 func (s *Server) vet(ctx context.Context, e Entry, connects bool) error {
 	return s.probe(ctx, e, func(ctx context.Context, b built) error {
-		if err := s.checkUnique(e, b.definition.Name); err != nil || !connects {
+		if err := s.checkUnique(e, b.definition); err != nil || !connects {
 			return err
 		}
 		log, err := b.Source.Connect(ctx)
@@ -129,14 +130,39 @@ func (s *Server) vet(ctx context.Context, e Entry, connects bool) error {
 	})
 }
 
-// checkUnique refuses a feed that would take over the state of another, which goes by the name that the feed runs under.
-func (s *Server) checkUnique(e Entry, runsAs string) error {
+// checkUnique refuses a feed that would have the state of another, which goes by the name that the feed runs under, or its
+// slot, which dropping either would remove.
+func (s *Server) checkUnique(e Entry, resolved definition.Feed) error {
+	own := slotOf(resolved)
 	for _, other := range s.config.Store.Entries() {
-		if f, err := s.define(other); other.Name != e.Name && err == nil && f.Name == runsAs {
-			return change.Configf("connector %s already runs under the name %s, and the two would share one position: use another name or topic.prefix", other.Name, runsAs)
+		f, err := s.define(other)
+		if other.Name == e.Name || err != nil {
+			continue
+		} else if f.Name == resolved.Name {
+			return change.Configf("connector %s already runs under the name %s, and the two would share one position: use another name or topic.prefix", other.Name, f.Name)
+		}
+		if f, err = f.Resolve(s.resolverFor(other)); err == nil && own.server != "" && slotOf(f) == own {
+			return blame(resolved, "slot.name", fmt.Errorf("connector %s already has replication slot %s on that server: give another slot.name", other.Name, own.name))
 		}
 	}
 	return nil
+}
+
+// slot is zero for a source that has none.
+type slot struct{ server, name string }
+
+func slotOf(f definition.Feed) slot {
+	place := authority.FindStringSubmatch(f.From)
+	if place == nil || !strings.HasPrefix(place[1], "postgres") {
+		return slot{}
+	}
+	found := slot{strings.TrimSuffix(strings.ToLower(place[2]), ":5432"), postgres.SlotName(f.Name)}
+	for _, option := range values(f) {
+		if option[0] == "slot.name" {
+			found.name = option[1]
+		}
+	}
+	return found
 }
 
 // admit stores a candidate that is sound, and so starts its feed.

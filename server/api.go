@@ -129,7 +129,7 @@ func (s *Server) checkDefinition(w http.ResponseWriter, r *http.Request) error {
 func (s *Server) checkFeed(w http.ResponseWriter, r *http.Request, e Entry) error {
 	var report checkReport
 	err := s.probe(r.Context(), e, func(ctx context.Context, b built) error {
-		if err := s.checkUnique(e, b.definition.Name); err != nil {
+		if err := s.checkUnique(e, b.definition); err != nil {
 			return err
 		}
 		found := feed.New(b.Config).Check(ctx)

@@ -268,8 +268,13 @@ func (s *Server) lendDefaults(f definition.Feed) (definition.Resolver, error) {
 		lend(variable, strings.HasPrefix(defaults.To, "nats://"))
 	}
 	lend("SCHEMA_REGISTRY_USER_INFO", slices.ContainsFunc(ours, func(a address) bool { return a.key == "schema.registry.url" }))
+	lettersShare := slices.Contains(values(f), [2]string{"dead-letter", defaults.To})
 	for _, option := range values(f) {
-		if hasCredentials && signInKey.MatchString(option[0]) && !slices.Contains(values(defaults), option) {
+		key := option[0]
+		if lettersShare { // they begin with the sink's login
+			key = strings.TrimSpace(strings.TrimPrefix(key, "dead-letter."))
+		}
+		if hasCredentials && signInKey.MatchString(key) && !slices.Contains(values(defaults), option) {
 			return definition.Resolver{}, blame(f, option[0], errors.New("it would change how the server's own credentials are used: leave it out, or give the feed a to of its own"))
 		}
 	}

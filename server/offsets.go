@@ -91,7 +91,7 @@ func (s *Server) alterOffsets(w http.ResponseWriter, r *http.Request, e Entry) e
 		if server := cmp.Or(e.Config["topic.prefix"], b.definition.Name); given.Partition["server"] != server {
 			return change.Configf(`the feed's partition is {"server": %q}: give that`, server)
 		} else if given.Offset == nil {
-			return drop(ctx, b)
+			return reset(ctx, b)
 		}
 		to, err := destinationOf(given.Offset)
 		if err != nil {
@@ -103,6 +103,9 @@ func (s *Server) alterOffsets(w http.ResponseWriter, r *http.Request, e Entry) e
 
 // move gives a feed that has never run its first checkpoint, by a run that ends where it begins.
 func move(ctx context.Context, config feed.Config, to feed.Destination) error {
+	if err := feed.New(config).TakeTurn(ctx); err != nil {
+		return err
+	}
 	stored, err := feed.New(config).Stored(ctx)
 	if err != nil {
 		return err
@@ -111,6 +114,8 @@ func move(ctx context.Context, config feed.Config, to feed.Destination) error {
 		return err
 	}
 	config.Start, config.From, config.Until, config.UntilCaughtUp, config.Once = feed.StartAtPoint, to.Point, to.Point, to.End, true
+	// The offset that is given stands in for the connector's, and the copy of snapshot.mode=always is for a real run.
+	config.Partner, config.Snapshots = nil, feed.Snapshots{}
 	if to.End {
 		config.Start = feed.StartNow
 	}
@@ -119,8 +124,10 @@ func move(ctx context.Context, config feed.Config, to feed.Destination) error {
 
 // resetOffsets drops the slot too, which would otherwise hold WAL for a position that is forgotten.
 func (s *Server) resetOffsets(w http.ResponseWriter, r *http.Request, e Entry) error {
-	return s.modifyOffsets(w, r, e, "reset", drop)
+	return s.modifyOffsets(w, r, e, "reset", reset)
 }
+
+func reset(ctx context.Context, b built) error { return feed.New(b.Config).Reset(ctx) }
 
 func drop(ctx context.Context, b built) error { return feed.New(b.Config).Drop(ctx) }
 
@@ -143,9 +150,15 @@ func (s *Server) whileStopped(ctx context.Context, e Entry, work func(context.Co
 			return refuse(http.StatusConflict, "Connector %s has not stopped yet: try again", e.Name)
 		}
 	}
-	if err := s.probe(ctx, e, work); err != nil {
+	err := s.probe(ctx, e, func(ctx context.Context, b built) error {
+		if err := s.checkUnique(e, b.definition); err != nil {
+			return err
+		}
+		return work(ctx, b)
+	})
+	if err != nil {
 		return err
 	}
-	_, err := s.amend(ctx, e.Name, func(e *Entry) bool { return e.Wanted == Stopped })
+	_, err = s.amend(ctx, e.Name, func(e *Entry) bool { return e.Wanted == Stopped })
 	return err
 }

@@ -157,6 +157,10 @@ func (s *share) Claim(ctx context.Context) error {
 	return s.store(ctx, value)
 }
 
+func (s *share) Forget(ctx context.Context) error {
+	return s.offsets.write(ctx, pair{key: s.entry.key})
+}
+
 // store writes an offset in the form that the worker has used.
 func (s *share) store(ctx context.Context, value []byte) error {
 	if !bytes.Equal(unwrap(s.entry.value), s.entry.value) {

@@ -21,7 +21,7 @@ type copySettings struct {
 func (s *settings) copyOptions() []option {
 	c := &s.copy
 	return []option{
-		{"snapshot.mode", "", oneOf(&c.mode, "initial", "initial_only", "no_data", "always")},
+		{"snapshot.mode", "", oneOf(&c.mode, "initial", "initial_only", "no_data", "always", "when_needed")},
 		{"snapshot.include.collection.list", "", patterns(&c.snapshots.Only)},
 		{"snapshot.where.TABLE", "", value{"SQL", func(text string) error {
 			if c.snapshots.Where == nil {
@@ -50,7 +50,7 @@ func (c *copySettings) configure(config *feed.Config) error {
 	if config.Snapshots = c.snapshots; c.mode == "always" {
 		config.Snapshots.Run = rand.Text()
 	}
-	config.OnlyCopy, config.Reshaping = c.mode == "initial_only", c.reshaping
+	config.OnlyCopy, config.PassesLostLog, config.Reshaping = c.mode == "initial_only", c.mode == "when_needed", c.reshaping
 	return nil
 }
 

@@ -161,6 +161,8 @@ type gapError struct{ cause string }
 
 func (e *gapError) Error() string { return e.cause }
 
+func (*gapError) Unwrap() error { return change.ErrLogLost }
+
 func indexOfFile(files []position, name string) int {
 	return slices.IndexFunc(files, func(end position) bool { return end.file == name })
 }
