@@ -130,6 +130,8 @@ type Table struct {
 	KeyDeferrable bool
 	// Inherited marks a PostgreSQL table that others inherit from, and are not partitions of.
 	Inherited bool
+	// Cascades has, for a sink that does their work, the keys that change this table and all that a change to it can set off.
+	Cascades []Cascade
 	// Charset is a MySQL table's default character set.
 	Charset, Comment string
 }

@@ -45,7 +45,7 @@ func verifyTypes(r *replica, settings string, types, literals []string) {
 }
 
 func TestVerifyReadsBackEveryTypeOfMySQL(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		var types, literals []string
 		values := myValues
 		if r.db.isMariaDB() {
@@ -68,7 +68,7 @@ func verifyBeyondPostgres(v myValue) bool {
 }
 
 func TestVerifyReadsBackEveryTypeOfPostgres(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		var types, literals []string
 		for _, v := range pgValues {
 			if r.target.isPostgres() || !verifyBeyondMySQL(v[0], v[1]) {
@@ -106,7 +106,7 @@ func TestVerifyGoesByTheFeedsOptionsAndTheTargetsOwnTypes(t *testing.T) {
 }
 
 func TestRecopyWithAConditionRemovesOnlyTheTargetsRowsThatMeetIt(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		idTable(r.db).insertIDs(1, 3)
 		r.catchUp()
 		r.target.exec("insert into t values (0, 'archived'), (9, 'stale')")
@@ -120,7 +120,7 @@ func TestRecopyWithAConditionRemovesOnlyTheTargetsRowsThatMeetIt(t *testing.T) {
 }
 
 func TestAGapIsMendedAcrossCrashesAtTheCostOfItsDifference(t *testing.T) {
-	forEachPair(t, func(t *testing.T, r *replica) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
 		idTable(r.db).insertIDs(1, 300)
 		r.catchUp()
 		r.db.exec("delete from t where id = 1", "update t set v = 'new' where id = 2", "create table born (id int primary key)", "insert into born values (1)")
@@ -143,16 +143,16 @@ func TestVerifyRepairsATargetThatHasLostATableOrAColumn(t *testing.T) {
 	}, "postgres-mysql", "mysql-postgres")
 }
 
-func TestVerifyMendsACascadeThatWasNeverLogged(t *testing.T) {
+func TestVerifyMendsTablesThatCascadesChange(t *testing.T) {
 	forEachPair(t, func(t *testing.T, r *replica) {
 		tables := []string{"create table parent (id int primary key)", "create table t (id int primary key, foreign key (id) references parent (id) on delete cascade)"}
 		r.db.exec(append(tables, "create table u (id int primary key, foreign key (id) references parent (id) on delete cascade)",
 			"insert into parent values (1), (2)", "insert into t values (1), (2)", "insert into u values (1), (2)")...)
-		r.target.exec(tables...) // whose own key cascades for t, and not for u
+		r.target.exec(tables...) // whose own key cascades for t, as the feed does for u
 		r.catchUp()
 		r.db.exec("delete from parent where id = 1")
 		r.catchUp()
-		r.target.exec("insert into parent values (3)", "insert into t values (3)")
+		r.target.exec("insert into parent values (3)", "insert into t values (3)", "insert into u values (4)")
 		if found := r.verify(0, "--repair").expect(t, "parent 0 1 0", "t 0 1 0", "u 0 1 0"); !found.Equal {
 			t.Errorf("%+v", found)
 		}

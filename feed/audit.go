@@ -238,6 +238,9 @@ func (a *audit) isQuiet(ctx context.Context, s seen) (*bool, error) {
 }
 
 func (a *audit) name(t *turn, d *verify.Difference) {
+	if d.Kind != verify.Doubtful && t.table.Cascades {
+		t.noteWrong(d)
+	}
 	if d.Kind != verify.Doubtful && len(t.named) < a.options.Named {
 		t.named = append(t.named, NamedRow{d.Kind, t.round.comparison.Name(d), d.Count, d.Columns})
 	}
@@ -249,7 +252,10 @@ func (a *audit) conclude(r *round) error {
 	}
 	for _, t := range r.turns {
 		raced := r.stirred && t.refusal() == nil && t.table.Cascades && t.table.Differs() && t.behind == ""
-		if t.mend.turn, t.tries = nil, t.tries+1; (t.again || raced) && t.tries < mostTries {
+		if raced && !t.again && t.acquits() {
+			raced = false
+		}
+		if t.turn, t.tries = nil, t.tries+1; (t.again || raced) && t.tries < mostTries {
 			continue
 		} else if raced {
 			t.behind = "foreign keys, whose changes are not logged, may have changed it during each comparison"

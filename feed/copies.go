@@ -70,6 +70,9 @@ func (b *batcher) abandoned() error {
 
 // noteCopies returns their state for the checkpoint of the batch that is being cut.
 func (b *batcher) noteCopies() copyState {
+	if m := &b.inbox.mender; b.copier != nil && b.copier.Busy() && m.audit == nil {
+		m.mendAfterCascades(&b.unit.batch)
+	}
 	if b.copies.Mending = len(b.inbox.mender.mends); b.copies.Mending > 0 {
 		b.failure = cmp.Or(b.failure, b.inbox.mender.overhear(&b.unit.batch))
 	}

@@ -41,6 +41,8 @@ type mend struct {
 	need    change.Position
 	changed bool
 	tries   int
+	// wrong has, in an audit that cascades have disturbed, the rows that every comparison so far has found to differ.
+	wrong rowSet
 	// turn is nil outside a round.
 	turn *turn
 }
@@ -53,12 +55,14 @@ type mender struct {
 	mends   map[change.TableName]*mend
 	changed []*mend
 	round   *round
+	// recopied has the tables that a copy has had to mend, and whether a cascade during one has been reported.
+	recopied map[change.TableName]bool
 }
 
 // resumeMends takes their entries out of the dictionary.
 func (b *batcher) resumeMends(state change.Dictionary) error {
 	m := &b.inbox.mender
-	m.batcher, m.mends = b, map[change.TableName]*mend{}
+	m.batcher, m.mends, m.recopied = b, map[change.TableName]*mend{}, map[change.TableName]bool{}
 	m.audit, _ = b.pipeline.feed.config.Sink.(*audit)
 	for key, value := range state {
 		if !strings.HasPrefix(key, mendPrefix) {
@@ -125,6 +129,7 @@ func (m *mender) recopy(table change.TableName, why error) {
 	if !b.copier.Add(snapshot.Request{Table: table, Replace: clears, Repair: true}) {
 		return
 	}
+	m.recopied[table] = false
 	if logger.Info("copying, to mend the sink", "table", table, "because", why); !clears {
 		logger.Warn("no truncate event is sent, so consumers keep any rows that the table has lost", "table", table)
 	}

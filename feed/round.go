@@ -56,6 +56,8 @@ type turn struct {
 
 	removed, unnamed, sent int64
 	named                  []NamedRow
+	// stillWrong is what becomes of the mend's wrong.
+	stillWrong rowSet
 }
 
 func newRound(m *mender, names []change.TableName) (*round, error) {
@@ -81,7 +83,7 @@ func newRound(m *mender, names []change.TableName) (*round, error) {
 	r.ctx, r.stop = context.WithCancel(b.reading)
 	for _, name := range names {
 		t := &turn{round: r, mend: m.mends[name], reading: true}
-		t.mend.turn, r.turns = t, append(r.turns, t)
+		t.turn, r.turns = t, append(r.turns, t)
 		b.copier.Survey(name, t)
 	}
 	return r, nil
@@ -236,7 +238,7 @@ func (r *round) conclude() error {
 		return r.audit.conclude(r)
 	}
 	for _, t := range r.turns {
-		if t.mend.turn = nil; !t.again {
+		if t.turn = nil; !t.again {
 			r.settle(t.mend, t)
 		}
 	}

@@ -56,6 +56,9 @@ func (t *Transformer) Plan(source *change.Table) (*Plan, error) {
 	}
 	p := &Plan{transformer: t, source: source, keyed: keyed, skipped: operationsOf(t.config.Skipped...), tests: tests}
 	p.outbox = t.config.Outbox != nil && t.config.Outbox(source.TableName)
+	if tests != nil && len(change.Descendants(source.Cascades, source.TableName)) > 0 {
+		t.logger.Warn("the target cannot cascade from the rows that the table's filter keeps out, so its child tables may drift until `tailrace verify --repair`", "table", source.TableName)
+	}
 	p.planSplit()
 	if p.planEventFilters(); t.config.SkipUnchanged {
 		p.planUnchanged(fates)
@@ -73,6 +76,7 @@ func (t *Transformer) Plan(source *change.Table) (*Plan, error) {
 		return p, nil
 	}
 	p.table, p.view = &change.Table{TableName: source.TableName, OID: source.OID, Charset: source.Charset, KeyDeferrable: keyed.KeyDeferrable}, new(change.View)
+	p.table.Cascades = source.Cascades
 	for i, f := range fates {
 		if !f.dropped() {
 			if err := p.show(i, f); err != nil {

@@ -93,6 +93,7 @@ func (p *Plan) siftUpdate(b *change.Batch, row *change.Row, rows []change.Row) (
 func appendHalves(rows []change.Row, update *change.Row, deletes, inserts, moved bool) []change.Row {
 	from, to := *update, *update
 	from.Op, from.After = change.Delete, change.Image{}
+	from.Unchecked = from.Unchecked || update.Table.Cascades != nil // the source still has the row, and its children
 	to.Op, to.Before, to.Paired = change.Insert, change.Image{}, deletes
 	if moved {
 		from.OtherKey, to.OtherKey = update.After, update.Before

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
+	"github.com/tailrace-cdc/tailrace/internal/panics"
 	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
@@ -64,7 +65,8 @@ func (n *rows) readSink(ctx context.Context, tables []*Table, early bool, use fu
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(tablesAtOnce)
 	for _, t := range tables {
-		group.Go(func() error {
+		group.Go(func() (failure error) {
+			defer panics.Recover(func(err error) { failure = err })
 			r, v := rowReader{unknown: foreign}, put
 			if t.Keyless() {
 				v = increase
@@ -74,7 +76,7 @@ func (n *rows) readSink(ctx context.Context, tables []*Table, early bool, use fu
 				stored = use(r.factOf(t, v, b, row))
 				return stored
 			})
-			if err == nil {
+			if t.Cascades = t.Table.IsCascadedInto(); err == nil && !t.Cascades {
 				t.Cascades, err = n.sink.Cascades(ctx, t.Table.TableName)
 			}
 			if err == nil || stored != nil || errors.Is(err, change.ErrTransient) || ctx.Err() != nil {

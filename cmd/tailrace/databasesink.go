@@ -32,6 +32,7 @@ func setUpDatabase(s *settings) setup[change.Sink] {
 			config.Format, config.InFlightBytes, config.Copy.AnnounceEmpty = nil, database.InFlightBytes, true
 			config.Transform.Split, config.Transform.ShapesSchemaChanges = transform.SplitNone, true
 			s.postgres.IdentifiesColumns, s.mysql.TypedJSON = true, strings.HasPrefix(f.To, "mysql:")
+			s.mysql.Cascades = true
 			if config.Source, err = s.sources[s.source].build(f, config); err != nil {
 				return nil, err
 			}

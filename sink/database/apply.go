@@ -104,7 +104,7 @@ func (w *writer) attempt(compiled *script) error {
 	var strayed []*table
 	err := w.undoingFaults(func() error {
 		for _, s := range compiled.statements {
-			found, err := w.rows.run(w.life, s)
+			found, err := w.run(s)
 			if cause, refused := errors.AsType[*fault](err); refused && cause.duplicate && s.unheardOf {
 				w.reportDrift(s.table, "already has a row that the source has inserted, or its value in a unique index")
 			}

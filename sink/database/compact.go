@@ -55,7 +55,13 @@ func compile(d rowDialect, changes []rowChange, level caution, whole bool) *scri
 			n = c.netOf(next.plan)
 		}
 		b := next.delivery.Batch
-		if c.add(n, b, &b.Rows[next.index]); c.out.fault != nil {
+		row := &b.Rows[next.index]
+		if next.plan.links == nil {
+			c.add(n, b, row)
+		} else {
+			c.addParent(n, b, row)
+		}
+		if c.out.fault != nil {
 			return c.out
 		}
 	}

@@ -114,6 +114,7 @@ func (w *writer) alter(d *change.Delivery, job func() error, tables ...*table) (
 			err = job()
 		}
 	}
+	w.reshapings++
 	for _, t := range tables {
 		t.layout, t.plans, w.touched[t] = nil, nil, true
 	}
@@ -205,6 +206,9 @@ func (w *writer) followVersion(d *change.Delivery, row *change.Row, t *table) (v
 	if err == nil && t.shape.Unkeyed {
 		err = cmp.Or(w.addKey(d, t, v), w.look(t))
 	}
+	if err == nil {
+		err = w.indexCascades(d, t, v)
+	}
 	return v, err
 }
 
@@ -217,7 +221,9 @@ func (w *writer) create(d *change.Delivery, t *table, v *version) error {
 		if err != nil {
 			return err
 		}
-		return w.save(t, v.shape(t.name))
+		made := v.shape(t.name)
+		made.Created = true
+		return w.save(t, made)
 	}, t)
 }
 

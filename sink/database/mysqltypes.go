@@ -22,7 +22,7 @@ const (
 )
 
 // declare keeps the key's text in a collation that takes no two values for one, which the source's may not be.
-func (c *mysqlConn) declare(_ context.Context, v *version) (keyFits bool, _ error) {
+func (c *mysqlConn) declare(ctx context.Context, v *version) (keyFits bool, _ error) {
 	var keyBytes, rowBytes, pageBytes int
 	for i := range v.columns {
 		to := &v.columns[i]
@@ -44,7 +44,7 @@ func (c *mysqlConn) declare(_ context.Context, v *version) (keyFits bool, _ erro
 			}
 		}
 	}
-	return keyBytes <= mostKeyBytes, nil
+	return keyBytes <= mostKeyBytes, c.collateReferences(ctx, v)
 }
 
 const utf8mb4 = " CHARACTER SET utf8mb4"

@@ -52,6 +52,13 @@ type plan struct {
 
 	cascadesDeletes bool
 	cascadesUpdates []int
+
+	// fields has one for each of the source's columns.
+	fields []*field
+	// links has the source's cascading keys to the table, and reached all that they lead to, as of so many reshapings.
+	links    []rootLink
+	reached  []*table
+	linkedAt int
 }
 
 // field leads from a column of the source to one of the target.
@@ -145,6 +152,7 @@ func newBarePlan(c conn, t *table) *plan {
 }
 
 func (p *plan) add(f *field) {
+	p.fields = append(p.fields, f)
 	if f.inKey {
 		if p.key[slices.Index(p.source.Key, f.place)] = f; f.guards != nil {
 			p.guardedKey = append(p.guardedKey, f)
@@ -224,7 +232,7 @@ func (w *writer) planRows(d *change.Delivery) ([]rowChange, error) {
 		}
 		if p != nil {
 			if changes = append(changes, rowChange{d, p, i}); len(tables) == 0 || tables[len(tables)-1] != p.table {
-				tables = append(tables, p.table)
+				tables = append(append(tables, p.reached...), p.table)
 			}
 		}
 	}
@@ -239,16 +247,25 @@ const plansKept = 16
 
 func (w *writer) planOf(d *change.Delivery, row *change.Row) (*plan, error) {
 	t := w.table(w.sink.targetName(row.Table.TableName))
-	for _, p := range t.plans {
-		if p.source == row.Table {
+	if i := slices.IndexFunc(t.plans, func(p *plan) bool { return p.source == row.Table }); i >= 0 {
+		p := t.plans[i]
+		if p.source.Cascades == nil || p.linkedAt == w.reshapings {
 			return p, nil
 		}
+		p, err := w.withLinks(p, row.View)
+		if err == nil {
+			t.plans[i] = p
+		}
+		return p, err
 	}
 	v, err := w.followVersion(d, row, t)
 	if err != nil {
 		return nil, err
 	}
 	p, err := w.newPlan(t, v)
+	if err == nil && v.Cascades != nil {
+		p, err = w.withLinks(p, row.View)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,9 @@ type statement struct {
 	data []byte
 	ends []int
 
+	// ripples, if there are any, take the place of sql.
+	ripples []ripple
+
 	// expected is the least number of rows that it should find.
 	expected int
 	onMiss   miss

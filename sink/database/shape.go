@@ -21,6 +21,8 @@ type shape struct {
 	// Unique says that the key can be a primary key, and Unkeyed that the table has yet to get the index for it.
 	Unique  bool `json:"unique,omitempty"`
 	Unkeyed bool `json:"unkeyed,omitempty"`
+	// Created says that the feed has made the table.
+	Created bool `json:"created,omitempty"`
 
 	// MySQL's DDL commits by itself. Applied names the last schema change that took any, which a crash may bring again.
 	// Next is stored before it runs, and holds once the table's stamp is no longer Stamp.
@@ -34,6 +36,8 @@ type shapeColumn struct {
 	Number   int16  `json:"number,omitempty"`
 	Declared string `json:"declared"`
 	Nullable bool   `json:"nullable,omitempty"`
+	// Altered says that its values are masked or truncated.
+	Altered bool `json:"altered,omitempty"`
 	// These are kept for a source whose types are guesses.
 	Type      change.Type `json:"type,omitempty"`
 	Precision int         `json:"precision,omitempty"`
@@ -43,7 +47,7 @@ type shapeColumn struct {
 func (v *version) shape(target change.TableName) *shape {
 	s := &shape{Source: v.TableName, Target: target, OID: v.OID, Key: v.keyNames(), Unique: v.unique}
 	for _, c := range v.columns {
-		next := shapeColumn{Name: c.Name, Number: c.Number, Declared: c.declared, Nullable: c.Nullable}
+		next := shapeColumn{Name: c.Name, Number: c.Number, Declared: c.declared, Nullable: c.Nullable, Altered: c.altered}
 		if v.origin == "" {
 			next.Type, next.Precision, next.Scale = c.held.Type, c.held.Precision, c.held.Scale
 		}
@@ -91,6 +95,9 @@ func (s *shape) encode() []byte {
 
 // save stores a table's shape, or with nil removes it: with the rows in PostgreSQL, and at once in MySQL.
 func (w *writer) save(t *table, next *shape) error {
+	if next != nil && t.shape != nil && t.shape.Created {
+		next.Created = true
+	}
 	value := next.encode()
 	if bytes.Equal(value, t.shape.encode()) {
 		return nil
@@ -104,6 +111,7 @@ func (w *writer) save(t *table, next *shape) error {
 }
 
 func (w *writer) note(t *table, next *shape) {
+	w.reshapings++
 	if t.shape != nil && w.byOID[t.shape.OID] == t {
 		delete(w.byOID, t.shape.OID)
 	}

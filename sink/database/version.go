@@ -18,7 +18,7 @@ type version struct {
 
 type versionColumn struct {
 	change.Column
-	inKey bool
+	inKey, altered bool
 	// held describes the values that the target's column must hold, and declared is the type for them.
 	held     change.Column
 	declared string
@@ -41,7 +41,7 @@ func newVersion(row *change.Row, origin string, known *shape) (*version, error) 
 		}
 		inKey := slices.Contains(v.Key, i)
 		c.Nullable = !inKey && (c.Nullable || c.Virtual || origin == "")
-		next := versionColumn{Column: c, inKey: inKey, held: c}
+		next := versionColumn{Column: c, inKey: inKey, altered: isAltered(row.View, i), held: c}
 		if origin == "" {
 			next.held = widest(c, known.column(c.Name))
 		}

@@ -41,6 +41,9 @@ type writer struct {
 	// busySince is when the window being applied was begun, in microseconds, or 0.
 	busySince atomic.Int64
 
+	// unfollowed has the parent and child of each cascade that has been warned of.
+	unfollowed sync.Map
+
 	// These belong to the goroutine that applies, and to Write and Commit while nothing is pending.
 	begun  bool
 	warned map[*table]time.Time
@@ -56,6 +59,8 @@ type writer struct {
 	recopying map[change.TableName]bool
 	// touched holds the tables that have been written or altered since the last commit.
 	touched map[*table]bool
+	// reshapings counts the changes to the tables' shapes and layouts.
+	reshapings int
 }
 
 var _ change.Inbox = (*writer)(nil)

@@ -78,14 +78,20 @@ func (*log) checkKeys(tables []*schema.Table) error {
 	return p
 }
 
-// checkCascades returns nil unless a foreign key changes a table's rows and the server does not log that.
+// checkCascades returns nil unless a foreign key changes a table's rows and neither the log nor the sink has that.
 func (l *log) checkCascades(tables []*schema.Table) *change.Problem {
-	names := namesWhere(tables, func(t *schema.Table) bool { return len(t.Cascades) > 0 })
-	if names == nil || l.variables["innodb_native_foreign_keys"] == "OFF" {
+	names := namesWhere(tables, l.drifts)
+	if names == nil {
 		return nil
 	}
+	advice := "have the application change those rows itself"
+	if slices.ContainsFunc(tables, func(t *schema.Table) bool { return len(t.Cascades) > 0 }) && l.config.Cascades {
+		advice = "run once with --with dictionary=reread, so that the feed knows the keys and does their work in the target"
+	} else if l.config.Cascades {
+		advice = "add the tables that the keys refer to to --tables, so that the feed does their work in the target"
+	}
 	return &change.Problem{
-		Kind: "cascade", Warning: true, Tables: names, Advice: "have the application change those rows itself",
+		Kind: "cascade", Warning: true, Tables: names, Advice: advice,
 		Cause: "the server does not log the rows that a foreign key's CASCADE or SET NULL changes, so copies of " + change.Subject(names) + " will drift",
 	}
 }
@@ -99,6 +105,8 @@ func (l *log) cureCascades(ctx context.Context, tables []*schema.Table) error {
 	p := l.checkCascades(tables)
 	if p == nil {
 		return nil
+	} else if l.config.Cascades {
+		return p
 	}
 	p.Cause += " until the application changes those rows itself"
 	p.Advice = "or keep the keys and use `tailrace recopy`, since after this a change that would have cascaded is refused"

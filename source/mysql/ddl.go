@@ -78,7 +78,7 @@ func (d *decoder) report(e *event, c schema.Change) (err error) {
 			c.About = d.log.describe(c)
 		}
 	case c.Table != nil:
-		if table, err = d.log.tableOf(c.Table); err != nil {
+		if table, err = d.versionOf(c.Table); err != nil {
 			return err
 		}
 		if d.log.selects(c.Name) && c.Table.Role == "" {

@@ -31,6 +31,8 @@ type Config struct {
 	Reread bool
 	// TypedJSON marks the values in a logged JSON document that its text would lose the types of.
 	TypedJSON bool
+	// Cascades says that the sink does the work of the foreign keys, and so gives each table its Cascades.
+	Cascades bool
 	// Timeout is the silence after which a connection counts as lost.
 	Timeout time.Duration
 	Logger  *slog.Logger

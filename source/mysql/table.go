@@ -37,6 +37,7 @@ func newFollower(known *dictionary) *follower {
 func (d *decoder) changed(name change.TableName) {
 	d.out.Remember(d.known.entry(name))
 	delete(d.captured, name)
+	d.forgetCascades(name)
 	if !d.log.selects(name) {
 		return
 	}
@@ -86,7 +87,7 @@ func (d *decoder) capture(t *schema.Table) (*capturedTable, error) {
 	if t.Role != "" {
 		return nil, d.log.refuseVersioned(t)
 	}
-	table, err := d.log.tableOf(t)
+	table, err := d.versionOf(t)
 	if err == nil {
 		d.captured[name] = &capturedTable{t, table}
 	}

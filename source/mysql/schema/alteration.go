@@ -16,6 +16,8 @@ type alteration struct {
 	edits              []columnEdit
 	indexes            []Index
 	droppedIndexes     []string
+	foreignKeys        []ForeignKey
+	droppedKeys        []string
 	cascades           []string
 	renamedIndexes     map[string]string
 	charset, convertTo string
@@ -51,19 +53,7 @@ func (a *alteration) addIndex(index Index, ifMissing bool) {
 func (a *alteration) edit(e columnEdit) {
 	if a.edits = append(a.edits, e); e.definition != nil {
 		a.indexes = append(a.indexes, e.definition.indexes...)
-		if e.definition.cascades {
-			a.cascades = append(a.cascades, "")
-		}
-	}
-}
-
-func (a *alteration) dropForeignKey(name string) {
-	i := slices.IndexFunc(a.cascades, func(n string) bool { return strings.EqualFold(n, name) })
-	if i < 0 && strings.Contains(name, "_ibfk_") {
-		i = slices.Index(a.cascades, "")
-	}
-	if i >= 0 {
-		a.cascades = slices.Delete(a.cascades, i, i+1)
+		a.foreignKeys = append(a.foreignKeys, e.definition.foreignKeys...)
 	}
 }
 
@@ -76,7 +66,7 @@ func (a *alteration) defines(name string) bool {
 func (p *parser) apply(a *alteration) *Table {
 	t := a.old.Clone()
 	t.Charset, t.Comment, t.Role = cmp.Or(a.charset, a.convertTo, t.Charset), *cmp.Or(a.comment, &t.Comment), cmp.Or(a.role, t.Role)
-	t.Cascades = a.cascades
+	t.Cascades, t.ForeignKeys = a.cascades, a.foreignKeysOf(t)
 	oldNames, later := p.editOldColumns(t, a)
 	for _, e := range later {
 		p.placeColumn(t, a, e)

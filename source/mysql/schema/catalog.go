@@ -34,11 +34,13 @@ type Catalog struct {
 
 	databases map[string]*Database
 	tables    map[string]map[string]*Table
+	// children has the tables that have, or once had, a foreign key to each.
+	children map[change.TableName][]change.TableName
 }
 
 // NewCatalog returns an empty catalogue.
 func NewCatalog(fold func(string) string) *Catalog {
-	return &Catalog{Fold: fold, databases: map[string]*Database{}, tables: map[string]map[string]*Table{}}
+	return &Catalog{Fold: fold, databases: map[string]*Database{}, tables: map[string]map[string]*Table{}, children: map[change.TableName][]change.TableName{}}
 }
 
 // Database returns nil for one that has no entry.
@@ -92,6 +94,7 @@ func (c *Catalog) Put(t *Table) {
 		c.tables[database] = map[string]*Table{}
 	}
 	c.tables[database][name] = t
+	c.noteParents(t)
 	c.report(change.TableName{Schema: database, Name: name})
 }
 

@@ -18,10 +18,13 @@ type definition struct {
 	// updateInDefault says that Debezium's MariaDB connector takes the ON UPDATE for a part of the default.
 	updateInDefault bool
 	// checked says that MariaDB checks the column with json_valid, which is all that its JSON type is.
-	checked             bool
-	versioned, cascades bool
-	initial             *literal
-	indexes             []Index
+	checked     bool
+	versioned   bool
+	foreignKeys []ForeignKey
+	// constraint is the name that comes before a REFERENCES.
+	constraint string
+	initial    *literal
+	indexes    []Index
 }
 
 func (p *parser) definition() *definition {
@@ -109,15 +112,15 @@ func (p *parser) constraintAttribute(d *definition) bool {
 		d.indexes = append(d.indexes, Index{Columns: []string{d.name}, Unique: true})
 	case p.take("CONSTRAINT"):
 		if !p.at("CHECK", "REFERENCES") {
-			p.name()
+			d.constraint = p.name()
 		}
 	case p.take("CHECK"):
 		d.checked = p.MariaDB && p.at("( JSON_VALID (") && len(p.tokens) > 5 && p.tokens[5].text == ")" && strings.EqualFold(p.tokens[3].text, d.name)
 		p.skip()
 	case p.at("REFERENCES"):
 		// MySQL 8 reads this and makes nothing of it.
-		if cascades := p.references(); p.MariaDB {
-			d.indexes, d.cascades = append(d.indexes, Index{Columns: []string{d.name}, Implied: true}), cascades
+		if key := p.references(d.constraint, []string{d.name}); p.MariaDB {
+			d.indexes, d.foreignKeys = append(d.indexes, Index{Columns: []string{d.name}, Implied: true}), append(d.foreignKeys, key)
 		}
 	default:
 		return false

@@ -20,6 +20,7 @@ func (p *parser) index(a *alteration) {
 	if p.take("CONSTRAINT IF NOT EXISTS", "CONSTRAINT") && !p.at(constraintKinds...) {
 		index.Name = p.lastName()
 	}
+	constraint := index.Name
 	kind := p.which("PRIMARY KEY", "UNIQUE", "FOREIGN KEY", "CHECK", "PERIOD", "FULLTEXT", "SPATIAL", "VECTOR")
 	if kind == "CHECK" || kind == "PERIOD" {
 		p.skipClause()
@@ -39,8 +40,11 @@ func (p *parser) index(a *alteration) {
 		index.Name = PrimaryKey
 	}
 	index.Unique, index.Implied = kind == "PRIMARY KEY" || kind == "UNIQUE", kind == "FOREIGN KEY"
-	if p.indexParts(&index); index.Implied && p.references() {
-		a.cascades = append(a.cascades, index.Name)
+	if p.indexParts(&index); index.Implied {
+		if p.MariaDB {
+			constraint = index.Name
+		}
+		a.foreignKeys = append(a.foreignKeys, p.references(constraint, index.Columns))
 	}
 	p.skipClause()
 	a.addIndex(index, ifMissing)
@@ -56,25 +60,6 @@ func (p *parser) indexParts(index *Index) {
 		index.Columns = append(index.Columns, name)
 		p.skipItem()
 	})
-}
-
-// references reports whether the foreign key changes its own table's rows.
-func (p *parser) references() (cascades bool) {
-	p.expect("REFERENCES")
-	if p.table(); p.at("(") {
-		p.skip()
-	}
-	if p.take("MATCH") {
-		p.next()
-	}
-	for p.take("ON DELETE", "ON UPDATE") {
-		if p.take("CASCADE", "SET NULL") {
-			cascades = true
-		} else if !p.take("RESTRICT", "NO ACTION", "SET DEFAULT") {
-			p.stumble()
-		}
-	}
-	return cascades
 }
 
 // addIndexes names and orders the indexes as the server does, since a later statement drops one by that name,

@@ -69,12 +69,15 @@ var (
 )
 
 func describe(t *Table) string {
-	lines := []string{canonical(t.Charset), fmt.Sprint("key ", t.Key(), " cascades ", len(t.Cascades), " ", t.Comment)}
+	lines := []string{canonical(t.Charset), fmt.Sprint("key ", t.Key(), " ", t.Comment)}
 	for _, c := range t.Columns {
 		initial := trailingZeros.ReplaceAllString(*cmp.Or(c.Default, new("none")), "$1")
 		lines = append(lines, fmt.Sprint(c.Name, " ", c.Type, " ", c.Charset, " ", c.Nullable, " ", initial, " ", c.Extra, " ", c.Declared.Comment))
 	}
 	var indexes []string
+	for _, key := range t.ForeignKeys {
+		indexes = append(indexes, strings.ToLower(fmt.Sprint(key)))
+	}
 	for _, index := range t.Indexes {
 		indexes = append(indexes, fmt.Sprint(index.Name, index.Columns, index.Unique))
 	}

@@ -18,8 +18,10 @@ type Table struct {
 	// Columns is empty if the table's definition is not known.
 	Columns []Column `json:"columns,omitempty"`
 	// Indexes is in the server's order.
-	Indexes []Index `json:"indexes,omitempty"`
-	// Cascades names the foreign keys that change the table's rows. The name is empty where the server made it up.
+	Indexes     []Index      `json:"indexes,omitempty"`
+	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+	// Cascades names the keys that change the table's rows, in a dictionary that was stored without ForeignKeys. The name is
+	// empty where the server made it up.
 	Cascades []string `json:"cascades,omitempty"`
 	Charset  string   `json:"charset,omitempty"`
 	Comment  string   `json:"comment,omitempty"`

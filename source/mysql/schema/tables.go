@@ -71,7 +71,7 @@ func (s *statement) duplicate(template, name change.TableName) *Table {
 		return nil
 	}
 	t = t.named(name)
-	t.Cascades = nil
+	t.Cascades, t.ForeignKeys = nil, nil
 	return t
 }
 
@@ -96,7 +96,7 @@ func (s *statement) alter() *alteration {
 func (s *statement) altered(a *alteration) *Table {
 	if len(a.old.Columns) > 0 {
 		if t := s.apply(a); s.err == nil {
-			return t
+			return s.catalog.redirect(t, func(key *ForeignKey) { key.ParentColumns = a.renamed(key.ParentColumns) })
 		}
 	}
 	return &Table{Database: a.old.Database, Name: a.old.Name}
@@ -147,7 +147,8 @@ func (s *statement) partitionAsTable() (name change.TableName) {
 }
 
 func (s *statement) rename(t *Table, to change.TableName) *Change {
-	moved := t.named(to)
+	moved := s.catalog.redirect(t, func(key *ForeignKey) { key.Parent = to }).named(to)
+	moved.renameKeys(t.Name)
 	s.catalog.remove(t.TableName())
 	s.catalog.Put(moved)
 	c := s.note(change.AlterTable, to, moved)

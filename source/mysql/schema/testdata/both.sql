@@ -28,6 +28,13 @@ create table child (id int, p int, q int, foreign key (p) references made (id) o
 alter table child add unique (p), add index (q, id);
 alter table child drop foreign key fq;
 alter table child drop foreign key child_ibfk_1;
+create table kin (id int primary key, a int, b int, foreign key (a) references kin (id), foreign key named (b) references kin (id) on delete set null);
+alter table kin add c int, add foreign key (c) references kin (id) on delete cascade;
+alter table kin drop foreign key kin_ibfk_1, add d int, add foreign key (d) references kin (id) on delete cascade;
+alter table kin change id no int not null, change c e int;
+rename table kin to clan;
+alter table clan drop foreign key clan_ibfk_2;
+alter table clan add foreign key (a) references clan (no) on update cascade;
 create table s (a int default 1, b text, c char(3), unique (a));
 alter table s change a b int default 2, change b a text;
 alter table s rename column b to c, rename column c to b;
