@@ -67,7 +67,7 @@ func execute(arguments []string) error {
 
 	parser := kong.Must(new(commandLine), kong.Name("tailrace"), kong.BindTo(ctx, (*context.Context)(nil)), kong.WithHyphenPrefixedParameters(true),
 		kong.Vars{"formats": listFormats(formats), "sources": listForms(sources), "sinks": listForms(sinks)},
-		kong.Description("Change data capture from PostgreSQL, MySQL and MariaDB."))
+		kong.Help(printHelp), kong.Description("Change data capture from PostgreSQL, MySQL and MariaDB."))
 	if len(arguments) == 0 {
 		parser.Stdout, parser.Exit = os.Stderr, func(int) { os.Exit(exitUsage) }
 		arguments = []string{"--help"}
@@ -80,4 +80,12 @@ func execute(arguments []string) error {
 		return change.Configf("%s: see tailrace --help", secret.MaskAll(err.Error(), arguments))
 	}
 	return command.Run()
+}
+
+// printHelp lists the options only when it is asked for help, since that takes longer than the rest of a start.
+func printHelp(options kong.HelpOptions, line *kong.Context) error {
+	if verb := line.Selected(); verb != nil && verb.Name == "run" {
+		verb.Detail = optionsHelp()
+	}
+	return kong.DefaultHelpPrinter(options, line)
 }

@@ -17,8 +17,6 @@ import (
 
 type runCommand struct{ feedFlags }
 
-func (c *runCommand) Help() string { return optionsHelp() }
-
 func (c *runCommand) Run(ctx context.Context) error {
 	config, err := c.build()
 	if err != nil {
