@@ -12,7 +12,7 @@ import (
 )
 
 // debeziumVersion is the one whose output the connectors give.
-const debeziumVersion = "3.0.0.Final"
+const debeziumVersion = "3.7.1.Final"
 
 type plugin struct {
 	Class   string `json:"class"`

@@ -18,7 +18,7 @@ func appendCSV(dst []byte, b *change.Batch, columns []change.Column, values []ch
 	for i, v := range values {
 		switch c := &columns[i]; {
 		case v.Kind == change.Scalar:
-			dst = appendScalar(dst, c, v)
+			dst = appendScalar(dst, b, c, v)
 		case v.Kind != change.Span:
 		case isVerbatim(c):
 			dst = appendQuoted(dst, b.Bytes(v))
