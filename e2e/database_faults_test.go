@@ -124,7 +124,7 @@ func TestDatabaseFencesTheEarlierProcess(t *testing.T) {
 		r.target.awaits("select count(*) from t", "1")
 		r.drop().exits(1, "running")
 		second := r.start()
-		first.exits(1, "taken over")
+		first.exits(1, "another process") // the target says so, or the source first
 		r.db.exec("insert into t values (2)")
 		r.target.awaits("select count(*) from t", "2")
 		r.target.exec("update " + r.target.pick("tailrace.", "") + `tailrace_state set value = '{"version":2}' where name = 'header'`)

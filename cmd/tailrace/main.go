@@ -40,10 +40,6 @@ type commandLine struct {
 }
 
 func main() {
-	// The heap is mostly reused buffers without pointers, so collecting often is cheap and letting it double is waste.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(30)
-	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(&console, nil)))
 	if err := execute(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "tailrace:", printable(err.Error()))
@@ -78,6 +74,10 @@ func execute(arguments []string) error {
 	} else if err != nil {
 		// The parser quotes the argument that it stumbled over, which may be a URL.
 		return change.Configf("%s: see tailrace --help", secret.MaskAll(err.Error(), arguments))
+	}
+	// From here on the heap is mostly reused buffers without pointers, so collecting often is cheap and letting it double is waste.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(30)
 	}
 	return command.Run()
 }
