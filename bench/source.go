@@ -19,8 +19,7 @@ type source struct {
 func startServer(kind testserver.Kind) (s source, err error) {
 	switch kind {
 	case testserver.Postgres:
-		// A vacuum would take a core from whichever engine it happened to meet.
-		s.Database, err = testserver.StartPostgres("shared_buffers=1GB", "max_wal_size=16GB", "autovacuum=off")
+		s.Database, err = testserver.StartPostgres("shared_buffers=1GB", "max_wal_size=16GB")
 	case testserver.MySQL:
 		s.Database, err = testserver.StartMySQL(append(testserver.MySQLWithGTIDs(), "--server-id="+testserver.NewServerID(),
 			"--innodb-buffer-pool-size=1G", "--innodb-redo-log-capacity=1G")...)

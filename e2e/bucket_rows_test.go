@@ -71,7 +71,7 @@ func TestBucketKeepsPostgresValues(t *testing.T) {
 		{"real", "0.1", "FLOAT", "0.1", ""},
 		{"float8", "'-infinity'", "DOUBLE", "-inf", "-Infinity"},
 		{"float8", "'NaN'", "DOUBLE", "nan", "NaN"},
-		{"float8", "1.5e300", "DOUBLE", "1.5e+300", "1.5E300"},
+		{"float8", "1.5e300", "DOUBLE", "1.5e+300", "1.5e+300"},
 		{"numeric(12,2)", "-0.05", "DECIMAL(12,2)", "-0.05", ""},
 		{"numeric(18,0)", "-999999999999999999", "DECIMAL(18,0)", "-999999999999999999", ""},
 		{"numeric(38,10)", "-1234567890123456789012345678.0123456789", "DECIMAL(38,10)", "-1234567890123456789012345678.0123456789", ""},

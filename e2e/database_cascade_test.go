@@ -3,6 +3,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
 func TestDatabaseDoesWhatTheSourcesCascadesDid(t *testing.T) {
@@ -36,6 +38,18 @@ func TestDatabaseDoesWhatTheSourcesCascadesDid(t *testing.T) {
 		r.target.has(r.target.pick("select count(*) from pg_indexes where schemaname = current_schema and tablename = ",
 			"select count(distinct index_name) from information_schema.statistics where table_schema = database() and table_name = ")+"'thing'", "2")
 	}, "mysql-postgres", "mysql-mysql", "mariadb-mariadb")
+}
+
+func TestDatabaseCascadesByMySQL9sInlineKeys(t *testing.T) {
+	t.Parallel()
+	source := own(testserver.StartMySQLVersion("9", "--loose-innodb-native-foreign-keys=ON"))(t)
+	r := newReplica(newDatabase(t, source), newDatabase(t, sharedPostgres(t)))
+	r.db.exec("create table a (id int primary key, up int)")
+	r.catchUp()
+	r.db.exec("create table b (id int primary key, up int references a on delete cascade)",
+		"insert into a values (1, 2), (2, 1)", "insert into b values (1, 1), (2, 2)", "delete from a where id = 1")
+	r.matches("a", "b")
+	r.target.has("select id from b", "2")
 }
 
 func TestDatabaseMendsWhatCascadesChangeDuringTheCopy(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -80,7 +81,7 @@ func TestMain(m *testing.M) {
 	}
 	if err == nil {
 		binary = filepath.Join(dir, "tailrace")
-		build := exec.Command("go", "build", "-o", binary, "../cmd/tailrace")
+		build := exec.Command("go", "build", "-ldflags=-w", "-o", binary, "../cmd/tailrace")
 		build.Stderr = os.Stderr
 		err = build.Run()
 	}
@@ -88,6 +89,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "build tailrace:", err)
 		os.Exit(1)
 	}
+	debug.SetGCPercent(200)
 	code := m.Run()
 	for _, closeServer := range closers {
 		_ = closeServer()
@@ -108,10 +110,15 @@ const patience = 90 * time.Second
 
 func eventually(t *testing.T, what string, happened func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !happened(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for deadline := time.Now().Add(patience); ; {
+		asked := time.Now()
+		if happened() {
+			return
+		} else if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		// A costly question must leave the cores to what it waits for.
+		time.Sleep(min(max(20*time.Millisecond, time.Since(asked)), 250*time.Millisecond))
 	}
 }
 

@@ -191,7 +191,7 @@ func TestPostgresReadsAStandbyThroughItsPromotion(t *testing.T) {
 
 func TestPostgresReportsAStandbysSlotThatAConflictInvalidated(t *testing.T) {
 	t.Parallel()
-	db := pgOwnServer(t, "bgwriter_delay=10s", "autovacuum=off")
+	db := pgOwnServer(t, "bgwriter_delay=10s")
 	db.exec("create publication p for table t")
 	standby := pgStandby(db, "hot_standby_feedback=off", "max_standby_streaming_delay=0")
 	f := fileFeed(standby, "--with", "publication.name=p")

@@ -66,7 +66,7 @@ func TestPostgresRowsThatShareAnLSNKeepTheirIDsAcrossARestart(t *testing.T) {
 // A transaction's first change has the LSN at which the commit before it ended, and so the checkpoint's own.
 func TestPostgresResumesBetweenAdjacentTransactions(t *testing.T) {
 	t.Parallel()
-	db := pgOwnServer(t, "autovacuum=off")
+	db := pgOwnServer(t)
 	f := fileFeed(db).catchUp()
 	for id := 1; id <= 6; id += 2 {
 		db.exec(db.insertRange("t", id, id), db.insertRange("t", id+1, id+1))
@@ -203,7 +203,7 @@ func TestPostgresGoesOnAfterTheServerRestartsOrCrashes(t *testing.T) {
 func TestPostgresCatchesUpWhereverTheLogEnds(t *testing.T) {
 	t.Parallel()
 	// Without its background writer the server logs nothing by itself that could end a wait.
-	db := pgOwnServer(t, "autovacuum=off", "bgwriter_delay=10s", "wal_writer_delay=500ms", "synchronous_commit=off")
+	db := pgOwnServer(t, "bgwriter_delay=10s", "wal_writer_delay=500ms", "synchronous_commit=off")
 	f, open := fileFeed(db).catchUp(), db.connect()
 	for i, ending := range []func(){
 		func() {},

@@ -128,7 +128,7 @@ func TestPostgresCopiesFromAStandby(t *testing.T) {
 func TestPostgresCopiesManyTablesFromAnIdleServerWithFewStatementsAndTransactionIDs(t *testing.T) {
 	const tables = 300
 	t.Parallel()
-	db := pgOwnServer(t, "wal_log_hints=on", "autovacuum=off", "bgwriter_delay=10s", "log_statement=all")
+	db := pgOwnServer(t, "wal_log_hints=on", "bgwriter_delay=10s", "log_statement=all")
 	db.exec(fmt.Sprintf(`do $$ begin for i in 1..%d loop
 		execute format('create table t%%s (id int primary key); insert into t%%1$s values (1)', i); end loop; end $$`, tables), "checkpoint")
 	nextXID := func() int {

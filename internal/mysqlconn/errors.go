@@ -46,6 +46,8 @@ func (s *Server) Explain(ctx context.Context, doing string, err error) error {
 		}
 		return change.Configf("%s: %w: check the user, and give the right password in the URL or MYSQL_PWD; "+
 			"an account that requires TLS also needs ssl-mode or ssl-cert to match", doing, myErr)
+	case gomysql.ER_PLUGIN_IS_NOT_LOADED: // MySQL picks a plugin at random for a user that it does not know
+		return change.Configf("%s: %w: check that the user %s exists, and if so give it another plugin with ALTER USER", doing, myErr, s.User)
 	case errAccountLocked, errMariaDBAccountLocked:
 		return change.Configf("%s: %w: run ALTER USER %s ACCOUNT UNLOCK", doing, myErr, sqlliteral.MySQLName(s.User))
 	case gomysql.ER_MUST_CHANGE_PASSWORD, errPasswordExpired:

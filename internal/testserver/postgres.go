@@ -49,6 +49,7 @@ func startPostgres(version string, settings []string, fill func(d *Database, bin
 		ours := []string{
 			"listen_addresses=" + loopback, "port=" + strconv.Itoa(d.Port), "unix_socket_directories=",
 			"wal_level=logical", "max_replication_slots=64", "max_wal_senders=64", "fsync=off", "timezone=UTC",
+			"autovacuum=off", // it would visit each of hundreds of databases every minute
 		}
 		for _, setting := range append(ours, settings...) {
 			d.argv = append(d.argv, "-c", setting)

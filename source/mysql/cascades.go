@@ -49,6 +49,9 @@ func (d *decoder) versionOf(t *schema.Table) (*change.Table, error) {
 func (d *decoder) addCascades(to *change.Table, child, parent *schema.Table) error {
 	for _, key := range child.ForeignKeys {
 		referred := d.known.Table(key.Parent)
+		if referred != nil && len(key.ParentColumns) == 0 {
+			key.ParentColumns = referred.Key()
+		}
 		if referred == nil || !d.log.carries(key) || len(key.Columns) != len(key.ParentColumns) || parent != nil && referred.TableName() != parent.TableName() {
 			continue
 		}

@@ -2,6 +2,8 @@ package mysql
 
 import (
 	"bytes"
+	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/tailrace-cdc/tailrace/internal/wire"
@@ -48,6 +50,9 @@ var statusSizes = map[byte]int{3: 4, 7: 2, 8: 2, 9: 8, 10: 4, 13: 3, 128: 3, 129
 func (l *log) sessionOf(q loggedQuery) session {
 	s := readSession(wire.Reader{Rest: q.status})
 	s.Database, s.MariaDB, s.LowerCase = string(q.database), l.isMariaDB(), l.variables["lower_case_table_names"] == "1"
+	version, _, _ := strings.Cut(l.variables["version"], ".")
+	major, _ := strconv.Atoi(version)
+	s.InlineKeys = major >= 9
 	s.ImplicitTimestamps = s.ImplicitTimestamps || s.MariaDB && s.options&explicitTimestampsOption == 0
 	return s
 }

@@ -118,8 +118,7 @@ func (p *parser) constraintAttribute(d *definition) bool {
 		d.checked = p.MariaDB && p.at("( JSON_VALID (") && len(p.tokens) > 5 && p.tokens[5].text == ")" && strings.EqualFold(p.tokens[3].text, d.name)
 		p.skip()
 	case p.at("REFERENCES"):
-		// MySQL 8 reads this and makes nothing of it.
-		if key := p.references(d.constraint, []string{d.name}); p.MariaDB {
+		if key := p.references(d.constraint, []string{d.name}); p.MariaDB || p.InlineKeys {
 			d.indexes, d.foreignKeys = append(d.indexes, Index{Columns: []string{d.name}, Implied: true}), append(d.foreignKeys, key)
 		}
 	default:

@@ -11,12 +11,13 @@ import (
 
 // ForeignKey is one of a table's. Those that change no rows matter only for the names that they take.
 type ForeignKey struct {
-	Name          string           `json:"name"`
-	Columns       []string         `json:"columns"`
-	Parent        change.TableName `json:"parent"`
-	ParentColumns []string         `json:"parent_columns"`
-	OnDelete      change.Action    `json:"on_delete,omitempty"`
-	OnUpdate      change.Action    `json:"on_update,omitempty"`
+	Name    string           `json:"name"`
+	Columns []string         `json:"columns"`
+	Parent  change.TableName `json:"parent"`
+	// ParentColumns is empty where MySQL takes the parent's primary key.
+	ParentColumns []string      `json:"parent_columns"`
+	OnDelete      change.Action `json:"on_delete,omitempty"`
+	OnUpdate      change.Action `json:"on_update,omitempty"`
 }
 
 // Acts reports whether the key changes its table's rows.
@@ -25,13 +26,15 @@ func (k ForeignKey) Acts() bool { return k.OnDelete != "" || k.OnUpdate != "" }
 // references reads what follows a foreign key's own columns. A parent without a database is left so.
 func (p *parser) references(name string, columns []string) ForeignKey {
 	p.expect("REFERENCES")
-	key, database := ForeignKey{Name: name, Columns: columns, ParentColumns: columns}, p.Database
+	key, database := ForeignKey{Name: name, Columns: columns}, p.Database
 	p.Database = ""
 	key.Parent, p.Database = p.table(), database
 	if p.at("(") {
 		var parent Index
 		p.indexParts(&parent)
 		key.ParentColumns = parent.Columns
+	} else if p.MariaDB {
+		key.ParentColumns = columns
 	}
 	if p.take("MATCH") {
 		p.next()

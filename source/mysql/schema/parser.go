@@ -12,6 +12,8 @@ type Session struct {
 	Database string
 	Mode     uint64
 	MariaDB  bool
+	// InlineKeys says that a column's REFERENCES makes a foreign key in MySQL too, as it does from version 9.
+	InlineKeys bool
 	// LowerCase says that the server stores the names of tables and databases in lower case.
 	LowerCase     bool
 	ServerCharset string
