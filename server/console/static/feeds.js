@@ -1,6 +1,6 @@
 import { watch } from "./api.js";
 import { sparkline } from "./chart.js";
-import { badge, card, el, fill, quiet, row, table } from "./dom.js";
+import { badge, el, fill, quiet, row, table } from "./dom.js";
 import { bytes, count, duration, rate } from "./units.js";
 
 /** @typedef {import("./api.js").Feed} Feed */
@@ -29,7 +29,7 @@ function feedRow(feed) {
 
 /** @param {HTMLElement} page @param {AbortSignal} signal */
 export function showFeeds(page, signal) {
-  const list = card(), filter = el("input", { type: "search", class: "end", placeholder: "Filter by name or state", "aria-label": "Filter" });
+  const list = el("section", { class: "card feeds" }), filter = el("input", { type: "search", class: "end", placeholder: "Filter by name or state", "aria-label": "Filter" });
   /** @type {{feed: Feed, drawn: HTMLElement}[]} */
   let rows = [];
   filter.oninput = () => rows.forEach(({ feed, drawn }) => drawn.hidden = !`${feed.name} ${feed.state}`.toLowerCase().includes(filter.value.toLowerCase()));
