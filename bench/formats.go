@@ -43,7 +43,7 @@ func formats(kind testserver.Kind, n int) []workload {
 		form{name: "flat", flags: envelope("debezium", false, "flatten", "add.fields=op,source.ts_ms")},
 		form{name: "inserted-field", flags: envelope("debezium", false, "transforms=t", "transforms.t.type=InsertField$Value", "transforms.t.static.field=site", "transforms.t.static.value=north")},
 		form{name: "unwrapped-masked", flags: envelope("debezium", false, "transforms=u,m", "transforms.u.type=ExtractNewRecordState",
-			"transforms.m.type=MaskField$Value", "transforms.m.fields=note")},
+			"transforms.u.delete.tombstone.handling.mode=rewrite", "transforms.m.type=MaskField$Value", "transforms.m.fields=note")},
 		form{name: "filtered", flags: envelope("debezium", false, `row-filters={matcher = ["*.*"], where = 'total >= 0 && status != "void"'}`)},
 		form{name: "ticdc", flags: formatFlags("ticdc", "debezium-disable-schema")},
 		form{name: "ticdc-schemas", flags: formatFlags("ticdc")},
