@@ -40,10 +40,16 @@ func WhileTransient(ctx context.Context, logger *slog.Logger, proved *bool, atte
 		}
 		wait := backoff/2 + rand.N(backoff/2)
 		logger.Warn(Message, "in", wait.Round(time.Millisecond), "cause", err)
-		select {
-		case <-ctx.Done():
+		if Pause(ctx, wait); ctx.Err() != nil {
 			return ErrStopped
-		case <-time.After(wait):
 		}
+	}
+}
+
+// Pause waits for a span, or until the context ends.
+func Pause(ctx context.Context, span time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(span):
 	}
 }

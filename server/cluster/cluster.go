@@ -20,6 +20,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/kafkaclient"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 	"github.com/tailrace-cdc/tailrace/server"
 	"github.com/tailrace-cdc/tailrace/sink/kafka"
 )
@@ -122,7 +123,7 @@ func (c *Cluster) persist(ctx context.Context, step func(context.Context) error)
 			return err
 		}
 		c.config.Logger.Warn("waiting for the cluster's brokers", "cause", err)
-		pause(ctx, time.Second)
+		retry.Pause(ctx, time.Second)
 	}
 	return nil //nolint:nilerr // a stop is no failure
 }
@@ -146,7 +147,7 @@ func (c *Cluster) read(ctx context.Context) {
 		})
 		if err := fetches.Err(); err != nil && ctx.Err() == nil {
 			c.config.Logger.Warn("this node may not see changes to the cluster's feeds", "cause", c.explain("read the cluster's topics", err))
-			pause(ctx, time.Second)
+			retry.Pause(ctx, time.Second)
 		}
 	}
 }
@@ -174,13 +175,6 @@ func (c *Cluster) await(ctx context.Context, holds func() bool) error {
 		}
 	}
 	return ctx.Err()
-}
-
-func pause(ctx context.Context, span time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(span):
-	}
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 	"github.com/tailrace-cdc/tailrace/server"
 )
 
@@ -150,7 +151,7 @@ func (c *Cluster) Update(ctx context.Context, name string, edit func(*server.Ent
 			return server.Unavailable("The change may not be stored: %s", err)
 		}
 		// It leaves the node that has won about as long as a try takes here.
-		pause(ctx, mathrand.N(min(rivals*(time.Since(began)+10*time.Millisecond), 3*time.Second)))
+		retry.Pause(ctx, mathrand.N(min(rivals*(time.Since(began)+10*time.Millisecond), 3*time.Second)))
 	}
 }
 

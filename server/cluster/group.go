@@ -13,6 +13,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/life"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 	"github.com/tailrace-cdc/tailrace/server"
 )
 
@@ -92,7 +93,7 @@ func (c *Cluster) takePart(ctx context.Context) error {
 				return err
 			}
 			warning.Do(func() { c.config.Logger.Warn("no feed can move to or from this node", "cause", err) })
-			pause(ctx, heartbeatPause)
+			retry.Pause(ctx, heartbeatPause)
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/time/rate"
 
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 	"github.com/tailrace-cdc/tailrace/server"
 )
 
@@ -38,7 +39,7 @@ func (c *Cluster) publish(ctx context.Context) {
 	var last []byte
 	var lastTime time.Time
 	warning := rate.Sometimes{Interval: time.Minute}
-	for ; ctx.Err() == nil; pause(ctx, reportPause) {
+	for ; ctx.Err() == nil; retry.Pause(ctx, reportPause) {
 		c.mu.Lock()
 		running := slices.Clone(c.running)
 		c.mu.Unlock()
