@@ -20,6 +20,8 @@ type Offset struct {
 	Incremental string `json:"incremental_snapshot_collections,omitempty"`
 	// Feed names the feed that wrote it. Debezium ignores the field, and leaves it out of its next offset.
 	Feed string `json:"tailrace,omitempty"`
+	// After has, in a feed's record of a statement, the GTIDs from before it.
+	After string `json:"tailrace_after,omitempty"`
 }
 
 // Binlog is the part for MySQL and MariaDB. Inside a transaction it names the start, and counts the events that are done

@@ -25,7 +25,7 @@ func (l *log) holdsAt(p change.Position) func(offsets.Statement) bool {
 	base := func(file string) string { return file[:strings.LastIndex(file, ".")+1] }
 	return func(s offsets.Statement) bool {
 		o := s.Position
-		// Debezium gives a logged statement the GTIDs from before it and, on MariaDB, the place before it too.
+		// Debezium gives a logged statement the GTIDs from before it, and a feed those with it.
 		if set, err := l.gtidsOf(o.Binlog); set != nil && err == nil && passed != nil {
 			return passed.covers(set) && (o.InSnapshot() || o.Feed != "" || !set.covers(passed))
 		}
@@ -34,26 +34,58 @@ func (l *log) holdsAt(p change.Position) func(offsets.Statement) bool {
 	}
 }
 
+// provenance says which logged statement a record is of, and who wrote it down.
+type provenance struct {
+	place recordedPlace
+	// after is the GTIDs before the statement. Only they match a feed's record with Debezium's in any case: that one's
+	// place is the statement's start on MariaDB in some versions, and after a failover it is in another server's log.
+	after  string
+	byFeed bool
+}
+
+type recordedPlace struct {
+	file    string
+	pos     uint64
+	isStart bool
+}
+
+func (l *log) provenanceOf(s offsets.Statement) provenance {
+	at := s.Position
+	o := provenance{place: recordedPlace{at.File, at.Pos, at.Event > 0}, byFeed: at.Feed != ""}
+	if o.byFeed {
+		at.GTIDs = at.After
+	}
+	if set, err := l.gtidsOf(at.Binlog); set != nil && err == nil {
+		o.after = strings.Join(slices.Sorted(strings.SplitSeq(set.String(), ",")), ",")
+	}
+	return o
+}
+
+func (o provenance) isSameStatement(other provenance) bool {
+	return o.place == other.place || o.after != "" && o.after == other.after && o.byFeed != other.byFeed
+}
+
 // replayHistory returns the schemas that a history gives at a position.
 func (l *log) replayHistory(history []offsets.Statement, at change.Position, serverCharset string) *schema.Catalog {
-	type place struct {
-		file string
-		pos  uint64
-	}
-	type reading struct {
-		place
-		feed string
-	}
-	var last reading
-	catalog, holds, seen := schema.NewCatalog(l.foldText), l.holdsAt(at), map[place][]string{}
+	catalog, holds := schema.NewCatalog(l.foldText), l.holdsAt(at)
+	byPlace, byGTIDs := map[recordedPlace]provenance{}, map[string]provenance{}
+	// One statement on several tables is a run of records.
+	var last provenance
+	var run []string
 	for _, s := range history {
-		this, logged := reading{place{s.Position.File, s.Position.Pos}, s.Position.Feed}, !s.Position.InSnapshot()
-		// One statement on several tables is a run of records at one place.
-		if earlier := seen[this.place]; !holds(s) || logged && earlier != nil && (this != last || slices.Contains(earlier, s.DDL)) {
+		logged := !s.Position.InSnapshot()
+		if !holds(s) {
 			continue
-		}
-		if last = this; logged {
-			seen[this.place] = append(seen[this.place], s.DDL)
+		} else if logged {
+			this := l.provenanceOf(s)
+			switch {
+			case this == last && !slices.Contains(run, s.DDL):
+			case this.isSameStatement(byPlace[this.place]), this.isSameStatement(byGTIDs[this.after]):
+				continue
+			default:
+				last, run, byPlace[this.place], byGTIDs[this.after] = this, nil, this, this
+			}
+			run = append(run, s.DDL)
 		}
 		if strings.HasPrefix(strings.ToUpper(s.DDL), "UNIQUE") { // Debezium drops the first word
 			s.DDL = "CREATE " + s.DDL
@@ -85,9 +117,11 @@ func (l *log) knownFromHistory(ctx context.Context, at change.Position, history 
 			}
 			continue
 		}
-		t, now := recalled.Table(name), known.Table(name)
-		if t.IsKnown() && (!now.IsKnown() || slices.Equal(shapeOf(t), shapeOf(now)) && slices.Equal(t.Key(), now.Key())) {
+		switch t, now := recalled.Table(name), known.Table(name); {
+		case t.IsKnown() && (!now.IsKnown() || slices.Equal(shapeOf(t), shapeOf(now)) && slices.Equal(t.Key(), now.Key())):
 			known.Add(t)
+		case t.IsKnown():
+			known.Add(withSpellingOf(t, now))
 		}
 	}
 	if !slices.ContainsFunc(l.capturedIn(known), func(t *schema.Table) bool { return !t.IsKnown() }) {
@@ -99,6 +133,17 @@ func (l *log) knownFromHistory(ctx context.Context, at change.Position, history 
 		err = change.LogLostf("%s, nor in the connector's schema history: check schema.history.internal.kafka.topic or .file.filename", cause)
 	}
 	return known, err
+}
+
+// withSpellingOf returns a table whose columns are spelled as another version's, where they have the same shape.
+func withSpellingOf(recalled, t *schema.Table) *schema.Table {
+	t, shapes := t.Clone(), shapeOf(recalled)
+	for i, shape := range shapeOf(t) {
+		if j := slices.Index(shapes, shape); j >= 0 {
+			t.Columns[i].Declared = recalled.Columns[j].Declared
+		}
+	}
+	return t
 }
 
 // Follow implements offsets.Log.
@@ -159,6 +204,9 @@ func (c *chronicle) Advance(ctx context.Context, to change.Position, redefined b
 	return added, new(l.offsetAt(safe)), nil
 }
 
+// anyFeed signs a record until it is stored under the feed's name.
+const anyFeed = "tailrace"
+
 func isRestated(s offsets.Statement) bool { return s.Position.Feed != "" && s.Position.InSnapshot() }
 
 // read returns the statements up to a position that the history lacks.
@@ -173,13 +221,10 @@ func (c *chronicle) read(ctx context.Context, to change.Position) (added []offse
 			}
 			s := offsets.Statement{Millis: time.Now().UnixMilli(), Database: client.Database, DDL: strings.TrimSuffix(sql, opensTransaction)}
 			s.Position.Binlog = offsets.Binlog{File: d.file, Pos: d.offset, Seconds: d.txn.CommitTime / change.Second}
-			if d.mariaDB {
-				s.Position.Pos, s.Position.Event = d.txn.start, 1
-			}
-			holds := l.holdsAt(d.Position())
+			s.Position.Feed, s.Position.After = anyFeed, l.offsetAt(d.Position()).GTIDs
+			holds, this := l.holdsAt(d.Position()), l.provenanceOf(s)
 			if !slices.ContainsFunc(c.ahead, func(later offsets.Statement) bool {
-				at := later.Position
-				return !holds(later) && (isRestated(later) || !at.InSnapshot() && at.File == s.Position.File && at.Pos == s.Position.Pos)
+				return !holds(later) && (isRestated(later) || !later.Position.InSnapshot() && this.isSameStatement(l.provenanceOf(later)))
 			}) {
 				pending = append(pending, s)
 			}
@@ -220,7 +265,7 @@ func (l *log) restate(ctx context.Context) ([]offsets.Statement, error) {
 		}
 		var statements []offsets.Statement
 		at := l.offsetAt(end)
-		at.Snapshot, at.Feed = offsets.InitialSnapshot, "tailrace"
+		at.Snapshot, at.Feed = offsets.InitialSnapshot, anyFeed
 		add := func(database, ddl string) {
 			statements = append(statements, offsets.Statement{Position: at, Millis: time.Now().UnixMilli(), Database: database, DDL: ddl})
 		}
