@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
@@ -13,7 +15,7 @@ func TestAClusterTakesOverAConnectorAndMovesAndResetsItsOffset(t *testing.T) {
 		c := settledInTransaction(db)
 		c.stop()
 		broker, at := c.worker.Kafka.Addr(), "/connectors/"+c.name
-		s := newNodeGroup(t, broker).start("--to", "kafka://"+broker)
+		s := newNodeGroup(t, broker).start("--to", "kafka://"+broker, "--with", "offset.storage.topic=connect-offsets")
 		s.expect(201, "POST", "/connectors", map[string]any{"name": c.name, "config": c.config, "initial_state": "STOPPED"})
 		runUntil := func(want ...int) {
 			t.Helper()
@@ -25,7 +27,17 @@ func TestAClusterTakesOverAConnectorAndMovesAndResetsItsOffset(t *testing.T) {
 			c.expectFromTailrace(want...)
 		}
 
+		// The worker's setting is of no concern to a feed that takes over from no connector.
+		native := map[string]string{"from": db.server.URL(db.name)}
+		s.expect(201, "POST", "/connectors", map[string]any{"name": uniqueName("native"), "config": native, "initial_state": "STOPPED"})
+
+		// Until the feed has taken its turn, it stands at the connector's offset.
 		db.exec("insert into t values (10, 0)")
+		offset, _ := json.Marshal(c.offset())
+		s.expect(200, "GET", at+"/offsets", nil, string(offset))
+		if said := c.tailrace("seek", "now", "--dry-run").exits(0).stdout.String(); !strings.Contains(said, "skips 1 change in") || c.offset()["tailrace"] != nil {
+			t.Fatalf("a dry run has left the offset %v, and says: %s", c.offset(), said)
+		}
 		s.expect(200, "PATCH", at+"/offsets", connectOffsets{[]connectOffset{{map[string]any{"server": c.config["topic.prefix"]}, map[string]any{"position": "now"}}}})
 		db.exec("insert into t values (11, 0)")
 		runUntil(11)

@@ -62,6 +62,43 @@ func (f *Feed) TakeTurn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// Opening the sink would fence a feed that is running, whose partner never leads.
+	return f.ifPartnerLeads(ctx, seen, func(log change.Log, _ change.Share) error {
+		writer, state, err := f.config.Sink.Open(ctx)
+		if err != nil {
+			return err
+		}
+		defer writer.Close()
+		saved, err := loadState(state)
+		if err != nil {
+			return err
+		}
+		s, err := f.meetPartner(ctx, log, writer, &saved)
+		if err == nil {
+			s.close()
+		}
+		return err
+	})
+}
+
+// foreseeTurn makes a state what TakeTurn would make it, in memory only.
+func (f *Feed) foreseeTurn(ctx context.Context, s *seen) error {
+	return f.ifPartnerLeads(ctx, *s, func(log change.Log, share change.Share) error {
+		h, err := f.resumePartner(ctx, share)
+		if err != nil || h.Position == "" {
+			return err
+		}
+		state := draft{}
+		maps.Copy(state, s.State)
+		s.State = change.State(state)
+		return f.saveHandover(ctx, share, log, state, &s.stored, h)
+	})
+}
+
+func (f *Feed) ifPartnerLeads(ctx context.Context, s seen, act func(change.Log, change.Share) error) error {
+	if f.config.Partner == nil {
+		return nil
+	}
 	log, err := f.config.Source.Connect(ctx)
 	if err != nil {
 		return err
@@ -71,24 +108,11 @@ func (f *Feed) TakeTurn(ctx context.Context) error {
 	if share == nil || err != nil {
 		return err
 	}
-	// Opening the sink would fence a feed that is running, whose partner never leads.
-	if share.Close(); seen.started() && !share.Leads() {
+	defer share.Close()
+	if s.started() && !share.Leads() {
 		return nil
 	}
-	writer, state, err := f.config.Sink.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer writer.Close()
-	saved, err := loadState(state)
-	if err != nil {
-		return err
-	}
-	s, err := f.meetPartner(ctx, log, writer, &saved)
-	if err == nil {
-		s.close()
-	}
-	return err
+	return act(log, share)
 }
 
 // isShared reports whether the source is confirmed only as the partner's position moves.
@@ -114,9 +138,23 @@ func (f *Feed) takeOver(ctx context.Context, share change.Share, log change.Log,
 	if err == nil && h.Position == "" {
 		h.Start, err = log.Create(ctx)
 	}
+	if err == nil {
+		err = f.saveHandover(ctx, share, log, writer, saved, h)
+	}
 	if err != nil {
 		return err
 	}
+	if store, can := f.config.Sink.(change.Store); can && h.Recopy != nil {
+		if err := store.Post(ctx, Request{Version: requestVersion, Tables: h.Recopy, Where: "true", Asked: time.Now().UTC()}.entry()); err != nil {
+			return err
+		}
+	}
+	c := saved.checkpoint
+	f.config.Logger.Info("taking over", "from", c.Partner, "position", c.Position.Brief(), "copy", c.Unlisted)
+	return share.Claim(ctx)
+}
+
+func (f *Feed) saveHandover(ctx context.Context, share change.Share, log change.Log, writer change.Writer, saved *stored, h change.Handover) error {
 	from, copies := *saved, f.config.Start == StartSnapshot
 	if !(seen{stored: from}).started() {
 		from.checkpoint = &checkpoint{copyState: copyState{Whole: copies}}
@@ -143,13 +181,7 @@ func (f *Feed) takeOver(ctx context.Context, share change.Share, log change.Log,
 		return err
 	}
 	*saved = next
-	if store, can := f.config.Sink.(change.Store); can && h.Recopy != nil {
-		if err := store.Post(ctx, Request{Version: requestVersion, Tables: h.Recopy, Where: "true", Asked: time.Now().UTC()}.entry()); err != nil {
-			return err
-		}
-	}
-	f.config.Logger.Info("taking over", "from", c.Partner, "position", c.Position.Brief(), "copy", c.Unlisted)
-	return share.Claim(ctx)
+	return nil
 }
 
 // findDelivered moves a place into the next transaction, past the rows that the partner has sent.

@@ -72,6 +72,9 @@ func (f *Feed) Seek(ctx context.Context, to Destination, options SeekOptions) (S
 		}
 	}
 	seen, err := f.look(ctx)
+	if err == nil && options.DryRun {
+		err = f.foreseeTurn(ctx, &seen)
+	}
 	switch {
 	case err != nil:
 		return Seek{}, err

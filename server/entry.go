@@ -152,7 +152,7 @@ func (s *Server) build(e Entry, logger *slog.Logger) (b built, err error) {
 		}
 	}
 	if own.State = cmp.Or(own.State, s.config.Defaults.State); own.To == "" {
-		own.To, own.With = s.config.Defaults.To, slices.Concat(s.config.Defaults.With, own.With)
+		own.To, own.With = s.config.Defaults.To, slices.Concat(s.defaultOptionsFor(own), own.With)
 	}
 	if b.definition, err = own.Resolve(resolver); err != nil {
 		return b, err
@@ -196,4 +196,15 @@ func checkEditable(e Entry) error {
 		return refuse(http.StatusConflict, "Connector %s is defined by the file %s: change or remove that", e.Name, e.File)
 	}
 	return nil
+}
+
+// defaultOptionsFor leaves out where Kafka Connect keeps its offsets, for a feed that takes over from no connector.
+func (s *Server) defaultOptionsFor(f definition.Feed) []string {
+	beginsWith := func(prefix string) func(string) bool {
+		return func(pair string) bool { return strings.HasPrefix(strings.TrimSpace(pair), prefix) }
+	}
+	if slices.ContainsFunc(f.With, beginsWith("connector.name")) {
+		return s.config.Defaults.With
+	}
+	return slices.DeleteFunc(slices.Clone(s.config.Defaults.With), beginsWith("offset.storage."))
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/definition"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 )
 
 const folderPause = time.Second
@@ -56,7 +57,7 @@ func (s *Server) followFolder(ctx context.Context) error {
 	}
 	f.look(ctx, true)
 	close(s.ready)
-	for s.config.Folder != "" && sleep(ctx, folderPause) {
+	for s.config.Folder != "" && retry.Pause(ctx, folderPause) {
 		f.look(ctx, false)
 	}
 	return nil

@@ -1,8 +1,10 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -11,6 +13,8 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
+	"github.com/tailrace-cdc/tailrace/takeover"
 )
 
 type offsetList struct {
@@ -25,10 +29,10 @@ type partitionOffset struct {
 func (s *Server) getOffsets(w http.ResponseWriter, r *http.Request, e Entry) error {
 	list := offsetList{[]partitionOffset{}}
 	err := s.probe(r.Context(), e, func(ctx context.Context, b built) error {
-		stored, err := feed.New(b.Config).Stored(ctx)
-		if stored.Position != "" {
+		offset, err := nextOffset(ctx, b)
+		if offset != nil {
 			server := map[string]any{"server": cmp.Or(e.Config["topic.prefix"], b.definition.Name)}
-			list.Offsets = append(list.Offsets, partitionOffset{server, offsetOf(b.definition.From, stored.Position.Brief())})
+			list.Offsets = append(list.Offsets, partitionOffset{server, offset})
 		}
 		return err
 	})
@@ -36,6 +40,25 @@ func (s *Server) getOffsets(w http.ResponseWriter, r *http.Request, e Entry) err
 		return err
 	}
 	return reply(w, http.StatusOK, list)
+}
+
+// nextOffset returns the place from which a feed goes on, or nil.
+func nextOffset(ctx context.Context, b built) (offset map[string]any, _ error) {
+	if connector, takesTurns := b.Config.Partner.(*takeover.Connector); takesTurns {
+		if own, err := connector.OwnOffset(ctx); err != nil {
+			return nil, err
+		} else if own != nil {
+			decoder := json.NewDecoder(bytes.NewReader(own))
+			decoder.UseNumber() // an LSN may not fit a float
+			err := decoder.Decode(&offset)
+			return offset, err
+		}
+	}
+	stored, err := feed.New(b.Config).Stored(ctx)
+	if stored.Position == "" {
+		return nil, err
+	}
+	return offsetOf(b.definition.From, stored.Position.Brief()), err
 }
 
 // offsetOf gives a position under the names that Debezium has for it, if it has any.
@@ -146,7 +169,7 @@ func (s *Server) whileStopped(ctx context.Context, e Entry, work func(context.Co
 	patience, cancel := context.WithTimeout(ctx, 2*stopPatience)
 	defer cancel()
 	for status := s.status(e); status.State != Stopped || status.Revision < e.Revision; status = s.status(e) {
-		if !sleep(patience, 20*time.Millisecond) {
+		if !retry.Pause(patience, 20*time.Millisecond) {
 			return refuse(http.StatusConflict, "Connector %s has not stopped yet: try again", e.Name)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/internal/panics"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 )
 
 const (
@@ -115,7 +116,7 @@ func (r *runner) serve(ctx context.Context, e Entry) {
 		}
 		wait := backoff/2 + rand.N(backoff/2)
 		r.meter.fail(time.Now().Add(wait))
-		if !sleep(ctx, wait) {
+		if !retry.Pause(ctx, wait) {
 			return
 		}
 	}
@@ -154,7 +155,7 @@ func (s *Server) chunkBytes(readers int) int {
 // its slot still holds the log back.
 func (r *runner) watch(ctx context.Context, e Entry) {
 	var f *feed.Feed
-	for wait := time.Second; sleep(ctx, wait); {
+	for wait := time.Second; retry.Pause(ctx, wait); {
 		r.meter.schemas.save(r.logger)
 		state, at, due := r.meter.gaugeIsDue(time.Now())
 		if wait = feed.GaugePause; !due || state == Starting {
@@ -180,15 +181,5 @@ func (r *runner) watch(ctx context.Context, e Entry) {
 		if backlog, err := f.Gauge(ctx, at); err == nil {
 			r.meter.Gauged(backlog)
 		}
-	}
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(wait):
-		return true
 	}
 }

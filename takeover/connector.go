@@ -92,6 +92,16 @@ func (c *Connector) Keeps(ctx context.Context) (bool, error) {
 	return s.offsets != nil, err
 }
 
+// OwnOffset returns the connector's offset, unless there is none or the feed has written it. The source need not be up.
+func (c *Connector) OwnOffset(ctx context.Context) (json.RawMessage, error) {
+	s := &share{Connector: c}
+	defer s.Close()
+	if err := s.findOffset(ctx, ""); err != nil || s.offsets == nil || !s.Leads() {
+		return nil, err
+	}
+	return unwrap(s.entry.value), nil
+}
+
 // entry is one connector's record in an offsets store.
 type entry struct {
 	pair

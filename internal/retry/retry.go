@@ -40,16 +40,18 @@ func WhileTransient(ctx context.Context, logger *slog.Logger, proved *bool, atte
 		}
 		wait := backoff/2 + rand.N(backoff/2)
 		logger.Warn(Message, "in", wait.Round(time.Millisecond), "cause", err)
-		if Pause(ctx, wait); ctx.Err() != nil {
+		if !Pause(ctx, wait) {
 			return ErrStopped
 		}
 	}
 }
 
-// Pause waits for a span, or until the context ends.
-func Pause(ctx context.Context, span time.Duration) {
+// Pause waits for a span, and reports whether the context has outlived it.
+func Pause(ctx context.Context, span time.Duration) bool {
 	select {
 	case <-ctx.Done():
+		return false
 	case <-time.After(span):
+		return true
 	}
 }
