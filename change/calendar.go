@@ -1,5 +1,7 @@
 package change
 
+import "time"
+
 // Lengths of time, in the microseconds that time values count.
 const (
 	Second = 1_000_000
@@ -20,6 +22,12 @@ func Days(year, month, day int64) (int64, bool) {
 	}
 	year += cycles * 400
 	return year*365 + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 + day - 1 - cycles*cycleDays + marchOfYearZero, true
+}
+
+// DateOf undoes Days.
+func DateOf(days int64) (year, month, day int64) {
+	y, m, d := time.Unix(days*(Day/Second), 0).UTC().Date()
+	return int64(y), int64(m), int64(d)
 }
 
 // SplitDays turns microseconds since 1970 into days since then, and microseconds since midnight.

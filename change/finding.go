@@ -21,12 +21,9 @@ func (ps Problems) Findings(part string) []Finding {
 	all := []Finding{}
 	for _, err := range ps {
 		p := ProblemOf(err)
-		f := Finding{"error", part, p.Kind, p.Cause, nil, p.SQL, p.Advice, p.RDS, p.CloudSQL}
+		f := Finding{"error", part, p.Kind, p.Cause, Spelled(p.Tables), p.SQL, p.Advice, p.RDS, p.CloudSQL}
 		if p.Warning {
 			f.Level = "warning"
-		}
-		for _, table := range p.Tables {
-			f.Tables = append(f.Tables, table.String())
 		}
 		if !slices.ContainsFunc(all, func(other Finding) bool { return other.Cause == f.Cause }) {
 			all = append(all, f)

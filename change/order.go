@@ -17,10 +17,7 @@ func (d *Delivery) OrderOf(m *Message) (key uint64, wide bool) {
 		return 0, true
 	}
 	b, row := d.Batch, &d.Batch.Rows[m.Row-1]
-	image := b.Image(row.After)
-	if row.Op == Delete {
-		image = b.Image(row.Before)
-	}
+	image := b.Keyed(row)
 	if row.Op == DDL || row.Op == Truncate || row.Op == Update && b.KeyChanged(row) {
 		return 0, true
 	}

@@ -27,6 +27,19 @@ func ReadCivil(text []byte) (Civil, bool) {
 	return c, s.done()
 }
 
+// Civil takes apart a value of a type that IsMoment. It reports false for an infinity.
+func (b *Batch) Civil(t Type, v Value) (c Civil, finite bool) {
+	if v.Kind != Scalar {
+		return ReadCivil(b.Bytes(v))
+	}
+	days := v.Int()
+	if t != Date {
+		days, c.Micros = SplitDays(days)
+	}
+	c.Year, c.Month, c.Day = DateOf(days)
+	return c, true
+}
+
 // IsInfinity reports whether a date, timestamp or interval is infinity or -infinity.
 func IsInfinity(text []byte) bool { return string(text) == "infinity" || string(text) == "-infinity" }
 

@@ -87,6 +87,12 @@ type Lister interface {
 	List(ctx context.Context) ([]*Table, error)
 }
 
+// Evictor is a Log whose server lets only one process read for a feed.
+type Evictor interface {
+	// Evict ends the connections of an earlier process of the feed, which the caller has fenced.
+	Evict(ctx context.Context) error
+}
+
 // Cursor is a source's place in its log: after the last transaction that ended, and before any that is open.
 // The engine asks for it only now and then, so that no transaction pays for rendering a position.
 type Cursor interface {

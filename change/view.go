@@ -13,20 +13,3 @@ type Treatment struct {
 	// TruncatedTo is the length to which they were cut, if any could be longer.
 	TruncatedTo *int
 }
-
-// KeyChanged reports whether an update is known to have changed its row's key.
-func (b *Batch) KeyChanged(update *Row) bool { return b.Changed(update, update.Table.Key) }
-
-// Changed reports whether an update is known to have changed any of the columns.
-func (b *Batch) Changed(update *Row, columns []int) bool {
-	before, after := b.Image(update.Before), b.Image(update.After)
-	if before == nil || after == nil {
-		return false
-	}
-	for _, i := range columns {
-		if before[i].Kind != NotLogged && !after[i].LookedUp && !b.Equal(before[i], after[i]) {
-			return true
-		}
-	}
-	return false
-}

@@ -59,7 +59,7 @@ func Translate(properties map[string]string, r Resolver) (Feed, Errors) {
 func (t *translation) class() bool {
 	const key = "connector.class"
 	class := t.value(key)
-	short := class[strings.LastIndex(class, ".")+1:]
+	short := className(class)
 	if t.server = cmp.Or(servers[short], servers[short+"Connector"]); t.server != "" && (class == short || strings.HasPrefix(class, "io.debezium.connector.")) {
 		return true
 	}
@@ -137,74 +137,6 @@ func (t *translation) missing(key string) {
 
 func (t *translation) note(format string, args ...any) {
 	t.Notes = append(t.Notes, fmt.Sprintf(format, args...))
-}
-
-// ignore lists those of the properties that are given.
-func (t *translation) ignore(keys ...string) {
-	for _, key := range keys {
-		if t.has(key) {
-			shown, _ := MaskProperty(t.respell(key), "")
-			t.ignored = append(t.ignored, shown)
-		}
-	}
-}
-
-func (t *translation) has(key string) bool {
-	t.asked[key] = true
-	_, given := t.properties[key]
-	return given
-}
-
-// raw returns a property with its references, or "".
-func (t *translation) raw(key string) string {
-	t.asked[key] = true
-	text := strings.TrimSpace(t.properties[key])
-	if provider := foreignReference.FindStringSubmatch(reference.ReplaceAllString(text, "")); provider != nil && !strings.Contains(key, "password") {
-		t.fail(key, "it refers to the provider %s, which Tailrace lacks: use ${env:NAME}, ${file:PATH:KEY} or ${dir:FOLDER:FILE}", provider[1])
-	} else if provider != nil && provider[0] == text {
-		t.fail(key, "it refers to a provider that Tailrace lacks: use ${env:NAME}, ${file:PATH:KEY} or ${dir:FOLDER:FILE}")
-	}
-	return text
-}
-
-var foreignReference = regexp.MustCompile(`\$\{([\w-]+):[^}]*\}`)
-
-func (t *translation) required(key string) string {
-	text := t.raw(key)
-	if text == "" {
-		t.missing(key)
-	}
-	return text
-}
-
-// value returns a property on which the translation depends.
-func (t *translation) value(key string) string {
-	value, err := t.resolver.expand(t.raw(key), nil)
-	if err != nil {
-		t.fail(key, "%w", err)
-	}
-	return strings.TrimSpace(value)
-}
-
-// choice returns a property's value in lower case. The first choice is its default.
-func (t *translation) choice(key string, choices ...string) string {
-	value := cmp.Or(strings.ToLower(t.value(key)), choices[0])
-	if !slices.Contains(choices, value) {
-		t.fail(key, "it has a value that Tailrace cannot take: write %s", strings.Join(choices, "|"))
-		return choices[0]
-	}
-	return value
-}
-
-// under returns the keys that begin with a prefix, in order.
-func (t *translation) under(prefix string) (keys []string) {
-	for key := range t.properties {
-		if strings.HasPrefix(key, prefix) {
-			keys = append(keys, key)
-		}
-	}
-	slices.Sort(keys)
-	return keys
 }
 
 // option gives the feed an option that was made of a property.

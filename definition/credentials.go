@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/tailrace-cdc/tailrace/format/chain"
 )
 
 // HistoryLogin begins the options with which a feed logs in to its brokers if it is given no others. Many connectors
@@ -72,30 +70,4 @@ func registryTLS() (names []string) {
 		names = append(names, "schema.registry."+name)
 	}
 	return names
-}
-
-// databaseLogin returns the URL's parameters for MySQL's stores and for RDS IAM.
-func (t *translation) databaseLogin() (parameters []string) {
-	add := func(name, key string) {
-		if value := t.raw(key); value != "" {
-			parameters = append(parameters, name+"="+strings.ReplaceAll(escapeAroundReferences(value), "%2F", "/"))
-		}
-	}
-	if !t.isPostgres() {
-		for _, name := range []string{"ssl.keystore", "ssl.keystore.password", "ssl.truststore", "ssl.truststore.password"} {
-			add(strings.ReplaceAll(name, ".", "-"), "database."+name)
-		}
-	}
-	const factory = "database.connection.factory.class"
-	class := t.value(factory)
-	isAmazons := strings.HasSuffix(class, ".PostgresAwsIamConnectionFactory")
-	if class != "" && !isAmazons {
-		t.fail(factory, "Tailrace cannot run this class: leave it out, and have database.password refer to a file that another program keeps fresh")
-	}
-	plugins := chain.List(t.value("database.wrapperPlugins") + "," + t.value("driver.wrapperPlugins"))
-	if slices.Contains(plugins, "iam") || isAmazons && t.raw("database.password") == "" {
-		parameters = append(parameters, "auth=aws-iam")
-		add("aws-region", t.first("database.iamRegion", "driver.iamRegion"))
-	}
-	return parameters
 }

@@ -3,8 +3,11 @@ package definition
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tailrace-cdc/tailrace/format/chain"
 )
 
 var validHost = regexp.MustCompile(`^([\w.-]*|\[[\w:.]+\])$`)
@@ -48,9 +51,7 @@ func (t *translation) tls() (parameters []string) {
 	switch {
 	case t.isPostgres():
 		for _, name := range []string{"sslmode", "sslrootcert", "sslcert", "sslkey", "sslpassword"} {
-			if value := t.raw("database." + name); value != "" {
-				parameters = append(parameters, name+"="+strings.ReplaceAll(escapeAroundReferences(value), "%2F", "/"))
-			}
+			parameters = t.withParameter(parameters, name, "database."+name)
 		}
 		return parameters
 	case t.raw(mode) == "":
@@ -61,47 +62,31 @@ func (t *translation) tls() (parameters []string) {
 	return []string{"ssl-mode=" + mysqlTLS[t.choice(mode, "disable", "trust", "verify-ca", "verify-full", "disabled")]}
 }
 
-func (t *translation) filters() {
-	schemas := "database"
-	if t.isPostgres() {
-		schemas = "schema"
-		t.pass("message.prefix.include.list", "message.prefix.exclude.list")
-		t.ignore("database.include.list", "database.exclude.list")
-	} else {
-		t.ignore("schema.include.list", "schema.exclude.list")
-	}
-	for _, what := range []string{schemas, "table", "column"} {
-		include, exclude := what+".include.list", what+".exclude.list"
-		if t.pass(include, exclude); t.raw(include) != "" && t.raw(exclude) != "" {
-			t.fail(exclude, "it cannot go with %s: give only one", include)
+// databaseLogin returns the URL's parameters for MySQL's stores and for RDS IAM.
+func (t *translation) databaseLogin() (parameters []string) {
+	if !t.isPostgres() {
+		for _, name := range []string{"ssl.keystore", "ssl.keystore.password", "ssl.truststore", "ssl.truststore.password"} {
+			parameters = t.withParameter(parameters, strings.ReplaceAll(name, ".", "-"), "database."+name)
 		}
 	}
-	t.option("skipped.operations", cmp.Or(t.raw("skipped.operations"), "t"), "skipped.operations")
-	t.pass("message.key.columns", "skip.messages.without.change")
-	for _, key := range t.under("column.") {
-		if columnRule.MatchString(key) {
-			t.pass(key)
-		}
+	const factory = "database.connection.factory.class"
+	class := t.value(factory)
+	isAmazons := strings.HasSuffix(class, ".PostgresAwsIamConnectionFactory")
+	if class != "" && !isAmazons {
+		t.fail(factory, "Tailrace cannot run this class: leave it out, and have database.password refer to a file that another program keeps fresh")
 	}
+	plugins := chain.List(t.value("database.wrapperPlugins") + "," + t.value("driver.wrapperPlugins"))
+	if slices.Contains(plugins, "iam") || isAmazons && t.raw("database.password") == "" {
+		parameters = append(parameters, "auth=aws-iam")
+		parameters = t.withParameter(parameters, "aws-region", t.first("database.iamRegion", "driver.iamRegion"))
+	}
+	return parameters
 }
 
-var columnRule = regexp.MustCompile(`^column\.((mask\.with|truncate\.to)\.\d+\.chars|mask\.hash\.(v2\.)?[^.]+\.with\.salt\..+)$`)
-
-func (t *translation) messages() {
-	t.pass("decimal.handling.mode", "time.precision.mode", "binary.handling.mode", "unavailable.value.placeholder", "tombstones.on.delete",
-		"provide.transaction.metadata", "topic.transaction", "heartbeat.interval.ms", "topic.heartbeat.prefix", "schema.name.adjustment.mode",
-		"field.name.adjustment.mode", "column.propagate.source.type", "datatype.propagate.source.type")
-	ofPostgres := []string{"interval.handling.mode", "hstore.handling.mode", "money.fraction.digits", "include.unknown.datatypes"}
-	ofMySQL := []string{"bigint.unsigned.handling.mode", "enable.time.adjuster", "include.schema.changes", "include.schema.comments"}
-	if t.isPostgres() {
-		t.pass(ofPostgres...)
-		t.ignore(ofMySQL...)
-		t.option("include.schema.changes", "false", "connector.class")
-	} else {
-		t.pass(ofMySQL...)
-		t.ignore(ofPostgres...)
+// withParameter adds a property to a URL's parameters, unless it is empty.
+func (t *translation) withParameter(parameters []string, name, key string) []string {
+	if value := t.raw(key); value != "" {
+		return append(parameters, name+"="+strings.ReplaceAll(escapeAroundReferences(value), "%2F", "/"))
 	}
-	if t.has("extended.headers.enabled") && t.choice("extended.headers.enabled", "true", "false") == "true" {
-		t.note("%s: the __debezium.context headers name a Kafka Connect task, and are not sent", t.respell("extended.headers.enabled"))
-	}
+	return parameters
 }

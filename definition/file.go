@@ -17,6 +17,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
+	"github.com/tailrace-cdc/tailrace/internal/smallfile"
 )
 
 // MaxSize is the size of the largest file that is read.
@@ -25,18 +26,7 @@ const MaxSize = 1 << 20
 var errTooLarge = errors.New("it is larger than 1 MiB, which no configuration is: check the path")
 
 // ReadLimited reads a file of at most MaxSize bytes.
-func ReadLimited(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
-	if len(content) > MaxSize {
-		return nil, errTooLarge
-	}
-	return content, err
-}
+func ReadLimited(path string) ([]byte, error) { return smallfile.Read(path, MaxSize, errTooLarge) }
 
 // ReadFile is Parse for a file.
 func ReadFile(path string, r Resolver) (Feed, error) {

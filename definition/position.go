@@ -64,7 +64,7 @@ const (
 
 func (t *translation) store(key string) storage {
 	class := t.value(key)
-	switch name := class[strings.LastIndex(class, ".")+1:]; {
+	switch name := className(class); {
 	case name == "":
 		return unsaid
 	case strings.HasPrefix(name, "Kafka"):
@@ -75,25 +75,4 @@ func (t *translation) store(key string) storage {
 		t.option("connector.storage", class, key)
 	}
 	return elsewhere
-}
-
-// first returns the first of the keys that has a value, or "".
-func (t *translation) first(keys ...string) string {
-	for _, key := range keys {
-		if t.raw(key) != "" {
-			return key
-		}
-	}
-	return ""
-}
-
-// ignoreRest ignores the properties under the prefixes that nothing has asked for.
-func (t *translation) ignoreRest(prefixes ...string) {
-	for _, prefix := range prefixes {
-		for _, key := range t.under(prefix) {
-			if !t.asked[key] {
-				t.ignore(key)
-			}
-		}
-	}
 }

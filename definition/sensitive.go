@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/secret"
 )
 
 // Hidden stands in for a secret.
-const Hidden = "xxxxx"
+const Hidden = secret.Hidden
 
 var (
 	secretKey = regexp.MustCompile(`(?i)password|passwd|pwd|secret|token|jaas|user\.info|credential|authorization|auth.header|ssl\.keystore\.key$|api.?key|(^|[._-])header$`)
@@ -57,9 +59,9 @@ func (f Feed) Masked() Feed {
 // WithoutSecrets returns the feed with a reference to a variable in place of each secret, and a note that lists them.
 func (f Feed) WithoutSecrets() Feed {
 	var variables []string
-	refer := func(name, secret string) string {
-		if holdsNoSecret(secret) {
-			return secret
+	refer := func(name, value string) string {
+		if holdsNoSecret(value) {
+			return value
 		}
 		name = strings.ToUpper(notInAVariable.ReplaceAllString(name, "_"))
 		if slices.Contains(variables, name) {
@@ -69,7 +71,7 @@ func (f Feed) WithoutSecrets() Feed {
 		return "${env:" + name + "}"
 	}
 	inURL := func(owner, text string) string {
-		return mapURLSecrets(text, func(name, secret string) string { return refer(owner+"_"+name, secret) })
+		return mapURLSecrets(text, func(name, value string) string { return refer(owner+"_"+name, value) })
 	}
 	f.From, f.To, f.With = inURL("database", f.From), inURL("sink", f.To), slices.Clone(f.With)
 	for i, pair := range f.With {
@@ -106,11 +108,11 @@ func hide(value string) string {
 }
 
 func maskURL(text string) string {
-	return mapURLSecrets(text, func(_, secret string) string { return hide(secret) })
+	return mapURLSecrets(text, func(_, value string) string { return hide(value) })
 }
 
 // mapURLSecrets replaces the password of a URL, and its secret parameters.
-func mapURLSecrets(text string, replace func(name, secret string) string) string {
+func mapURLSecrets(text string, replace func(name, value string) string) string {
 	if !strings.Contains(text, "://") {
 		return text
 	}
@@ -126,57 +128,4 @@ func mapURLSecrets(text string, replace func(name, secret string) string) string
 		}
 		return parameter
 	})
-}
-
-// LocalPath is a file or folder that a feed reads or writes.
-type LocalPath struct {
-	// Key is from, to, state or an option's key.
-	Key, Path string
-}
-
-// LocalPaths lists the files and folders that a resolved feed names, a Unix socket's folder among them.
-func (f Feed) LocalPaths() []LocalPath {
-	paths := slices.Concat(pathsInURL("from", f.From), pathsInURL("to", f.To))
-	if f.State != "" {
-		paths = append(paths, LocalPath{"state", f.State})
-	}
-	for _, pair := range f.With {
-		key, value, _ := CutOption(pair)
-		switch key, value = strings.TrimSpace(key), strings.TrimSpace(value); {
-		case !pathKey.MatchString(key) && !urlKey.MatchString(key):
-		case isURL(value) && (urlKey.MatchString(key) || strings.HasSuffix(key, "archive")):
-			paths = append(paths, pathsInURL(key, value)...)
-		default:
-			paths = append(paths, LocalPath{key, value})
-		}
-	}
-	return paths
-}
-
-func isURL(text string) bool {
-	return strings.Contains(text, "://") || strings.HasPrefix(text, "file:") || text == "-"
-}
-
-func pathsInURL(key, text string) (paths []LocalPath) {
-	switch scheme, rest, _ := strings.Cut(text, ":"); {
-	case scheme == "binlog" && strings.Contains(rest, "://"):
-		return pathsInURL(key, rest)
-	case scheme == "file" || scheme == "binlog":
-		return []LocalPath{{key, strings.TrimPrefix(rest, "//")}}
-	}
-	_, query, _ := strings.Cut(text, "?")
-	parameters, _ := url.ParseQuery(query)
-	for name, values := range parameters {
-		for _, value := range values {
-			for part := range strings.SplitSeq(value, ",") {
-				if name == "host" && strings.HasPrefix(part, "/") {
-					paths = append(paths, LocalPath{key, part})
-				}
-			}
-			if pathKey.MatchString(name) {
-				paths = append(paths, LocalPath{key, value})
-			}
-		}
-	}
-	return paths
 }

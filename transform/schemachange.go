@@ -43,9 +43,5 @@ func (t *Transformer) Describe(row *change.Row) {
 			table.Columns = append(table.Columns, c)
 		}
 	}
-	var key []string
-	for _, i := range source.Key {
-		key = append(key, source.Columns[i].Name)
-	}
-	row.Table, table.Key = table, table.Indexes(key)
+	row.Table, table.Key = table, table.Indexes(source.KeyNames())
 }

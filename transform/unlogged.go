@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 )
 
 // Unlogged says what to do about a column that the log left out.
@@ -72,11 +72,6 @@ func (p *Plan) holeError(c *change.Column, image string) error {
 		"until the feed is past the changes logged before that", c.Name, image, p.logAllFix())
 }
 
-// logAllFix says how to make the server log whole rows.
 func (p *Plan) logAllFix() string {
-	if !p.transformer.postgres {
-		return "set binlog_row_image=FULL on the server and in every session"
-	}
-	quote := func(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-	return "run ALTER TABLE " + quote(p.source.Schema) + "." + quote(p.source.Name) + " REPLICA IDENTITY FULL"
+	return sqlliteral.WholeRowsFix(p.transformer.postgres, p.source.TableName)
 }

@@ -101,7 +101,7 @@ func plain(text []byte) []byte {
 	}
 	const clock = len("00:00:00.000000")
 	if n := len(text); n >= clock && text[n-7] == '.' && text[n-10] == ':' && text[n-13] == ':' {
-		return withoutZeros(text)
+		return jsonw.TrimFraction(text)
 	}
 	return text
 }

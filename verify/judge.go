@@ -130,14 +130,6 @@ func (j *judge) find(f fact) (*entry, []byte) {
 	return &j.entries[*slot-1], rest
 }
 
-// width is the number of cells.
-func (t *Table) width() int {
-	if t.Keyless() {
-		return 0
-	}
-	return len(t.compared)
-}
-
 func (j *judge) cellsOf(e *entry) (sink, source []cell) {
 	n := e.table.width()
 	return j.cells[e.cells:][:n], j.cells[e.cells+n:][:n]

@@ -152,11 +152,6 @@ func (m *messages) findDefaults(t *Table) {
 	}
 }
 
-// isDefault reports whether the source's value is what a consumer gives a column that is added.
-func (t *Table) isDefault(i int, c cell) bool {
-	return c == null || t.messages != nil && t.messages.defaults[i] != nil && c == digest(t.messages.defaults[i])
-}
-
 // findColumns goes by their names, or by their order where a format has adjusted those.
 func (m *tableMessages) findColumns(t *Table, row, key []byte) {
 	var all [][]byte

@@ -130,7 +130,7 @@ func standIn(c *change.Column, value []byte, op change.Op) cell {
 	switch {
 	case c.Type == change.JSON && jsonw.IsNull(value):
 		return jsonNull
-	case op != change.Update && (c.Type == change.Date || c.Type == change.Timestamp || c.Type == change.TimestampTZ): // a zero date
+	case op != change.Update && c.Type.IsMoment(): // a zero date
 		return vague
 	}
 	return hole

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/hex"
@@ -138,15 +137,7 @@ func bytesOf(b *change.Batch, c *change.Column, v change.Value) []byte {
 	if text := b.Bytes(v); c.Type != change.Timestamp && c.Type != change.TimestampTZ {
 		return text
 	}
-	return withoutZeros(b.Bytes(v))
-}
-
-// withoutZeros cuts off those at the end of a fraction.
-func withoutZeros(text []byte) []byte {
-	if bytes.IndexByte(text, '.') < 0 {
-		return text
-	}
-	return bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
+	return jsonw.TrimFraction(b.Bytes(v))
 }
 
 func appendSpan(dst fact, data []byte) fact {
@@ -182,7 +173,7 @@ func (r *rowReader) appendShort(dst fact, b *change.Batch, c *change.Column, v c
 
 // number returns a Decimal without the zeros that a column of another scale would add.
 func (r *rowReader) number(b *change.Batch, c *change.Column, v change.Value) []byte {
-	r.text = withoutZeros(sqlliteral.Text(r.text[:0], b, c, v))
+	r.text = jsonw.TrimFraction(sqlliteral.Text(r.text[:0], b, c, v))
 	return r.text
 }
 

@@ -12,10 +12,8 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync/atomic"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/transform"
 )
 
 // Config describes the sink.
@@ -40,84 +38,6 @@ func Readable(sink change.Sink, format change.Format, server change.Server) (err
 		err = ErrUnreadable
 	}
 	return err
-}
-
-// Subject is a table to compare.
-type Subject struct {
-	transform.Outline
-	// Where, if the sink can evaluate it, is an SQL condition that limits its own rows.
-	Where string
-	// IgnoresTruncates takes a topic as a consumer would that passes over truncates.
-	IgnoresTruncates bool
-}
-
-// Table is a Subject in a Comparison.
-type Table struct {
-	Subject
-	Tally
-	// Uncompared names the columns that the sink is not meant to have right.
-	Uncompared []string
-	// Cascades says, once the sink is read, that a change to another table can change this one on both sides, unlogged.
-	// A row that it has reached since its copy then seems to differ.
-	Cascades bool
-
-	id uint32
-	// compared lists the columns that have cells.
-	compared []int
-	// alike is the last version that Fits.
-	alike   *change.Table
-	refusal atomic.Pointer[error]
-	// messages is nil unless the sink has topics.
-	messages *tableMessages
-}
-
-// Tally counts a table's rows.
-type Tally struct {
-	Rows      int64 `json:"rows"`
-	Missing   int64 `json:"missing"`
-	Extra     int64 `json:"extra"`
-	Different int64 `json:"different"`
-	// Doubtful counts those that are right as far as the sink shows them, which is not all.
-	Doubtful int64 `json:"doubtful"`
-}
-
-// Differs reports whether any row is wrong.
-func (t Tally) Differs() bool { return t.Missing+t.Extra+t.Different > 0 }
-
-// Refuse takes the table out of the comparison, from any goroutine. The first cause stays.
-func (t *Table) Refuse(cause error) { t.refusal.CompareAndSwap(nil, &cause) }
-
-// Refusal returns why the table cannot be judged, or nil.
-func (t *Table) Refusal() error {
-	if cause := t.refusal.Load(); cause != nil {
-		return *cause
-	}
-	return nil
-}
-
-// Fits reports whether another version of the table has the same columns and key.
-func (t *Table) Fits(version *change.Table) bool {
-	if version != t.alike && slices.Equal(version.Key, t.Table.Key) && slices.EqualFunc(version.Columns, t.Table.Columns, func(a, b change.Column) bool {
-		return a.Name == b.Name && a.SQLType == b.SQLType
-	}) {
-		t.alike = version
-	}
-	return version == t.alike
-}
-
-// Keyless reports whether the table is compared as a multiset.
-func (t *Table) Keyless() bool { return len(t.Table.Key) == 0 }
-
-// shown is the number of columns that are the row's. Any others hold the true values of a key that is hidden.
-func (t *Table) shown() int {
-	if t.View == nil {
-		return len(t.Table.Columns)
-	}
-	return len(t.View.Shown)
-}
-
-func (t *Table) hidesKey() bool {
-	return slices.ContainsFunc(t.Table.Key, func(i int) bool { return i >= t.shown() })
 }
 
 // notation is a kind of sink's way to turn rows into facts, and keys back into rows.
@@ -258,34 +178,4 @@ func (c *Comparison) KeepSuspects(b *change.Batch, t *Table) error {
 	})
 	b.Rows = append(b.Rows[:0], kept...)
 	return err
-}
-
-// suspects is a Bloom filter, so its size is fixed. Of the rows that are right, it lets through one in ten thousand
-// once a million are wrong.
-type suspects []uint64
-
-const suspectBits, suspectProbes = 1 << 26, 3
-
-func suspectBit(hash uint64, probe int) (word int, bit uint64) {
-	n := (hash + uint64(probe)*(hash>>32|1)) % suspectBits
-	return int(n / 64), 1 << (n % 64)
-}
-
-func (s *suspects) add(hash uint64) {
-	if *s == nil {
-		*s = make(suspects, suspectBits/64)
-	}
-	for probe := range suspectProbes {
-		word, bit := suspectBit(hash, probe)
-		(*s)[word] |= bit
-	}
-}
-
-func (s suspects) has(hash uint64) bool {
-	for probe := range suspectProbes {
-		if word, bit := suspectBit(hash, probe); s == nil || s[word]&bit == 0 {
-			return false
-		}
-	}
-	return true
 }

@@ -16,17 +16,6 @@ type checkCommand struct {
 	JSON bool `help:"Print the report as JSON."`
 }
 
-type finding = change.Finding
-
-func findings(part string, found change.Problems) []finding { return found.Findings(part) }
-
-func spelled(tables []change.TableName) (names []string) {
-	for _, table := range tables {
-		names = append(names, table.String())
-	}
-	return names
-}
-
 func (c *checkCommand) Run(ctx context.Context) error {
 	config, err := c.build()
 	if err != nil {
@@ -36,8 +25,8 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return errInterrupted
 	}
-	all := append(findings("source", report.Source), findings("sink", report.Sink)...)
-	slices.SortStableFunc(all, func(a, b finding) int { return strings.Compare(a.Level, b.Level) })
+	all := append(report.Source.Findings("source"), report.Sink.Findings("sink")...)
+	slices.SortStableFunc(all, func(a, b change.Finding) int { return strings.Compare(a.Level, b.Level) })
 	warnings := 0
 	for _, f := range all {
 		if f.Level == "warning" {
@@ -47,11 +36,11 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	failures := len(all) - warnings
 	if c.JSON {
 		err = sayJSON(struct {
-			Ready    bool            `json:"ready"`
-			Position string          `json:"position,omitempty"`
-			Takeover string          `json:"takeover,omitempty"`
-			Earliest *earliestReport `json:"earliest"`
-			Problems []finding       `json:"problems"`
+			Ready    bool             `json:"ready"`
+			Position string           `json:"position,omitempty"`
+			Takeover string           `json:"takeover,omitempty"`
+			Earliest *earliestReport  `json:"earliest"`
+			Problems []change.Finding `json:"problems"`
 		}{failures == 0, report.Position.Brief(), report.Takeover, earliestOf(report.Log), all})
 	} else {
 		for _, f := range all {
@@ -70,7 +59,7 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	return err
 }
 
-func sayFinding(f finding) {
+func sayFinding(f change.Finding) {
 	say("%s: %s", f.Level, f.Cause)
 	if len(f.Tables) > 1 && len(f.SQL) < len(f.Tables) {
 		say("  tables: %s", strings.Join(f.Tables, ", "))

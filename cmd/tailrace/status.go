@@ -38,7 +38,7 @@ type statusReport struct {
 	Parked   int64              `json:"dead_letters"`
 	Seeks    []feed.Seek        `json:"seeks"`
 	Mending  bool               `json:"mending"`
-	Problems []finding          `json:"problems"`
+	Problems []change.Finding   `json:"problems"`
 }
 
 type lagReport struct {
@@ -110,7 +110,7 @@ func stateOf(s feed.Status) string {
 func newStatusReport(name string, s feed.Status) statusReport {
 	r := statusReport{
 		Name: name, State: stateOf(s), Source: s.Source, Position: s.Position.Brief(), Saved: s.Saved.UTC(), Copying: s.Copying,
-		Requests: []requestReport{}, Failed: append([]snapshot.Failure{}, s.Failed...), Stopped: map[string]string{}, Problems: findings("", s.Problems),
+		Requests: []requestReport{}, Failed: append([]snapshot.Failure{}, s.Failed...), Stopped: map[string]string{}, Problems: s.Problems.Findings(""),
 		Parked: s.Parked, Seeks: append([]feed.Seek{}, s.Seeks...), Mending: s.Mending,
 	}
 	if s.Lag != nil {
@@ -118,7 +118,7 @@ func newStatusReport(name string, s feed.Status) statusReport {
 	}
 	r.Earliest = earliestOf(s.Log)
 	for _, request := range s.Requests {
-		r.Requests = append(r.Requests, requestReport{spelled(request.Tables), request.Where, request.Repair, request.Asked})
+		r.Requests = append(r.Requests, requestReport{change.Spelled(request.Tables), request.Where, request.Repair, request.Asked})
 	}
 	for table, at := range s.Stopped {
 		r.Stopped[table] = at.Brief()
@@ -155,7 +155,7 @@ func (r statusReport) say() {
 	}
 	r.sayIncidents()
 	// The first error is the command's own last line.
-	first := slices.IndexFunc(r.Problems, func(f finding) bool { return f.Level == "error" })
+	first := slices.IndexFunc(r.Problems, func(f change.Finding) bool { return f.Level == "error" })
 	for i, f := range r.Problems {
 		if i != first {
 			row("Problem", "%s", f.Cause)

@@ -45,3 +45,8 @@ func (c Config) WatermarkInterval() time.Duration {
 	}
 	return tidb.WatermarkInterval
 }
+
+// Topics implements change.ReadableFormat.
+func (c Config) Topics(server change.Server) (func(change.TableName) string, error) {
+	return c.Routes.NewRouter(c.Feed, server, true).Topic, nil
+}

@@ -35,11 +35,7 @@ func (e *encoder) Plan(row *change.Row) (*plan, error) {
 	if len(table.Key) == 0 {
 		p.start = append(p.start, "null"...)
 	} else {
-		p.start = append(p.start, '[')
-		for i, column := range table.Key {
-			p.start = jsonw.Name(jsonw.Comma(p.start, i), table.Columns[column].Name)
-		}
-		p.start = append(p.start, ']')
+		p.start = jsonw.Names(p.start, table.KeyNames())
 	}
 	p.start = append(p.start, `,"isDdl":false,"type":"`...)
 	e.planTypes(p)

@@ -181,12 +181,9 @@ var (
 	numberBits = map[string]int{"int8": 8, "int16": 16, "int32": 32, "int64": 64, "float": 32, "double": 64}
 )
 
-// Logical begins the names of Connect's own dates, times and decimals.
-const Logical = "org.apache.kafka.connect.data."
-
 func (t maskField) maskOf(s *connect.Schema) (string, error) {
 	switch bits := numberBits[s.Type]; {
-	case t.replacement == "" && s.Name == Logical+"Decimal":
+	case t.replacement == "" && s.Name == connect.DecimalName:
 		return `"AA=="`, nil
 	case t.replacement == "" && zeros[s.Type] != "":
 		return zeros[s.Type], nil
@@ -194,7 +191,7 @@ func (t maskField) maskOf(s *connect.Schema) (string, error) {
 		return "", fmt.Errorf("a value of type %s cannot be masked: leave it out with ReplaceField", s.Type)
 	case s.Type == "string":
 		return string(jsonw.Name(nil, t.replacement)), nil
-	case bits == 0 || strings.HasPrefix(s.Name, Logical):
+	case bits == 0 || strings.HasPrefix(s.Name, connect.Logical):
 	case strings.HasPrefix(s.Type, "int"):
 		if n, err := strconv.ParseInt(t.replacement, 10, bits); err == nil {
 			return strconv.FormatInt(n, 10), nil
@@ -220,7 +217,7 @@ func (s *Settings) inserted(key string, schema connect.Schema) connect.Schema {
 func (s side) insertField(settings *Settings) Transform {
 	settings.Ignore(nullsStay)
 	topic, static := settings.inserted("topic.field", connect.Schema{Type: "string"}), settings.inserted("static.field", connect.Schema{Type: "string"})
-	partition, timestamp := settings.inserted("partition.field", connect.Schema{Type: "int32"}), settings.inserted("timestamp.field", connect.Named("int64", Logical+"Timestamp"))
+	partition, timestamp := settings.inserted("partition.field", connect.Schema{Type: "int32"}), settings.inserted("timestamp.field", connect.Named("int64", connect.Logical+"Timestamp"))
 	value, hasValue := settings.Lookup("static.value")
 	switch {
 	case topic.Field+static.Field+partition.Field+timestamp.Field == "":

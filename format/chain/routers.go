@@ -22,9 +22,9 @@ func (s *Settings) rewriter(regexKey, replacementKey string) *route.Rewriter {
 }
 
 func (r *Record) sendTo(topic string) error {
-	switch {
-	case topic == "" || route.Legal(topic) != topic:
-		return fmt.Errorf("it gives the topic %.80q, and Kafka takes only up to 249 letters, digits, dots, hyphens and underscores: correct the replacement", topic)
+	switch err := route.CheckTopic(topic); {
+	case err != nil:
+		return fmt.Errorf("it gives %w: correct the replacement", err)
 	case strings.HasPrefix(topic, "_tailrace"):
 		return fmt.Errorf("it gives the topic %s, which is named like the state of a feed: correct the replacement", topic)
 	}

@@ -114,10 +114,7 @@ func (e *encoder) passOver(row *change.Row) error {
 }
 
 func (e *encoder) encodeEvent(ev *event) (err error) {
-	p, out, keyed := e.plan, e.out, ev.after
-	if ev.op == change.Delete {
-		keyed = ev.before
-	}
+	p, out, keyed := e.plan, e.out, e.batch.Keyed(ev.row)
 	if len(p.Key) == 0 && (ev.op == change.Update || ev.op == change.Delete) {
 		return errKeyless
 	}

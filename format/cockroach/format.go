@@ -2,10 +2,12 @@
 package cockroach
 
 import (
+	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/avro"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/format/route"
 )
@@ -117,4 +119,15 @@ func (c Config) NewCounter(change.Server) change.Counter {
 		return nil
 	}
 	return newRounds()
+}
+
+// Topics implements change.ReadableFormat.
+func (c Config) Topics(server change.Server) (func(change.TableName) string, error) {
+	switch {
+	case c.Avro.Registry != nil:
+		return nil, avro.ErrUnreadable
+	case c.Envelope == Bare, c.Envelope == KeyOnly:
+		return nil, fmt.Errorf("with envelope=%s a delete cannot be told from a row", c.Envelope)
+	}
+	return c.Routes.NewRouter(c.Feed, server, true).Topic, nil
 }

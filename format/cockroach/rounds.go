@@ -85,10 +85,7 @@ func (r *rounds) forget() {
 
 // add reports whether the row's key is new to the round.
 func (r *rounds) add(b *change.Batch, row *change.Row) bool {
-	table, hash, values := row.Table, r.current.serial, b.Image(row.After)
-	if row.Op == change.Delete {
-		values = b.Image(row.Before)
-	}
+	table, hash, values := row.Table, r.current.serial, b.Keyed(row)
 	if len(table.Key) == 0 || values == nil {
 		return true
 	}

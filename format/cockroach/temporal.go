@@ -3,7 +3,6 @@ package cockroach
 import (
 	"bytes"
 	"slices"
-	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
@@ -44,7 +43,7 @@ func withEra(write connect.Writer) connect.Writer {
 		if v.Kind != change.Scalar || v.Int() >= yearOne {
 			return write(dst, b, v)
 		}
-		year, month, day := time.Unix(v.Int()*86400, 0).UTC().Date()
+		year, month, day := change.DateOf(v.Int())
 		dst = append(jsonw.Padded(append(dst, '"'), uint64(1-year), 4), '-')
 		dst = append(jsonw.Padded(dst, uint64(month), 2), '-')
 		return append(jsonw.Padded(dst, uint64(day), 2), ` BC"`...), nil
@@ -52,11 +51,7 @@ func withEra(write connect.Writer) connect.Writer {
 }
 
 func writeZonedTime(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
-	micros, offset := v.ZonedTime()
-	if dst = jsonw.Clock(append(dst, '"'), micros, 0); offset >= 0 {
-		dst = append(dst, '+')
-	}
-	dst = jsonw.Clock(dst, offset*change.Second, 0)
+	dst = jsonw.ZonedClock(append(dst, '"'), v)
 	return append(bytes.TrimSuffix(bytes.TrimSuffix(dst, []byte(":00")), []byte(":00")), '"'), nil
 }
 

@@ -13,13 +13,15 @@ import (
 
 var (
 	errNonFinite = errors.New("a precise decimal cannot carry NaN or infinity: use --with decimal.handling.mode=string")
-	errNotDouble = errors.New("the value is too large for a double: use --with decimal.handling.mode=string")
+	// ErrNotDouble is a Writer's refusal of a decimal.
+	ErrNotDouble = errors.New("the value is too large for a double: use --with decimal.handling.mode=string")
 )
 
-const decimalName = "org.apache.kafka.connect.data.Decimal"
+// DecimalName is that of a precise decimal's schema.
+const DecimalName = Logical + "Decimal"
 
 func decimalSchema(precision, scale int) Schema {
-	s := Named("bytes", decimalName, "scale", strconv.Itoa(scale))
+	s := Named("bytes", DecimalName, "scale", strconv.Itoa(scale))
 	if precision > 0 {
 		s.Parameters = append(s.Parameters, "connect.decimal.precision", strconv.Itoa(precision))
 	}
@@ -43,7 +45,7 @@ func (mp *Mapper) mapDecimal(c *change.Column) Mapping {
 			mp.buffers.raw = appendLiteral(mp.buffers.raw[:0], b, v, scale)
 			f, ok := change.ParseFloat(mp.buffers.raw, 64)
 			if !ok {
-				return dst, errNotDouble
+				return dst, ErrNotDouble
 			}
 			return jsonw.Float(dst, f, 64), nil
 		}, "0.0"}
@@ -124,7 +126,7 @@ func (mp *Mapper) writeUnscaled(dst, literal []byte, scale int) ([]byte, error) 
 func (mp *Mapper) InHeader(key Fields) Fields {
 	for i, f := range key {
 		c := f.Column
-		if c.Type != change.Decimal && c.Type != change.Money && c.Type != change.Uint || mp.Map(c).Schema.Name != decimalName {
+		if c.Type != change.Decimal && c.Type != change.Money && c.Type != change.Uint || mp.Map(c).Schema.Name != DecimalName {
 			continue
 		}
 		key = slices.Clone(key)

@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -35,7 +34,7 @@ func (mp *Mapper) appendHstore(dst, text []byte) (_ []byte, err error) {
 		rest = after
 	}
 	if !mp.Readable {
-		sortAsHashMap(s.order, 16)
+		sortAsHashMap(s.order, usualBuckets)
 	}
 	dst = append(dst, '{')
 	for i, entry := range s.order {
@@ -50,19 +49,4 @@ func (mp *Mapper) appendHstore(dst, text []byte) (_ []byte, err error) {
 		}
 	}
 	return append(dst, '}'), nil
-}
-
-// hashEntry pairs a key's hash with its offset in a value's text, which is the low half.
-func hashEntry(hash uint32, offset int) uint64 { return uint64(hash)<<32 | uint64(offset) }
-
-// sortAsHashMap puts entries in the order of a Java HashMap that began with so many buckets. Debezium's text has that
-// order, and in a key the text decides the partition.
-func sortAsHashMap(entries []uint64, buckets uint64) {
-	for buckets*3/4 < uint64(len(entries)) {
-		buckets *= 2
-	}
-	for i := range entries {
-		entries[i] &= buckets<<32 - 1
-	}
-	slices.Sort(entries)
 }

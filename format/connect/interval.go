@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"bytes"
 	"errors"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -50,6 +49,5 @@ func writeIntervalText(dst []byte, b *change.Batch, v change.Value) ([]byte, err
 	dst = append(jsonw.Int(dst, d.Days), "DT"...)
 	dst = append(jsonw.Int(dst, d.Micros/hour), 'H')
 	dst = append(jsonw.Int(dst, d.Micros%hour/minute), 'M')
-	dst = bytes.TrimRight(jsonw.Decimal(dst, d.Micros%minute, 6), "0")
-	return append(bytes.TrimSuffix(dst, []byte(".")), `S"`...), nil
+	return append(jsonw.TrimFraction(jsonw.Decimal(dst, d.Micros%minute, 6)), `S"`...), nil
 }

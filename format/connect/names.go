@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"cmp"
 	"fmt"
 	"unicode/utf16"
 )
@@ -24,6 +23,8 @@ func (a Adjustment) ForAvro() Adjustment {
 	return AdjustAvro
 }
 
+func (a Adjustment) adjusts() bool { return a == AdjustAvro || a == AdjustAvroUnicode }
+
 func isLetter(c uint16) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }
 func isDigit(c uint16) bool  { return '0' <= c && c <= '9' }
 
@@ -32,7 +33,7 @@ func javaChars(text string) []uint16 { return utf16.Encode([]rune(text)) }
 
 // Apply adjusts a name. Only a schema's may have dots.
 func (a Adjustment) Apply(name string, dots bool) string {
-	if cmp.Or(a, AdjustNone) == AdjustNone {
+	if !a.adjusts() {
 		return name
 	}
 	adjusted := make([]byte, 0, len(name)+1)
@@ -51,25 +52,4 @@ func (a Adjustment) Apply(name string, dots bool) string {
 		}
 	}
 	return string(adjusted)
-}
-
-// HashOrder compares two names as they would lie in a Java hash table that holds so many, which is the order in which
-// Debezium lists tables.
-func HashOrder(x, y string, count int) int {
-	buckets := uint32(16)
-	for int(buckets)*3/4 < count {
-		buckets *= 2
-	}
-	return cmp.Compare(javaHash(x)%buckets, javaHash(y)%buckets)
-}
-
-func javaHash(text string) (hash uint32) {
-	for _, r := range text {
-		if r > 0xFFFF {
-			high, low := utf16.EncodeRune(r)
-			hash, r = 31*hash+uint32(high), low
-		}
-		hash = 31*hash + uint32(r)
-	}
-	return hash ^ hash>>16
 }

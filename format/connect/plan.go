@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
 // Plan is how the rows of one version of a table are written. A format may sort its lists, or drop fields from them.
@@ -80,7 +79,7 @@ func (mp *Mapper) planColumn(c *change.Column) (Field, Schema) {
 	if m.Schema.Default == "" {
 		m.Schema.Default = mp.defaultOf(c, m)
 	}
-	f := Field{Write: m.Write, Omit: mp.Readable, label: append(jsonw.Name([]byte(","), c.Name), ':'), gap: 1}
+	f := Field{Write: m.Write, Omit: mp.Readable}.Renamed(c.Name)
 	switch {
 	case c.Nullable:
 		f.Padding = "null"
@@ -94,7 +93,7 @@ func (mp *Mapper) planColumn(c *change.Column) (Field, Schema) {
 }
 
 func (mp *Mapper) checkFieldNames(table *change.Table) error {
-	if mp.FieldNames != AdjustAvro && mp.FieldNames != AdjustAvroUnicode {
+	if !mp.FieldNames.adjusts() {
 		return nil
 	}
 	owners := make(map[string]string, len(table.Columns))

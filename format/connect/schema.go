@@ -23,6 +23,9 @@ type Schema struct {
 	Field   string
 }
 
+// Logical begins the names of Connect's own dates, times and decimals.
+const Logical = "org.apache.kafka.connect.data."
+
 // Named returns a logical type, at version 1.
 func Named(connectType, name string, parameters ...string) Schema {
 	return Schema{Type: connectType, Name: name, Version: 1, Parameters: parameters}
@@ -105,3 +108,7 @@ func member(dst []byte, prefix, value string) []byte {
 	}
 	return jsonw.Name(append(dst, prefix...), value)
 }
+
+// TransactionBlock is the member of an envelope that gives an event's place in its transaction.
+var TransactionBlock = Record("event.block",
+	Required("string", "id"), Required("int64", "total_order"), Required("int64", "data_collection_order")).OrNull().As("transaction")

@@ -8,8 +8,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
-// This file is PostgreSQL's own geometric types.
-
 // shapeWriter appends a shape from its coordinates. Only a path can be open.
 type shapeWriter func(dst []byte, xy []float64, open bool) []byte
 
@@ -20,6 +18,7 @@ const (
 	wkbPolygon    = 3
 )
 
+// mapShape takes PostgreSQL's own geometric types.
 func (mp *Mapper) mapShape(shape change.Type) Mapping {
 	s, write, zero := mp.shapeType(shape)
 	if mp.Readable && s.Name == geometryName {

@@ -5,13 +5,10 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
-
-// This file is time.precision.mode=structured, which gives each part of a date or time a field.
 
 var (
 	dateFields    = []Schema{Optional("int32", "year"), Optional("int8", "month"), Optional("int8", "day")}
@@ -22,6 +19,7 @@ var (
 	errNoDuration = errors.New("a structured duration cannot carry the interval: use --with interval.handling.mode=string and another time.precision.mode")
 )
 
+// mapStructured is time.precision.mode=structured, which gives each part of a date or time a field.
 func (mp *Mapper) mapStructured(c *change.Column) Mapping {
 	end := mp.precisionMember(c)
 	switch {
@@ -71,7 +69,7 @@ func mapStructuredDate(c *change.Column, name string, afterDate []Schema, zone, 
 		fields = append(fields, digitsField)
 	}
 	return Mapping{Schema: Record(debeziumTime+name, fields...), Write: func(dst []byte, b *change.Batch, v change.Value) ([]byte, error) {
-		civil, ok := civilOf(b, v, withTime)
+		civil, ok := b.Civil(c.Type, v)
 		switch {
 		case ok:
 		case string(b.Bytes(v)) == "-infinity":
@@ -88,18 +86,6 @@ func mapStructuredDate(c *change.Column, name string, afterDate []Schema, zone, 
 		}
 		return append(dst, finite...), nil
 	}}.withZero(c, "1970-01-01")
-}
-
-func civilOf(b *change.Batch, v change.Value, withTime bool) (change.Civil, bool) {
-	if v.Kind != change.Scalar {
-		return change.ReadCivil(b.Bytes(v))
-	}
-	days, micros := v.Int(), int64(0)
-	if withTime {
-		days, micros = change.SplitDays(days)
-	}
-	year, month, day := time.Unix(days*86400, 0).UTC().Date()
-	return change.Civil{Year: int64(year), Month: int64(month), Day: int64(day), Micros: micros}, true
 }
 
 const (

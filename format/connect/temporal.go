@@ -8,10 +8,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
-const (
-	debeziumTime = "io.debezium.time."
-	connectTime  = "org.apache.kafka.connect.data."
-)
+const debeziumTime = "io.debezium.time."
 
 var (
 	errOutsideDay = errors.New("the time is negative or above 24 hours, which this mode cannot carry: use --with time.precision.mode=microseconds")
@@ -72,7 +69,7 @@ func (mp *Mapper) dateType() temporal {
 	case mp.Times == TimeISOString:
 		t = temporal{connectType: "string", name: debeziumTime + "IsoDate", write: iso(`Z"`), earliest: `"-5877611-06-22Z"`, latest: `"+5877611-06-21Z"`}
 	case mp.Times == TimeConnect:
-		t.name = connectTime + "Date"
+		t.name = Logical + "Date"
 	}
 	return t
 }
@@ -89,7 +86,7 @@ func (mp *Mapper) timeType(scale int) temporal {
 	case mode == TimeISOString:
 		return temporal{connectType: "string", name: debeziumTime + "IsoTime", write: iso(jsonw.ShortestFraction, `Z"`), fits: withinDay}
 	case mode == TimeConnect:
-		return temporal{connectType: "int32", name: connectTime + "Time", write: appendMillis, fits: withinDay}
+		return temporal{connectType: "int32", name: Logical + "Time", write: appendMillis, fits: withinDay}
 	case mode == TimeNanoseconds:
 		return temporal{connectType: "int64", name: debeziumTime + "NanoTime", write: appendNanos}
 	case (mode == "" || mode == TimeAdaptive) && scale <= 3 && mp.Server == change.Postgres: // MySQL's can overflow an int32
@@ -109,7 +106,7 @@ func (mp *Mapper) timestampType(scale int) temporal {
 	case mode == TimeNanoseconds:
 		t.name, t.write, t.fits = debeziumTime+"NanoTimestamp", appendNanos, withinNanos
 	case mode == TimeConnect:
-		return milliTimestamp(connectTime)
+		return milliTimestamp(Logical)
 	case mode != TimeMicroseconds && scale <= 3:
 		return milliTimestamp(debeziumTime)
 	}

@@ -32,10 +32,7 @@ var eventID = connect.Required("string", "id")
 var partNames = [partCount]string{"", "transaction", "source", "event"}
 
 func membersOf(p part, serverKind string) []connect.Schema {
-	return [partCount][]connect.Schema{
-		{connect.Required("string", "op"), connect.Optional("int64", "ts_ms"), connect.Optional("int64", "ts_us"), connect.Optional("int64", "ts_ns")},
-		transactionBlock.Fields, sourceSchema(serverKind).Fields, {eventID},
-	}[p]
+	return [partCount][]connect.Schema{topFields, connect.TransactionBlock.Fields, sourceSchema(serverKind).Fields, {eventID}}[p]
 }
 
 // Addition is a member of the envelope that a flat value keeps, or has as a header.

@@ -63,7 +63,7 @@ func (e *encoder) newEventWriter() *eventWriter {
 		source = append(source, w.Declare(extensionName("", field.Field), field.Type == "int32"))
 		source[len(source)-1].Optional = field.Optional
 	}
-	for i, field := range transactionBlock.Fields {
+	for i, field := range connect.TransactionBlock.Fields {
 		w.transaction[i] = w.Declare(extensionName("tx", field.Field), false)
 		w.transaction[i].Optional, w.noTransaction = true, w.Null(w.noTransaction, w.transaction[i])
 	}

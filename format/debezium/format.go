@@ -4,8 +4,10 @@ package debezium
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/avro"
 	"github.com/tailrace-cdc/tailrace/format/chain"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/format/route"
@@ -72,16 +74,24 @@ func JSON(prefix string) Config {
 	return c
 }
 
+// HasValueSchemas reports whether a value in JSON, or a CloudEvent's data, comes with its schema.
+func (c Config) HasValueSchemas() bool {
+	if c.CloudEvents != nil {
+		return *cmp.Or(c.CloudEvents.DataSchemas, &c.Schemas)
+	}
+	return *cmp.Or(c.ValueSchemas, &c.Schemas)
+}
+
 // NewEncoder implements change.Format.
 func (c Config) NewEncoder(server change.Server, valuesOnly bool) change.Encoder {
 	if c.Avro.Registry != nil {
 		c.SchemaNames, c.FieldNames = c.SchemaNames.ForAvro(), c.FieldNames.ForAvro()
 	}
 	e := &encoder{config: c, server: server, valuesOnly: valuesOnly, selector: c.newSelector(server)}
-	if e.valueSchemas = *cmp.Or(c.ValueSchemas, &c.Schemas); c.CloudEvents != nil {
-		e.events, e.valueSchemas = e.newEventWriter(), *cmp.Or(c.CloudEvents.DataSchemas, &c.Schemas)
+	if c.CloudEvents != nil {
+		e.events = e.newEventWriter()
 	}
-	e.config.Schemas, e.valueSchemas = c.Schemas && !c.Avro.Keys, e.valueSchemas && !c.Avro.Values
+	e.config.Schemas, e.valueSchemas = c.Schemas && !c.Avro.Keys, c.HasValueSchemas() && !c.Avro.Values
 	e.mapper = connect.Mapper{Modes: c.Modes, Server: server.Kind, Schemas: c.Schemas || e.valueSchemas, Readable: c.Readable, FieldNames: c.FieldNames}
 	if c.Avro.Registry != nil {
 		e.mapper.Schemas, e.mapper.Binary32 = true, true
@@ -119,4 +129,34 @@ func (c Config) NewCounter(server change.Server) change.Counter {
 		return nil
 	}
 	return new(c.newSelector(server))
+}
+
+// Topics implements change.ReadableFormat.
+func (c Config) Topics(server change.Server) (func(change.TableName) string, error) {
+	if c.Avro.Registry != nil {
+		return nil, avro.ErrUnreadable
+	}
+	if c.KeyConverter != "" || c.ValueConverter != "" || !c.Transforms.OnlyRoutes() {
+		return nil, change.Configf("messages that transforms or converters have reshaped cannot be compared with the rows: verify a feed that has no transform but RegexRouter")
+	}
+	router := c.Routes.NewRouter(c.Prefix, server, true)
+	return func(table change.TableName) string {
+		r := chain.Record{Topic: router.Topic(table), Value: new(chain.Node)}
+		_ = c.Transforms.Apply(&r) // the feed has stopped at a topic that cannot be
+		return r.Topic
+	}, nil
+}
+
+// Conceals implements change.ConcealingFormat.
+func (c Config) Conceals(column string) bool {
+	return c.Transforms.Conceals(c.FieldNames.Apply(column, false))
+}
+
+// transforms returns the steps, and whether there is anything to do that plain encoding does not.
+func (c Config) transforms() (chain.Chain, bool) {
+	steps := c.Transforms
+	if c.Flat != nil {
+		steps = slices.Insert(slices.Clone(steps), 0, chain.Step{Transform: c.Flat})
+	}
+	return steps, len(steps) > 0 || c.KeyConverter != "" || c.ValueConverter != ""
 }

@@ -25,7 +25,7 @@ func (e *encoder) planLogicalMessages() (_ *plan, err error) {
 	}
 	key := connect.Record(name+"Key", columns[0])
 	value := connect.Record(name+"Value", connect.Required("string", "op"), connect.Optional("int64", "ts_ms"),
-		sourceSchema(e.server.Kind), transactionBlock, connect.Record(name, columns...).As("message"))
+		sourceSchema(e.server.Kind), connect.TransactionBlock, connect.Record(name, columns...).As("message"))
 	p.keyStart, p.valueStart = openPayload(key, e.config.Schemas), [][]byte{e.open(value)}
 	p.subjects = e.newSubjects(p.route.Topic, key, value, &e.server.Database)
 	p.shapes = &shapes{key: key, value: value}

@@ -80,7 +80,7 @@ func (c Converter) refuses(n *chain.Node) *connect.Schema {
 		nodes = n.Members
 	}
 	for i := range nodes {
-		if s := &nodes[i].Schema; !slices.Contains(types, s.Type) || strings.HasPrefix(s.Name, chain.Logical) {
+		if s := &nodes[i].Schema; !slices.Contains(types, s.Type) || strings.HasPrefix(s.Name, connect.Logical) {
 			return s
 		}
 	}

@@ -2,6 +2,7 @@ package debezium
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
@@ -18,11 +19,13 @@ func (e *encoder) envelopeRest() []connect.Schema {
 	return afterImages(e.server.Kind)
 }
 
+// topFields are the envelope's last, which are scalars.
+var topFields = []connect.Schema{
+	connect.Required("string", "op"), connect.Optional("int64", "ts_ms"), connect.Optional("int64", "ts_us"), connect.Optional("int64", "ts_ns"),
+}
+
 func afterImages(serverKind string) []connect.Schema {
-	return []connect.Schema{
-		sourceSchema(serverKind), transactionBlock,
-		connect.Required("string", "op"), connect.Optional("int64", "ts_ms"), connect.Optional("int64", "ts_us"), connect.Optional("int64", "ts_ns"),
-	}
+	return slices.Concat([]connect.Schema{sourceSchema(serverKind), connect.TransactionBlock}, topFields)
 }
 
 func (e *encoder) envelopeName(namePrefix string) (name string, version int) {
@@ -74,3 +77,23 @@ func sourceSchema(serverKind string) connect.Schema {
 	}
 	return s
 }
+
+// openPayload returns the text before a payload, and closePayload adds the text after it.
+func openPayload(s connect.Schema, withSchema bool) []byte {
+	if !withSchema {
+		return nil
+	}
+	return append(s.Append([]byte(`{"schema":`)), `,"payload":`...)
+}
+
+func closePayload(dst []byte, withSchema bool) []byte {
+	if !withSchema {
+		return dst
+	}
+	return append(dst, '}')
+}
+
+// open and close are those of a value.
+func (e *encoder) open(s connect.Schema) []byte { return openPayload(s, e.valueSchemas) }
+
+func (e *encoder) close(dst []byte) []byte { return closePayload(dst, e.valueSchemas) }

@@ -12,8 +12,7 @@ import (
 )
 
 func (e *encoder) schemaChangeStream() stream {
-	const prefix = "io.debezium.connector."
-	s := e.newStream("SchemaChange", e.config.Prefix, connect.Record(prefix+e.server.Kind+".SchemaChangeKey", connect.Required("string", "databaseName")),
+	s := e.newStream("SchemaChange", e.config.Prefix, connect.SchemaChangeKey(e.server.Kind),
 		connect.SchemaChangeValue(e.server.Kind, sourceSchema(e.server.Kind)))
 	s.partition = firstPartition
 	return s
@@ -83,11 +82,8 @@ func (e *encoder) appendTableChange(dst []byte, row *change.Row) []byte {
 	if row.Schema.Kind == change.DropTable {
 		return append(dst, `,"table":null}`...)
 	}
-	dst = append(jsonw.NameOrNull(append(dst, `,"table":{"defaultCharsetName":`...), table.Charset), `,"primaryKeyColumnNames":[`...)
-	for i, column := range table.Key {
-		dst = jsonw.Name(jsonw.Comma(dst, i), table.Columns[column].Name)
-	}
-	dst = append(dst, `],"columns":[`...)
+	dst = append(jsonw.NameOrNull(append(dst, `,"table":{"defaultCharsetName":`...), table.Charset), `,"primaryKeyColumnNames":`...)
+	dst = append(jsonw.Names(dst, table.KeyNames()), `,"columns":[`...)
 	for i := range table.Columns {
 		dst = e.appendDeclaration(jsonw.Comma(dst, i), &table.Columns[i], i+1)
 	}

@@ -3,7 +3,6 @@ package debezium
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/avro"
@@ -51,20 +50,6 @@ type shape struct {
 	// key and value are nil where they are written as without transforms.
 	key, value *output
 	headers    []writer
-}
-
-// transforms returns the steps, and whether there is anything to do that plain encoding does not.
-func (c Config) transforms() (chain.Chain, bool) {
-	steps := c.Transforms
-	if c.Flat != nil {
-		steps = slices.Insert(slices.Clone(steps), 0, chain.Step{Transform: c.Flat})
-	}
-	return steps, len(steps) > 0 || c.KeyConverter != "" || c.ValueConverter != ""
-}
-
-// Conceals reports whether the transforms may mask or leave out a column of this name.
-func (c Config) Conceals(column string) bool {
-	return c.Transforms.Conceals(c.FieldNames.Apply(column, false))
 }
 
 func columnNodes(from chain.Origin, columns []connect.Schema) []chain.Node {

@@ -33,25 +33,6 @@ func (e *encoder) newStream(kind, topic string, key, value connect.Schema) strea
 	}
 }
 
-// openPayload returns the text before a payload, and closePayload adds the text after it.
-func openPayload(s connect.Schema, withSchema bool) []byte {
-	if !withSchema {
-		return nil
-	}
-	return append(s.Append([]byte(`{"schema":`)), `,"payload":`...)
-}
-
-func closePayload(dst []byte, withSchema bool) []byte {
-	if !withSchema {
-		return dst
-	}
-	return append(dst, '}')
-}
-
-// open and close are those of a value.
-func (e *encoder) open(s connect.Schema) []byte { return openPayload(s, e.valueSchemas) }
-func (e *encoder) close(dst []byte) []byte      { return closePayload(dst, e.valueSchemas) }
-
 // startValue returns the values with the start of another, which send takes back with its payload added.
 func (e *encoder) startValue(s *stream) []byte { return append(e.out.Values, s.valueStart...) }
 

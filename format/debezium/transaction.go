@@ -10,9 +10,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
-var transactionBlock = connect.Record("event.block",
-	connect.Required("string", "id"), connect.Required("int64", "total_order"), connect.Required("int64", "data_collection_order")).OrNull().As("transaction")
-
 func (e *encoder) transactionStream() stream {
 	total := connect.Record("event.collection", connect.Required("string", "data_collection"), connect.Required("int64", "event_count")).OrNull()
 	return e.newStream("Transaction", e.config.Prefix+"."+e.config.TransactionTopic,

@@ -59,12 +59,11 @@ func newWriter(n *chain.Node, p *connect.Plan, inKey bool) writer {
 
 // joinTop writes the envelope's operation and times in one piece, if they are all as they were.
 func (w *writer) joinTop() {
-	top := membersOf(topPart, "")
-	for at := 0; at+len(top) <= len(w.members); at++ {
-		if slices.EqualFunc(w.members[at:at+len(top)], top, func(m writer, s connect.Schema) bool {
+	for at := 0; at+len(topFields) <= len(w.members); at++ {
+		if slices.EqualFunc(w.members[at:at+len(topFields)], topFields, func(m writer, s connect.Schema) bool {
 			return m.part == topPart && m.name == s.Field && m.mask == "" && bytes.Equal(m.sought, m.label[1:])
 		}) {
-			w.members = slices.Replace(w.members, at, at+len(top), writer{from: chain.Rendered, part: topPart, label: []byte(",")})
+			w.members = slices.Replace(w.members, at, at+len(topFields), writer{from: chain.Rendered, part: topPart, label: []byte(",")})
 		}
 	}
 }

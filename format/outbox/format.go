@@ -141,10 +141,12 @@ func (f *Format) Truncates(table change.TableName) change.TruncateFate {
 	return change.TruncatesOf(f.others, table)
 }
 
-// Conceals reports whether the other format may mask or leave out a column of this name.
-func (f *Format) Conceals(column string) bool {
-	others, can := f.others.(interface{ Conceals(string) bool })
-	return can && others.Conceals(column)
+// Conceals implements change.ConcealingFormat.
+func (f *Format) Conceals(column string) bool { return change.Conceals(f.others, column) }
+
+// Topics implements change.ReadableFormat, for the tables that are no outboxes.
+func (f *Format) Topics(server change.Server) (func(change.TableName) string, error) {
+	return change.TopicsOf(f.others, server)
 }
 
 // NewCounter implements change.CountingFormat.

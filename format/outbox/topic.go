@@ -63,9 +63,9 @@ func (t *topics) of(value string) (string, error) {
 	if !matches {
 		return "", fmt.Errorf("the value %.80q does not match route.topic.regex: widen that", value)
 	}
-	switch {
-	case topic == "" || route.Legal(topic) != topic:
-		return "", fmt.Errorf("the value gives the topic %.80q, and Kafka takes only up to 249 letters, digits, dots, hyphens and underscores: %s", topic, fix)
+	switch err := route.CheckTopic(topic); {
+	case err != nil:
+		return "", fmt.Errorf("the value gives %w: %s", err, fix)
 	case isReserved(topic):
 		return "", fmt.Errorf("the value gives the topic %s, which %s: %s", topic, reservedReason, fix)
 	case topic == t.config.DeadLetters || t.feedsOwn != nil && t.feedsOwn.MatchString(topic):

@@ -85,3 +85,11 @@ func underscore(name string) string {
 func isIllegal(c rune) bool {
 	return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '.' && c != '-' && c != '_'
 }
+
+// CheckTopic refuses a name that Kafka would. Its error follows the words "It gives".
+func CheckTopic(name string) error {
+	if name == "" || Legal(name) != name {
+		return fmt.Errorf("the topic %.80q, and Kafka takes only up to %d letters, digits, dots, hyphens and underscores", name, maxTopicName)
+	}
+	return nil
+}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 )
 
 // dialect is what differs between MySQL's SQL and PostgreSQL's.
@@ -12,7 +13,7 @@ type dialect struct {
 	postgres bool
 	// preamble sets up a session, and values and isNull are parts of statements.
 	preamble, values, isNull string
-	quoteMark                string
+	quote                    func(name string) string
 	// literal appends a value that is neither NULL nor unlogged.
 	literal func(dst []byte, b *change.Batch, c *change.Column, v change.Value) []byte
 }
@@ -26,27 +27,11 @@ const (
 	checksOff, checksOn = "SET foreign_key_checks = 0;", "SET foreign_key_checks = 1;"
 )
 
-// ddlModes names, by their bits, the modes that change what DDL means or does to rows.
-var ddlModes = [...]string{
-	0: "REAL_AS_FLOAT", 1: "PIPES_AS_CONCAT", 2: "ANSI_QUOTES", 3: "IGNORE_SPACE", 9: "ORACLE", 19: "NO_AUTO_VALUE_ON_ZERO",
-	20: "NO_BACKSLASH_ESCAPES", 21: "STRICT_TRANS_TABLES", 22: "STRICT_ALL_TABLES", 29: "HIGH_NOT_PRECEDENCE",
-}
-
-func appendMode(dst []byte, bits uint64) []byte {
-	dst = append(dst, "SET sql_mode = 'ALLOW_INVALID_DATES"...)
-	for bit, name := range ddlModes {
-		if name != "" && bits>>bit&1 != 0 {
-			dst = append(append(dst, ','), name...)
-		}
-	}
-	return append(dst, "';"...)
-}
-
 var (
-	mysql = &dialect{preamble: "SET NAMES utf8mb4, time_zone = '+00:00';" + strictMode, values: ") VALUES (", isNull: " IS NULL", quoteMark: "`", literal: appendMySQL}
+	mysql = &dialect{preamble: "SET NAMES utf8mb4, time_zone = '+00:00';" + strictMode, values: ") VALUES (", isNull: " IS NULL", quote: sqlliteral.MySQLName, literal: appendMySQL}
 	// The log has what triggers and foreign keys did, in an order that the keys may not allow. A replica runs neither.
 	postgres = &dialect{
-		postgres: true, values: ") OVERRIDING SYSTEM VALUE VALUES (", isNull: " IS NOT DISTINCT FROM NULL", quoteMark: `"`, literal: appendPostgres,
+		postgres: true, values: ") OVERRIDING SYSTEM VALUE VALUES (", isNull: " IS NOT DISTINCT FROM NULL", quote: sqlliteral.PostgresName, literal: appendPostgres,
 		preamble: "SET client_encoding = 'UTF8'; SET timezone = 'UTC'; SET lc_monetary = 'C'; SET session_replication_role = replica;",
 	}
 )
@@ -56,10 +41,6 @@ func dialectOf(server string) *dialect {
 		return postgres
 	}
 	return mysql
-}
-
-func (d *dialect) quote(name string) string {
-	return d.quoteMark + strings.ReplaceAll(name, d.quoteMark, d.quoteMark+d.quoteMark) + d.quoteMark
 }
 
 func (d *dialect) tableName(t change.TableName) string {
@@ -98,14 +79,6 @@ func (d *dialect) onConflict(p *plan) string {
 		return " ON CONFLICT DO NOTHING"
 	}
 	return " ON CONFLICT (" + strings.Join(key, ", ") + ") DO UPDATE SET " + strings.Join(settings, ", ")
-}
-
-// logAll says how to have a table's whole rows logged.
-func (d *dialect) logAll(table string) string {
-	if d.postgres {
-		return "run ALTER TABLE " + table + " REPLICA IDENTITY FULL"
-	}
-	return "set binlog_row_image=FULL on the server and in every session"
 }
 
 // appendIdentical compares without a collation, and for types that have no equality: of two rows that are equal, only

@@ -48,7 +48,7 @@ func (e *encoder) inAvro() *avroEncoder {
 	named := func(s connect.Schema) *avro.Subject { return &avro.Subject{Name: s.Name, Type: avroType(s)} }
 	source, watermark := avroSource(sourceSchema.Name), e.watermarkName()
 	a.ddl = [2]*avro.Subject{
-		named(connect.Record("io.debezium.connector.mysql.SchemaChangeKey", connect.Required("string", "databaseName"))),
+		named(connect.SchemaChangeKey(change.MySQL)),
 		named(connect.SchemaChangeValue(change.MySQL, source)),
 	}
 	a.watermark = [2]*avro.Subject{named(connect.Schema{Type: "struct", Name: watermark + ".Key"}), named(avroEnvelope(watermark+".Envelope", source))}
@@ -123,7 +123,7 @@ func (a *avroEncoder) Plan(row *change.Row) (*plan, error) {
 		columns[i].Optional = true
 	}
 	table, cluster := row.Table.TableName, a.config.ClusterID
-	namespace := connect.AdjustAvro.Apply(cluster, false) + "." + connect.AdjustAvro.Apply(table.Schema, false) + "."
+	namespace := a.namespace(table)
 	name := namespace + connect.AdjustAvro.Apply(table.Name, false)
 	image := connect.Schema{Type: "struct", Optional: true, Name: name, Fields: p.Row.Schemas(columns)}
 	key := avroType(connect.Schema{Type: "struct", Name: name + "Key", Fields: p.Key.Schemas(columns)})

@@ -40,11 +40,8 @@ func (e *encoder) appendTableChange(dst []byte, ddl *tidb.DDL) []byte {
 		return append(dst, `,"table":null}`...)
 	}
 	charset := cmp.Or(table.Charset, "utf8mb4")
-	dst = append(jsonw.Name(append(dst, `,"table":{"defaultCharsetName":`...), charset), `,"primaryKeyColumnNames":[`...)
-	for i, column := range table.Key {
-		dst = jsonw.Name(jsonw.Comma(dst, i), table.Columns[column].Name)
-	}
-	dst = append(dst, `],"columns":[`...)
+	dst = append(jsonw.Name(append(dst, `,"table":{"defaultCharsetName":`...), charset), `,"primaryKeyColumnNames":`...)
+	dst = append(jsonw.Names(dst, table.KeyNames()), `,"columns":[`...)
 	for i := range table.Columns {
 		dst = e.appendColumn(jsonw.Comma(dst, i), &table.Columns[i], i+1, charset)
 	}

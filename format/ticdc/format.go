@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/format/avro"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/format/internal/tidb"
 	"github.com/tailrace-cdc/tailrace/format/route"
@@ -72,4 +73,12 @@ func (c Config) WatermarkInterval() time.Duration {
 		return 0
 	}
 	return tidb.WatermarkInterval
+}
+
+// Topics implements change.ReadableFormat.
+func (c Config) Topics(server change.Server) (func(change.TableName) string, error) {
+	if c.Avro.Registry != nil {
+		return nil, avro.ErrUnreadable
+	}
+	return c.Routes.NewRouter(c.Feed, server, true).Topic, nil
 }

@@ -25,9 +25,7 @@ var sourceSchema = connect.Schema{Type: "struct", Name: "io.debezium.connector.m
 
 // envelopeTail is an envelope's schema after those of its images.
 var envelopeTail = func() (dst []byte) {
-	block := connect.Record("event.block",
-		connect.Required("string", "id"), connect.Required("int64", "total_order"), connect.Required("int64", "data_collection_order"))
-	for i, field := range []connect.Schema{sourceSchema, connect.Required("string", "op"), connect.Optional("int64", "ts_ms"), block.OrNull().As("transaction")} {
+	for i, field := range []connect.Schema{sourceSchema, connect.Required("string", "op"), connect.Optional("int64", "ts_ms"), connect.TransactionBlock} {
 		dst = field.Append(jsonw.Comma(dst, i))
 	}
 	return append(dst, "]}"...)
@@ -35,10 +33,14 @@ var envelopeTail = func() (dst []byte) {
 
 var unfitInTable = regexp.MustCompile(`[^\w.]`)
 
+// namespace returns what comes before a table's own name in those of its schemas.
+func (e *encoder) namespace(table change.TableName) string {
+	return connect.AdjustAvro.Apply(e.config.ClusterID, false) + "." + connect.AdjustAvro.Apply(table.Schema, false) + "."
+}
+
 // schemaName returns the start of the names of a table's schemas.
 func (e *encoder) schemaName(table change.TableName) string {
-	return connect.AdjustAvro.Apply(e.config.ClusterID, false) + "." + connect.AdjustAvro.Apply(table.Schema, false) + "." +
-		unfitInTable.ReplaceAllString(table.Name, "_")
+	return e.namespace(table) + unfitInTable.ReplaceAllString(table.Name, "_")
 }
 
 // columnSchemas renders the fields' schemas, with commas between them.

@@ -51,7 +51,7 @@ func (e *encoder) mapColumn(c *change.Column) connect.Mapping {
 func (e *encoder) adjustDefaults(fields connect.Fields, columns []connect.Schema) {
 	for i, f := range fields {
 		c := f.Column
-		if !c.Nullable && (c.Type == change.Date || c.Type == change.Timestamp || c.Type == change.TimestampTZ) {
+		if !c.Nullable && c.Type.IsMoment() {
 			fields[i].Padding = e.mapColumn(c).Zero
 		}
 		if e.Server.Kind == change.Postgres && c.Default == nil {
@@ -98,12 +98,12 @@ func doubleWriter(scale int, round bool) connect.Writer {
 		} else {
 			literal = b.Bytes(v)
 		}
-		if literal = trimFraction(literal); v.Kind == change.Scalar && -exactBelow < v.Int() && v.Int() < exactBelow {
+		if literal = jsonw.TrimFraction(literal); v.Kind == change.Scalar && -exactBelow < v.Int() && v.Int() < exactBelow {
 			return append(dst, literal...), nil
 		}
 		f, ok := change.ParseFloat(literal, 64)
 		if !ok {
-			return dst, errors.New("the value is too large for a double: use --with decimal.handling.mode=string")
+			return dst, connect.ErrNotDouble
 		}
 		if !round && !change.IsNonFinite(literal) {
 			if shortest = strconv.AppendFloat(shortest[:0], f, 'f', -1, 64); !bytes.Equal(shortest, literal) {
@@ -112,11 +112,4 @@ func doubleWriter(scale int, round bool) connect.Writer {
 		}
 		return appendFloat(dst, f, 64), nil
 	}
-}
-
-func trimFraction(literal []byte) []byte {
-	if bytes.IndexByte(literal, '.') < 0 {
-		return literal
-	}
-	return bytes.TrimSuffix(bytes.TrimRight(literal, "0"), []byte("."))
 }

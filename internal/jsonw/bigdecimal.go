@@ -66,6 +66,5 @@ func ExpandDoubles(dst, document []byte) []byte {
 func exactly(dst []byte, f float64) []byte {
 	const mantissaBits = 53
 	_, exponent := math.Frexp(f)
-	dst = strconv.AppendFloat(dst, f, 'f', max(mantissaBits-exponent, 1), 64)
-	return bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
+	return TrimFraction(strconv.AppendFloat(dst, f, 'f', max(mantissaBits-exponent, 1), 64))
 }

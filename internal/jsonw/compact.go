@@ -1,30 +1,6 @@
 package jsonw
 
-import (
-	"bytes"
-	"iter"
-)
-
-// These functions take only text that is Valid.
-
-// Members gives each member of an object: its name with the quotes, and its value.
-func Members(object []byte) iter.Seq2[[]byte, []byte] {
-	return func(yield func(name, value []byte) bool) {
-		for at := skipSpace(object, 0); object[at] != '}'; {
-			name := skipSpace(object, at+1)
-			if object[name] == '}' {
-				return
-			}
-			nameEnd := skipString(object, name)
-			value := skipSpace(object, skipSpace(object, nameEnd)+1)
-			if at = skipValue(object, value, 0); !yield(object[name:nameEnd], bytes.TrimSpace(object[value:at])) {
-				return
-			}
-		}
-	}
-}
-
-// Compact appends a document without the space between its tokens. It can leave out the members that are null, and
+// Compact appends a Valid document without the space between its tokens. It can leave out the members that are null, and
 // those that are an empty array.
 func Compact(dst, document []byte, dropNulls, dropEmptyArrays bool) []byte {
 	start, lastString := len(dst), 0

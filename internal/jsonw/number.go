@@ -119,6 +119,14 @@ func Decimal(dst []byte, digits int64, scale int) []byte {
 	return Padded(append(dst, '.'), magnitude, scale)
 }
 
+// TrimFraction cuts the zeros off the end of a text that has a point, and then the point if that is last.
+func TrimFraction(text []byte) []byte {
+	if bytes.IndexByte(text, '.') < 0 {
+		return text
+	}
+	return bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
+}
+
 // TwosComplement appends n as Java's BigInteger stores it, in base 64: big-endian, in the fewest bytes.
 func TwosComplement(dst []byte, n int64) []byte {
 	var raw [8]byte

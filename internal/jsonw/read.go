@@ -3,6 +3,7 @@ package jsonw
 import (
 	"bytes"
 	"encoding/hex"
+	"iter"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -69,4 +70,21 @@ func cutUnit(text []byte) (rune, []byte) {
 	end := min(len(`\u0000`), len(text))
 	_, _ = hex.Decode(unit[:], text[2:end])
 	return rune(unit[0])<<8 | rune(unit[1]), text[end:]
+}
+
+// Members gives each member of a Valid object: its name with the quotes, and its value.
+func Members(object []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(name, value []byte) bool) {
+		for at := skipSpace(object, 0); object[at] != '}'; {
+			name := skipSpace(object, at+1)
+			if object[name] == '}' {
+				return
+			}
+			nameEnd := skipString(object, name)
+			value := skipSpace(object, skipSpace(object, nameEnd)+1)
+			if at = skipValue(object, value, 0); !yield(object[name:nameEnd], bytes.TrimSpace(object[value:at])) {
+				return
+			}
+		}
+	}
 }

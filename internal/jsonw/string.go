@@ -44,6 +44,15 @@ func Name(dst []byte, name string) []byte {
 	return dst
 }
 
+// Names appends a list of such strings.
+func Names(dst []byte, names []string) []byte {
+	dst = append(dst, '[')
+	for i, name := range names {
+		dst = Name(Comma(dst, i), name)
+	}
+	return append(dst, ']')
+}
+
 var shortEscapes = [utf8.RuneSelf]byte{'"': '"', '\\': '\\', '\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r'}
 
 func escape(dst []byte, r rune) []byte {

@@ -1,10 +1,6 @@
 package jsonw
 
-import (
-	"time"
-
-	"github.com/tailrace-cdc/tailrace/change"
-)
+import "github.com/tailrace-cdc/tailrace/change"
 
 // ShortestFraction is a number of digits that leaves out a fraction's trailing zeros.
 const ShortestFraction = -1
@@ -12,16 +8,16 @@ const ShortestFraction = -1
 // Date appends the date that is so many days after 1970, like the others here in ISO 8601 and without quotes.
 // A year outside 0 to 9999 gets a sign.
 func Date(dst []byte, days int64) []byte {
-	year, month, day := time.Unix(days*86400, 0).UTC().Date()
+	year, month, day := change.DateOf(days)
 	switch {
 	case year > 9999:
-		dst = Int(append(dst, '+'), int64(year))
+		dst = Int(append(dst, '+'), year)
 	case year < 0:
 		dst = Padded(append(dst, '-'), uint64(-year), 4)
 	default:
 		dst = Padded(dst, uint64(year), 4)
 	}
-	return pair(pair(dst, '-', int64(month)), '-', int64(day))
+	return pair(pair(dst, '-', month), '-', day)
 }
 
 // Clock appends a time of day, or a duration such as -838:59:59, with so many digits of the second's fraction.
@@ -42,6 +38,15 @@ func Clock(dst []byte, micros int64, digits int) []byte {
 		return dst
 	}
 	return Padded(append(dst, '.'), uint64(fraction/Powers[6-digits]), digits)
+}
+
+// ZonedClock appends a TimeTZ with all of its offset, as in 12:00:00.5+02:00:00.
+func ZonedClock(dst []byte, v change.Value) []byte {
+	micros, offset := v.ZonedTime()
+	if dst = Clock(dst, micros, ShortestFraction); offset >= 0 {
+		dst = append(dst, '+')
+	}
+	return Clock(dst, offset*change.Second, ShortestFraction)
 }
 
 // Timestamp appends a date and a time of day, from microseconds since 1970.

@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// Hidden stands in for a secret.
+const Hidden = "xxxxx"
+
 var (
 	// An @ past the host that is not in a parameter's value: a password with a / ? or # in it ended the host early.
 	strayAt = regexp.MustCompile(`^[^/?#]*([/#][^?]*@|[^?]*\?[^=]*@)`)
@@ -31,16 +34,16 @@ func ParseURL(raw string) (*url.URL, error) {
 
 // Mask returns a command-line argument with anything that looks like a password replaced.
 func Mask(argument string) string {
-	argument = salt.ReplaceAllString(argument, "${1}xxxxx")
-	return namedSecret.ReplaceAllString(userPassword.ReplaceAllString(argument, "${1}xxxxx@"), "${1}xxxxx")
+	argument = salt.ReplaceAllString(argument, "${1}"+Hidden)
+	return namedSecret.ReplaceAllString(userPassword.ReplaceAllString(argument, "${1}"+Hidden+"@"), "${1}"+Hidden)
 }
 
 // MaskAll masks the arguments wherever a message repeats them. One that follows a secret's name is a secret too.
 func MaskAll(message string, arguments []string) string {
 	for i, argument := range arguments {
 		masked := Mask(argument)
-		if i > 0 && argument != "" && Mask(arguments[i-1]+"=") == arguments[i-1]+"=xxxxx" {
-			masked = "xxxxx"
+		if i > 0 && argument != "" && Mask(arguments[i-1]+"=") == arguments[i-1]+"="+Hidden {
+			masked = Hidden
 		}
 		message = strings.ReplaceAll(message, argument, masked)
 	}

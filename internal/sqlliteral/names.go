@@ -14,3 +14,16 @@ func MySQLTable(t change.TableName) string { return MySQLName(t.Schema) + "." + 
 
 // PostgresName makes a name safe in PostgreSQL's SQL.
 func PostgresName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// PostgresTable is PostgresName for a table with its schema.
+func PostgresTable(t change.TableName) string {
+	return PostgresName(t.Schema) + "." + PostgresName(t.Name)
+}
+
+// WholeRowsFix says how to have a kind of server log a table's whole rows.
+func WholeRowsFix(postgres bool, t change.TableName) string {
+	if postgres {
+		return "run ALTER TABLE " + PostgresTable(t) + " REPLICA IDENTITY FULL"
+	}
+	return "set binlog_row_image=FULL on the server and in every session"
+}

@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"math"
 	"strconv"
-	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
@@ -40,11 +39,7 @@ func appendScalar(dst []byte, c *change.Column, v change.Value) []byte {
 	case change.Time:
 		return jsonw.Clock(dst, v.Int(), 0)
 	case change.TimeTZ:
-		micros, offset := v.ZonedTime()
-		if dst = jsonw.Clock(dst, micros, 0); offset >= 0 {
-			dst = append(dst, '+')
-		}
-		return jsonw.Clock(dst, offset*change.Second, 0)
+		return jsonw.ZonedClock(dst, v)
 	case change.Date:
 		return appendMoment(dst, v.Int(), -1)
 	case change.Timestamp, change.TimestampTZ:
@@ -56,7 +51,7 @@ func appendScalar(dst []byte, c *change.Column, v change.Value) []byte {
 
 // appendMoment writes no time of day for one below 0. PostgreSQL has no year 0, and no sign on a year.
 func appendMoment(dst []byte, days, micros int64) []byte {
-	year, month, day := time.Unix(days*86400, 0).UTC().Date()
+	year, month, day := change.DateOf(days)
 	if shown := uint64(max(year, 1-year)); shown > 9999 {
 		dst = append(jsonw.Uint(dst, shown), '-')
 	} else {

@@ -68,7 +68,7 @@ func detachNote(path string, state change.State) (n Note, err error) {
 	state[change.CheckpointKey] = checkpoint
 	switch err = json.Unmarshal(line, &n); {
 	case n.Version > noteVersion:
-		return n, fmt.Errorf("the feed's state in %s has format version %d and this Tailrace reads up to %d: run a newer Tailrace", path, n.Version, noteVersion)
+		return n, change.TooNew("the feed's state in "+path, n.Version, noteVersion)
 	case err != nil || !bytes.Equal(line, n.encode()):
 		return n, fmt.Errorf("the feed's state is damaged: %s is missing, cut short or altered: restore the state from a backup, "+
 			"or run `tailrace drop` and start again, which skips the changes not yet delivered", filepath.Join(path, change.CheckpointKey))

@@ -7,9 +7,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
+
+	"github.com/tailrace-cdc/tailrace/internal/smallfile"
 )
 
 // Files names what a client trusts and presents. A file's kind, which is PEM, DER, JKS or PKCS #12, is told by its content.
@@ -72,16 +72,7 @@ const mostBytes = 4 << 20
 
 // Read refuses a file that is too large to be a certificate, a key or a store.
 func Read(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, mostBytes+1))
-	if len(data) > mostBytes {
-		return nil, fmt.Errorf("%s is larger than 4 MiB: give a certificate, a key or a store", path)
-	}
-	return data, err
+	return smallfile.Read(path, mostBytes, fmt.Errorf("%s is larger than 4 MiB: give a certificate, a key or a store", path))
 }
 
 func (in input) open(passwords passwords) (found contents, err error) {

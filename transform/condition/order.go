@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
@@ -149,19 +148,11 @@ func orderMoments(left, right *change.Column) order {
 
 // civil returns the year, month, day and microseconds, in which MySQL's zero dates and the infinities have a place too.
 func civil(c *change.Column, b *change.Batch, v change.Value) [4]int64 {
-	if v.Kind == change.Span {
-		switch t, finite := change.ReadCivil(b.Bytes(v)); {
-		case finite:
-			return [4]int64{t.Year, t.Month, t.Day, t.Micros}
-		case bytes.HasPrefix(b.Bytes(v), []byte("-")):
-			return [4]int64{math.MinInt64}
-		}
-		return [4]int64{math.MaxInt64}
+	switch t, finite := b.Civil(c.Type, v); {
+	case finite:
+		return [4]int64{t.Year, t.Month, t.Day, t.Micros}
+	case bytes.HasPrefix(b.Bytes(v), []byte("-")):
+		return [4]int64{math.MinInt64}
 	}
-	t, micros := time.UnixMicro(v.Int()), (v.Int()%change.Day+change.Day)%change.Day
-	if c.Type == change.Date {
-		t, micros = time.Unix(v.Int()*(change.Day/change.Second), 0), 0
-	}
-	year, month, day := t.UTC().Date()
-	return [4]int64{int64(year), int64(month), int64(day), micros}
+	return [4]int64{math.MaxInt64}
 }

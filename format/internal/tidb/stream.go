@@ -94,20 +94,18 @@ func (s *Stream[P]) FinishTxn(*change.Txn) {}
 
 // EncodeRow implements walk.Visitor.
 func (s *Stream[P]) EncodeRow(row *change.Row, _ int) error {
-	keyed := s.Batch.Image(row.After)
 	switch row.Op {
 	case change.Emit: // TiDB has no logical messages
 		return nil
 	case change.DDL, change.Truncate:
 		s.encodeDDL(row)
 		return nil
-	case change.Delete:
-		keyed = s.Batch.Image(row.Before)
 	}
 	r, err := s.plans.Of(row)
 	if err != nil {
 		return err
 	}
+	keyed := s.Batch.Keyed(row)
 	m, err := s.Protocol.Row(r.plan, row, keyed)
 	if m.Topic = r.route.Topic; err == nil && !s.ValuesOnly {
 		m.Headers.Start = len(s.Out.Headers)

@@ -1,6 +1,8 @@
 package tidb
 
 import (
+	"bytes"
+
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
@@ -42,12 +44,5 @@ func appendSpaced(dst, document []byte) []byte {
 }
 
 func writeZonedTime(dst []byte, _ *change.Batch, v change.Value) ([]byte, error) {
-	micros, offset := v.ZonedTime()
-	if dst = jsonw.Clock(append(dst, '"'), micros, jsonw.ShortestFraction); offset >= 0 {
-		dst = append(dst, '+')
-	}
-	if dst = jsonw.Clock(dst, offset*change.Second, 0); offset%60 == 0 {
-		dst = dst[:len(dst)-len(":00")]
-	}
-	return append(dst, '"'), nil
+	return append(bytes.TrimSuffix(jsonw.ZonedClock(append(dst, '"'), v), []byte(":00")), '"'), nil
 }
