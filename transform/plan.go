@@ -75,8 +75,8 @@ func (t *Transformer) Plan(source *change.Table) (*Plan, error) {
 	if fates == nil {
 		return p, nil
 	}
-	p.table, p.view = &change.Table{TableName: source.TableName, OID: source.OID, Charset: source.Charset, KeyDeferrable: keyed.KeyDeferrable}, new(change.View)
-	p.table.Cascades = source.Cascades
+	p.table, p.view = new(*source), new(change.View)
+	p.table.Columns, p.table.Key, p.table.UniqueKeys = nil, nil, nil
 	for i, f := range fates {
 		if !f.dropped() {
 			if err := p.show(i, f); err != nil {
