@@ -3,8 +3,6 @@ package e2e
 import (
 	"net"
 	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 )
@@ -85,16 +83,8 @@ func TestLaterRunsIgnoreStart(t *testing.T) {
 	})
 }
 
-var loginPrefix = regexp.MustCompile(`^(?:source\.|schema\.registry\.)+(sasl\.|ssl\.|https\.)`)
-
 func TestTheManualListsEveryOption(t *testing.T) {
-	pages, _ := filepath.Glob("../docs/*.md")
-	sinks, _ := filepath.Glob("../docs/sinks/*.md")
-	var manual []byte
-	for _, page := range append(pages, sinks...) {
-		text, _ := os.ReadFile(page)
-		manual = append(manual, text...)
-	}
+	manual, _ := os.ReadFile("../docs/reference.md")
 	_, options, _ := strings.Cut(tailrace(t, nil, "run", "--help").exits(0).stdout.String(), "Options for --with:")
 	options, _, _ = strings.Cut(options, "Flags:")
 	if strings.Count(options, "=") < 10 {
@@ -102,8 +92,8 @@ func TestTheManualListsEveryOption(t *testing.T) {
 	}
 	for line := range strings.Lines(options) {
 		key, _, found := strings.Cut(strings.TrimSpace(line), "=")
-		// The credentials are listed once, without their prefixes.
-		if key = loginPrefix.ReplaceAllString(key, "$1"); found && !strings.Contains(string(manual), "`"+key+"`") {
+		isMeaning := strings.HasPrefix(line, "        ")
+		if found && !isMeaning && !strings.Contains(string(manual), "`"+key+"`") {
 			t.Errorf("the manual lacks %s", key)
 		}
 	}

@@ -40,12 +40,7 @@ func (c *archiveCommand) Run(ctx context.Context) error {
 	streamed := false
 	archiving := mysql.Archiving{To: c.To, From: window.From, UntilCaughtUp: window.UntilCaughtUp, OnStreaming: func() { streamed = true }}
 	s := newSettings(formats[0], "")
-	err := s.set(c.With, append(s.options(), option{"retention", "", value{"DURATION, such as 30d", func(text string) (err error) {
-		if archiving.Retention, err = parseDuration(text); archiving.Retention == 0 {
-			return errBadValue
-		}
-		return err
-	}}}), "mysql", "")
+	err := s.set(c.With, append(s.options(), retentionOption(&archiving.Retention)), "mysql", "")
 	if err != nil {
 		return err
 	}
@@ -58,4 +53,13 @@ func (c *archiveCommand) Run(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+func retentionOption(target *time.Duration) option {
+	return option{"retention", "", custom("DURATION, such as 30d", func(text string) (err error) {
+		if *target, err = parseDuration(text); *target == 0 {
+			return errBadValue
+		}
+		return err
+	}).byDefault("for ever"), "How long a closed log is kept after its last commit."}
 }

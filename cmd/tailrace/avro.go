@@ -30,20 +30,25 @@ type avroSettings struct {
 // options takes the names that the format's own users have for schema.registry.url.
 func (a *avroSettings) options(urlNames ...string) []option {
 	r := &a.registry
-	options := []option{{"encoding", "", encodingOf(&a.encoding)}}
+	options := []option{{"encoding", "", encodingOf(&a.encoding).byDefault("`json`"),
+		"How keys and values are encoded."}}
+	meaning := "The schema registry. Several are tried in turn."
 	for _, name := range slices.Insert(urlNames, 0, "schema.registry.url") {
-		options = append(options, option{name, "", value{"URL,…", func(urls string) error {
+		options = append(options, option{name, "", custom("URL,…", func(urls string) error {
 			a.urlKey = name
 			return text(&r.URLs, "").set(urls)
-		}}})
+		}), meaning})
+		meaning = "Another name for `schema.registry.url`."
 	}
 	return slices.Concat(options, registryLogin(r, ""), []option{
-		{"auto.register.schemas", "", value{"true|false", either(&r.LookUpOnly, "true", "false").set}},
+		{"auto.register.schemas", "", either(&r.LookUpOnly, "true", "false"),
+			"Whether new schemas are registered, or only looked up."},
 	})
 }
 
 func registryLogin(r *avro.RegistryConfig, only string) []option {
-	return append(withPrefix("schema.registry.", storeOptions(&r.Files, only)), option{"basic.auth.user.info", only, text(&r.UserInfo, "USER:PASSWORD")})
+	return append(withPrefix("schema.registry.", storeOptions(&r.Files, only)), option{"basic.auth.user.info", only, text(&r.UserInfo, "USER:PASSWORD").byDefault("a variable"),
+		"The registry's account. The variable is `SCHEMA_REGISTRY_USER_INFO`, with `SOURCE_` before it for a Kafka source."})
 }
 
 // uses reports whether a part of a message is Avro.
@@ -74,7 +79,7 @@ func (s *settings) renewingRegistry(c avro.RegistryConfig, prefix, urlKey string
 	}
 	registry.Renew = func() (avro.RegistryConfig, error) {
 		now := c
-		_, err := s.renew(withPrefix(prefix, append(registryLogin(&now, ""), option{urlKey, "", text(&now.URLs, "URL,…")}))...)
+		_, err := s.renew(withPrefix(prefix, append(registryLogin(&now, ""), option{key: urlKey, value: text(&now.URLs, "URL,…")}))...)
 		return now, err
 	}
 	return registry, nil
@@ -87,7 +92,8 @@ type envelopeEncodings struct {
 }
 
 func (a *envelopeEncodings) options(urlNames ...string) []option {
-	return append(a.avroSettings.options(urlNames...), option{"key.encoding", "", encodingOf(&a.keys)})
+	return append(a.avroSettings.options(urlNames...), option{"key.encoding", "", encodingOf(&a.keys).byDefault("as `encoding`"),
+		"How keys are encoded."})
 }
 
 func (a *envelopeEncodings) apply(s *settings, f *debezium.Config) (err error) {

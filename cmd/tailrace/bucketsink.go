@@ -20,24 +20,33 @@ func setUpBucket(s *settings) setup[change.Sink] {
 	c := &bucket.Config{FileFormat: bucket.JSONLines}
 	return setup[change.Sink]{
 		options: []option{
-			{"file_format", "bucket", oneOf(&c.FileFormat, bucket.JSONLines, bucket.CSV, bucket.Parquet)},
-			{"compression", "bucket", oneOf(&c.Compression, bucket.None, bucket.Gzip, bucket.Zstd)},
-			{"partition_format", "bucket", oneOf(&c.Partition, bucket.Daily, bucket.Hourly, bucket.Flat)},
-			{"file_size", "bucket", value{"SIZE (1KB to 1GB)", func(text string) error {
+			{"file_format", "bucket", oneOf(&c.FileFormat, bucket.JSONLines, bucket.CSV, bucket.Parquet),
+				"What the files hold: messages as JSON lines, or rows."},
+			{"compression", "bucket", oneOf(&c.Compression, bucket.None, bucket.Gzip, bucket.Zstd).byDefault("`gzip`; `zstd` for Parquet; `none` for `cockroach`"),
+				"How the files are compressed."},
+			{"partition_format", "bucket", oneOf(&c.Partition, bucket.Daily, bucket.Hourly, bucket.Flat).byDefault("`daily`"),
+				"The folders that files are put in."},
+			{"file_size", "bucket", custom("SIZE (1KB to 1GB)", func(text string) error {
 				size, err := humanize.ParseBytes(text)
 				if c.FileSize = int64(size); size < 1000 || size > 1<<30 {
 					return errBadValue
 				}
 				return err
-			}}},
-			{"commit_interval", "bucket", value{"DURATION (10ms to 1h)", func(text string) (err error) {
+			}).
+				byDefault("`16MiB`"),
+				"The size, after compression, past which a file is closed."},
+			{"commit_interval", "bucket", custom("DURATION (10ms to 1h)", func(text string) (err error) {
 				if c.Interval, err = time.ParseDuration(text); c.Interval < 10*time.Millisecond || c.Interval > time.Hour {
 					return errBadValue
 				}
 				return err
-			}}},
-			{"unfit_values", "bucket", either(&c.UnfitAside, "reject", "aside")},
-			{"lines", "bucket", oneOf(&s.lines, lines.Values, lines.Records)},
+			}).
+				byDefault("`10s`"),
+				"The time between two commits. Each closes every open file."},
+			{"unfit_values", "bucket", either(&c.UnfitAside, "reject", "aside"),
+				"Whether a value that CSV or Parquet cannot hold is rejected, or set aside in the column `__unfit`."},
+			{"lines", "bucket", oneOf(&s.lines, lines.Values, lines.Records),
+				"Whether a line is a message's value, or a whole record with its topic, key and headers."},
 		},
 		prepare: s.prepareLines,
 		build: func(f *feedFlags, config *feed.Config) (_ change.Sink, err error) {

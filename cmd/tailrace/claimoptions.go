@@ -10,9 +10,12 @@ import (
 func (s *settings) claimOptions() []option {
 	c := &s.kafka.ClaimCheck
 	return []option{
-		{"large-message-handle-option", "kafka", either(&s.claims, "none", "claim-check")},
-		{"claim-check-storage-uri", "kafka", parsed("file:FOLDER|BUCKET", &c.Folder, kafka.ParseStorage)},
-		{"claim-check-raw-value", "kafka", boolean(&c.RawValue)},
+		{"large-message-handle-option", "kafka", either(&s.claims, "none", "claim-check"),
+			"What becomes of a record that is too large for its topic. With `none` it is rejected."},
+		{"claim-check-storage-uri", "kafka", parsed("file:FOLDER|BUCKET", &c.Folder, kafka.ParseStorage),
+			"Where such records are stored."},
+		{"claim-check-raw-value", "kafka", boolean(&c.RawValue),
+			"Whether only the value is stored, as it is."},
 	}
 }
 

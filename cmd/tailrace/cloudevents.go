@@ -11,12 +11,18 @@ func setUpCloudEvents(s *settings, feed string) formatSetup {
 	f, a := new(debezium.AsCloudEvents(feed)), new(envelopeEncodings)
 	events, setup := f.CloudEvents, envelopeSetup(s, f)
 	setup.options = slices.Concat(setup.options, a.options("avro.schema.registry.url"), []option{
-		{"content.mode", "", contentMode(events)},
-		{"extension.attributes.enable", "", boolean(&events.Extensions)},
-		{"json.schemas.enable", "", switchOrBit(&events.DataSchemas)},
-		{"serializer.type", "", encodingOf(&a.envelopes)},
-		{"data.serializer.type", "", encodingOf(&a.values)},
-		{"schema.cloudevents.name", "", text(&events.SchemaName, "NAME")},
+		{"content.mode", "", contentMode(events).byDefault("`structured`"),
+			"Whether attributes are in the value or in headers. `batched` is for a webhook."},
+		{"extension.attributes.enable", "", boolean(&events.Extensions),
+			"Whether events have the `iodebezium…` attributes. Without them, nothing names the operation."},
+		{"json.schemas.enable", "", switchOrBit(&events.DataSchemas).byDefault("as `schemas.enable`"),
+			"Whether JSON data carries its schema."},
+		{"serializer.type", "", encodingOf(&a.envelopes).byDefault("as `encoding`"),
+			"How a CloudEvent's envelope is encoded."},
+		{"data.serializer.type", "", encodingOf(&a.values).byDefault("as `encoding`"),
+			"How its data is encoded."},
+		{"schema.cloudevents.name", "", text(&events.SchemaName, "NAME").byDefault("`NAME.DATABASE.CloudEvents.Envelope`"),
+			"The name of an Avro envelope's schema."},
 	})
 	build := setup.build
 	setup.build = func() (change.Format, error) {
@@ -44,9 +50,9 @@ func setUpCloudEvents(s *settings, feed string) formatSetup {
 func contentMode(events *debezium.CloudEvents) value {
 	var mode string
 	choice := oneOf(&mode, "structured", "binary", "batched")
-	return value{choice.form, func(text string) error {
+	return custom(choice.form, func(text string) error {
 		err := choice.set(text)
 		events.Binary, events.Batched = mode == "binary", mode == "batched"
 		return err
-	}}
+	})
 }

@@ -81,7 +81,7 @@ func (c *clusterFlags) brokers() (config kafka.Config, err error) {
 	json, _ := findFormat("json")
 	s := newSettings(json, "cluster")
 	s.sink = "kafka"
-	options := slices.Concat(s.sinks[s.sink].options, []option{{"timeout", "", duration(&s.timeout)}})
+	options := slices.Concat(s.sinks[s.sink].options, []option{s.timeoutOption()})
 	for _, pair := range given.With {
 		if err := s.setOne(pair, options); err != nil {
 			return config, change.Configf("%s", strings.Replace(err.Error(), "--with", "--cluster-with", 1))

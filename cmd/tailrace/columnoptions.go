@@ -13,16 +13,26 @@ import (
 func (s *settings) columnOptions() []option {
 	t := &s.transform
 	return []option{
-		{"column.include.list", "", patterns(&t.Columns.Include)},
-		{"column.exclude.list", "", patterns(&t.Columns.Exclude)},
-		{"column-selectors", "", ruleList(&t.Selectors, transform.ParseSelectors)},
-		{"column.truncate.to.N.chars", "", s.truncation()},
-		{"column.mask.with.N.chars", "", s.asterisks()},
-		{"column.mask.hash.v2.ALGORITHM.with.salt.SALT", "", s.digest(false)},
-		{"column.mask.hash.ALGORITHM.with.salt.SALT", "", s.digest(true)},
-		{"message.key.columns", "", keyColumns(&t.Keys)},
-		{"enable_output_virtual_generated_column", "", switchOrBit(&t.Virtual)},
-		{"unlogged", "", oneOf(&t.Unlogged, transform.Mark, transform.LookUp, transform.Fail)},
+		{"column.include.list", "", patterns(&t.Columns.Include),
+			"The only columns that rows have."},
+		{"column.exclude.list", "", patterns(&t.Columns.Exclude),
+			"Columns that rows do not have."},
+		{"column-selectors", "", ruleList(&t.Selectors, transform.ParseSelectors),
+			"The columns of some tables, by globs, as in TiCDC."},
+		{"column.truncate.to.N.chars", "", s.truncation(),
+			"Columns that are cut to N characters."},
+		{"column.mask.with.N.chars", "", s.asterisks(),
+			"Columns that become N asterisks."},
+		{"column.mask.hash.v2.ALGORITHM.with.salt.SALT", "", s.digest(false),
+			"Columns that become the digest of the salt and their UTF-8."},
+		{"column.mask.hash.ALGORITHM.with.salt.SALT", "", s.digest(true),
+			"Columns that become the digest of the salt and the value as Java serializes it."},
+		{"message.key.columns", "", keyColumns(&t.Keys),
+			"Other keys for some tables."},
+		{"enable_output_virtual_generated_column", "", switchOrBit(&t.Virtual).byDefault("`true`; `false` for PostgreSQL, `ticdc`, `canal` and `cockroach`"),
+			"Whether rows have their virtual generated columns."},
+		{"unlogged", "", oneOf(&t.Unlogged, transform.Mark, transform.LookUp, transform.Fail).byDefault("`mark`; `lookup` for `ticdc`, `canal` and `cockroach`"),
+			"Whether a column that the log lacks is marked as such, is read from the table, or stops the feed."},
 	}
 }
 
@@ -71,7 +81,7 @@ func (s *settings) truncation() value {
 }
 
 func columnRule(add func(change.Patterns) error) value {
-	return value{patternsForm, func(text string) error {
+	return custom(patternsForm, func(text string) error {
 		var columns change.Patterns
 		if err := patterns(&columns).set(text); err != nil {
 			return err
@@ -80,11 +90,11 @@ func columnRule(add func(change.Patterns) error) value {
 			return errBadValue
 		}
 		return add(columns)
-	}}
+	})
 }
 
 func keyColumns(target *[]change.Patterns) value {
-	return value{"TABLE:COLUMN,…;…", func(text string) error {
+	return custom("TABLE:COLUMN,…;…", func(text string) error {
 		for rule := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ';' }) {
 			table, columns, _ := strings.Cut(rule, ":")
 			for column := range strings.SplitSeq(columns, ",") {
@@ -99,5 +109,5 @@ func keyColumns(target *[]change.Patterns) value {
 			}
 		}
 		return nil
-	}}
+	})
 }

@@ -21,19 +21,26 @@ type copySettings struct {
 func (s *settings) copyOptions() []option {
 	c := &s.copy
 	return []option{
-		{"snapshot.mode", "", oneOf(&c.mode, "initial", "initial_only", "no_data", "always", "when_needed")},
-		{"snapshot.include.collection.list", "", patterns(&c.snapshots.Only)},
-		{"snapshot.where.TABLE", "", value{"SQL", func(text string) error {
+		{"snapshot.mode", "", oneOf(&c.mode, "initial", "initial_only", "no_data", "always", "when_needed").byDefault("`initial`"),
+			"When tables are copied. `initial_only` ends the feed with its copy, `no_data` is `--start now`, `always` copies at every run, and `when_needed` also mends the sink after a lost log."},
+		{"snapshot.include.collection.list", "", patterns(&c.snapshots.Only).byDefault("all"),
+			"The tables that this copy has."},
+		{"snapshot.where.TABLE", "", custom("SQL", func(text string) error {
 			if c.snapshots.Where == nil {
 				c.snapshots.Where = map[string]string{}
 			}
 			c.snapshots.Where[s.blanks[0]] = text
 			return nil
-		}}},
-		{"snapshot.max.threads", "", upTo(&c.limits.Readers, 64)},
-		{"snapshot.rows.per.second", "", upTo(&c.limits.RowsPerSecond, 1_000_000_000)},
-		{"new.tables", "", oneOf(&c.newTables, feed.Copy, feed.Stop, "now")},
-		{"drift", "", oneOf(&c.drift, feed.Auto, feed.Copy, feed.Stop, feed.Warn)},
+		}),
+			"A condition on the rows that it has of one table."},
+		{"snapshot.max.threads", "", upTo(&c.limits.Readers, 64).byDefault("the cores, up to 4"),
+			"The most connections that read tables at once."},
+		{"snapshot.rows.per.second", "", upTo(&c.limits.RowsPerSecond, 1_000_000_000).byDefault("no limit"),
+			"The most rows that they read together."},
+		{"new.tables", "", oneOf(&c.newTables, feed.Copy, feed.Stop, "now").byDefault("`copy`"),
+			"What to do with a table that joins the feed with rows. `now` goes on without them."},
+		{"drift", "", oneOf(&c.drift, feed.Auto, feed.Copy, feed.Stop, feed.Warn).byDefault("`auto`"),
+			"What to do when a table changes without row events."},
 	}
 }
 
@@ -55,10 +62,10 @@ func (c *copySettings) configure(config *feed.Config) error {
 }
 
 func upTo(target *int, most int) value {
-	return value{"NUMBER (1 to " + strconv.Itoa(most) + ")", func(text string) (err error) {
+	return startingAt(custom("NUMBER (1 to "+strconv.Itoa(most)+")", func(text string) (err error) {
 		if *target, err = strconv.Atoi(text); *target < 1 || *target > most {
 			return errBadValue
 		}
 		return err
-	}}
+	}), *target)
 }

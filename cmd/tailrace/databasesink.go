@@ -15,8 +15,10 @@ func setUpDatabase(s *settings) setup[change.Sink] {
 	c := database.Config{Schemas: map[string]string{}}
 	return setup[change.Sink]{
 		options: []option{
-			{"schema.map", "database", parsed("FROM:TO,…", &c.Schemas, func(text string) (map[string]string, error) { return addPairs(c.Schemas, text) })},
-			{"schema.evolution", "database", either(&c.Frozen, "full", "none")},
+			{"schema.map", "database", parsed("FROM:TO,…", &c.Schemas, func(text string) (map[string]string, error) { return addPairs(c.Schemas, text) }),
+				"The target's schema or database for one of the source's. `*` stands for all others. If it changes, the feed's tables move."},
+			{"schema.evolution", "database", either(&c.Frozen, "full", "none"),
+				"`full` creates, alters, renames and drops tables. `none` leaves that to you, and stops at a missing table or column."},
 		},
 		build: func(f *feedFlags, config *feed.Config) (_ change.Sink, err error) {
 			if err := s.refuseMessageOptions(f); err != nil {

@@ -36,20 +36,34 @@ func envelopeSetup(s *settings, f *debezium.Config) formatSetup {
 func envelopeOptions(s *settings, f *debezium.Config) []option {
 	adjustments := []connect.Adjustment{connect.AdjustNone, connect.AdjustAvro, connect.AdjustAvroUnicode}
 	return []option{
-		{"tombstones.on.delete", "", boolean(&f.Tombstones)},
-		{"include.schema.changes", "", boolean(&f.SchemaChanges)},
-		{"include.schema.comments", "mysql", switchOrBit(&f.Comments)},
-		{"message.prefix.include.list", "postgres", patterns(&f.MessagePrefixes.Include)},
-		{"message.prefix.exclude.list", "postgres", patterns(&f.MessagePrefixes.Exclude)},
-		{"provide.transaction.metadata", "", boolean(&f.Transactions)},
-		{"topic.transaction", "", topicPart(&f.TransactionTopic)},
-		{"heartbeat.interval.ms", "", milliseconds(&s.heartbeat)},
-		{"topic.heartbeat.prefix", "", topicPart(&f.HeartbeatPrefix)},
-		{"extended.headers.enabled", "", oneOf(new(string), "false")},
-		{"schema.name.adjustment.mode", "", oneOf(&f.SchemaNames, adjustments...)},
-		{"field.name.adjustment.mode", "", oneOf(&f.FieldNames, adjustments...)},
-		{"column.propagate.source.type", "", patterns(&f.TypedColumns)},
-		{"datatype.propagate.source.type", "", patterns(&f.TypedTypes)},
+		{"tombstones.on.delete", "", boolean(&f.Tombstones),
+			"Whether a delete is followed by a message with its key and no value."},
+		{"include.schema.changes", "", boolean(&f.SchemaChanges),
+			"Whether schema changes are sent."},
+		{"include.schema.comments", "mysql", switchOrBit(&f.Comments).byDefault("`false`; `true` for MariaDB"),
+			"Whether schemas have the comments of tables and columns."},
+		{"message.prefix.include.list", "postgres", patterns(&f.MessagePrefixes.Include),
+			"The only logical messages to send, by their prefixes."},
+		{"message.prefix.exclude.list", "postgres", patterns(&f.MessagePrefixes.Exclude),
+			"Logical messages to leave out."},
+		{"provide.transaction.metadata", "", boolean(&f.Transactions),
+			"Whether each transaction has a `BEGIN` and an `END`."},
+		{"topic.transaction", "", topicPart(&f.TransactionTopic),
+			"The last word of their topic."},
+		{"heartbeat.interval.ms", "", milliseconds(&s.heartbeat).byDefault("`0`"),
+			"The time between two heartbeats, or 0 for none."},
+		{"topic.heartbeat.prefix", "", topicPart(&f.HeartbeatPrefix),
+			"The first word of their topic."},
+		{"extended.headers.enabled", "", oneOf(new(string), "false").byDefault("`false`"),
+			"Debezium's context headers are never sent."},
+		{"schema.name.adjustment.mode", "", oneOf(&f.SchemaNames, adjustments...).byDefault("`none`"),
+			"`avro` puts `_` for each character of a schema's name that Avro does not allow, and `avro_unicode` its code, as `_u002d`."},
+		{"field.name.adjustment.mode", "", oneOf(&f.FieldNames, adjustments...).byDefault("`none`"),
+			"The same for the names of fields. Two columns that would get one name stop the feed."},
+		{"column.propagate.source.type", "", patterns(&f.TypedColumns),
+			"Columns whose schemas have their declared type, length, scale and name, unless they are masked or truncated."},
+		{"datatype.propagate.source.type", "", patterns(&f.TypedTypes),
+			"The same, by patterns over `schema.table.type`."},
 	}
 }
 
@@ -69,10 +83,10 @@ func checkEnvelope(f *debezium.Config) error {
 var validTopicPart = regexp.MustCompile(`^[A-Za-z0-9._-]{1,190}$`)
 
 func topicPart(target *string) value {
-	return value{"NAME", func(text string) error {
+	return startingAt(custom("NAME", func(text string) error {
 		if *target = text; !validTopicPart.MatchString(text) {
 			return explainf("a topic's name takes up to 190 letters, digits, dots, hyphens and underscores")
 		}
 		return nil
-	}}
+	}), *target)
 }

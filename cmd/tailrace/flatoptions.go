@@ -12,19 +12,23 @@ func withFlattening(s *settings, f *debezium.Config) formatSetup {
 	var on bool
 	var given string
 	setup, flat := envelopeSetup(s, f), debezium.Flat{FieldPrefix: "__", HeaderPrefix: "__"}
-	setup.options = append(setup.options, option{"flatten", "", boolean(&on)})
+	setup.options = append(setup.options, option{"flatten", "", boolean(&on),
+		"Whether a value is the new row alone, as with `ExtractNewRecordState`."})
 	for _, o := range []option{
 		{"delete.tombstone.handling.mode", "", oneOf(&flat.Deletes,
-			debezium.Tombstone, debezium.DropDeletes, debezium.Rewrite, debezium.RewriteWithTombstone, debezium.DeleteToTombstone)},
-		{"add.fields", "", parsed("FIELD[:NAME],…", &flat.Fields, debezium.ParseAdditions)},
-		{"add.headers", "", parsed("FIELD[:NAME],…", &flat.Headers, debezium.ParseAdditions)},
-		{"add.fields.prefix", "", textOrNothing(&flat.FieldPrefix)},
-		{"add.headers.prefix", "", textOrNothing(&flat.HeaderPrefix)},
+			debezium.Tombstone, debezium.DropDeletes, debezium.Rewrite, debezium.RewriteWithTombstone, debezium.DeleteToTombstone).byDefault("`tombstone`; `rewrite` for lines that hold only values"),
+			"What a delete gives in a flattened feed."},
+		{"add.fields", "", parsed("FIELD[:NAME],…", &flat.Fields, debezium.ParseAdditions),
+			"Members of the envelope that a flat row keeps."},
+		{"add.headers", "", parsed("FIELD[:NAME],…", &flat.Headers, debezium.ParseAdditions),
+			"Members of the envelope that become its headers."},
+		{"add.fields.prefix", "", textOrNothing(&flat.FieldPrefix).byDefault("`__`"),
+			"What the names of `add.fields` begin with."},
+		{"add.headers.prefix", "", textOrNothing(&flat.HeaderPrefix).byDefault("`__`"),
+			"What the names of `add.headers` begin with."},
 	} {
-		setup.options = append(setup.options, option{o.key, o.only, value{o.value.form, func(text string) error {
-			given = o.key
-			return o.value.set(text)
-		}}})
+		o.value = o.value.then(func() { given = o.key })
+		setup.options = append(setup.options, o)
 	}
 	return setup.after(func() error {
 		if s.valuesOnly {
@@ -54,8 +58,8 @@ func checkFlatLines(flat *debezium.Flat) error {
 }
 
 func textOrNothing(target *string) value {
-	return value{"TEXT", func(text string) error {
+	return custom("TEXT", func(text string) error {
 		*target = text
 		return nil
-	}}
+	})
 }

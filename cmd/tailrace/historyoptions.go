@@ -9,10 +9,14 @@ import (
 // historyOptions say where a feed finds the log and the schemas of the past.
 func (s *settings) historyOptions() []option {
 	return []option{
-		{"archive", "mysql", text(&s.mysql.Archive, "DIR|URL")},
-		{"schema", "mysql", text(&s.mysql.SchemaFile, "FILE")},
-		{"schema.position", "mysql", text(&s.mysql.SchemaPosition, "start|POSITION")},
-		{"start.slot", "postgres", text(&s.postgres.StartSlot, "NAME")},
+		{"archive", "mysql", text(&s.mysql.Archive, "DIR|URL"),
+			"An archive that has the logs which the server has purged."},
+		{"schema", "mysql", text(&s.mysql.SchemaFile, "FILE"),
+			"A `mysqldump --no-data` with the schemas of the past, for a first run."},
+		{"schema.position", "mysql", text(&s.mysql.SchemaPosition, "start|POSITION").byDefault("the dump's own"),
+			"Where in the log that file's schemas hold."},
+		{"start.slot", "postgres", text(&s.postgres.StartSlot, "NAME"),
+			"The replication slot whose history a first run copies."},
 	}
 }
 

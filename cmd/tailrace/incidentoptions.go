@@ -29,18 +29,22 @@ type incidentSettings struct {
 func (s *settings) incidentOptions() []option {
 	c := &s.incidents
 	return []option{
-		{"dead-letter", "", text(&c.letters, "URL")},
-		{"dead-letter.OPTION", "", value{"VALUE", func(text string) error {
+		{"dead-letter", "", text(&c.letters, "URL"),
+			"Where a row that the sink rejects goes. Without one, it stops the feed."},
+		{"dead-letter.OPTION", "", custom("VALUE", func(text string) error {
 			c.letterOptions = append(c.letterOptions, s.blanks[0]+"="+text)
 			return nil
-		}}},
-		{"slot.max.wal", "postgres", value{"SIZE", func(text string) error {
+		}),
+			"An option of that place."},
+		{"slot.max.wal", "postgres", custom("SIZE", func(text string) error {
 			size, err := humanize.ParseBytes(text)
 			if c.logCap = int64(size); err != nil || size < leastLogCap || size > math.MaxInt64 {
 				return explainf("give a size of at least 16MiB, such as 50GB")
 			}
 			return nil
-		}}},
+		}).
+			byDefault("no limit"),
+			"The most WAL that the slot may hold back, such as `50GB`. Past it the feed drops the slot, and later mends the sink."},
 	}
 }
 

@@ -12,16 +12,20 @@ func setUpKafka(s *settings) setup[change.Sink] {
 	var ofHistory kafkaclient.Security
 	return setup[change.Sink]{
 		options: append([]option{
-			{definition.HistoryLogin + "OPTION", "kafka", value{"VALUE", func(text string) error {
+			{definition.HistoryLogin + "OPTION", "kafka", custom("VALUE", func(text string) error {
 				options := securityOptions(&ofHistory, "", "")
 				if i := indexOfOption(options, s.blanks[0]); i >= 0 {
 					return options[i].value.set(text)
 				}
 				return explainf("it takes only security.protocol, and the options that begin with sasl. and ssl.")
-			}}},
-			{"compression.type", "kafka", oneOf(&s.kafka.Compression, "none", "gzip", "snappy", "lz4", "zstd")},
-			{"topic.creation.default.partitions", "kafka", count(&s.kafka.Partitions)},
-			{"topic.creation.default.replication.factor", "kafka", count(&s.kafka.Replicas)},
+			}),
+				"The login of a connector's schema history. It counts only if the sink has no other."},
+			{"compression.type", "kafka", oneOf(&s.kafka.Compression, "none", "gzip", "snappy", "lz4", "zstd"),
+				"How records are compressed."},
+			{"topic.creation.default.partitions", "kafka", count(&s.kafka.Partitions).byDefault("the broker's"),
+				"The partitions of each event topic that the feed creates."},
+			{"topic.creation.default.replication.factor", "kafka", count(&s.kafka.Replicas).byDefault("the broker's"),
+				"The replicas of each topic that the feed creates."},
 		}, securityOptions(&s.kafka.Security, "", "kafka")...),
 		prepare: func() error {
 			s.kafka.Security = orHistorys(s.kafka.Security, ofHistory)

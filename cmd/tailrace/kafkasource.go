@@ -25,15 +25,24 @@ func setUpKafkaSource(s *settings) setup[change.Source] {
 	var registry avro.RegistryConfig
 	return setup[change.Source]{
 		options: slices.Concat([]option{
-			{"source.envelope", kafkaSource, oneOf(&d.Unwrapped, envelope.Bare, envelope.Row)},
-			{"source.dialect", kafkaSource, oneOf(&c.Dialect, change.Postgres, change.MySQL, change.MariaDB)},
-			{"source.key.columns", kafkaSource, value{"SCHEMA.TABLE:COLUMN,…;…", func(text string) error { return addKeys(d.Keys, text) }}},
-			{"source.redeliveries", kafkaSource, either(&c.KeepRedeliveries, "drop", "keep")},
-			{"source.binary.handling.mode", kafkaSource, oneOf(&d.Binary, "bytes", "base64", "base64-url-safe", "hex")},
-			{"source.unavailable.value.placeholder", kafkaSource, parsed("TEXT|hex:BYTES", &d.Placeholder, checkPlaceholder)},
-			{"source.time.zone", kafkaSource, parsed("ZONE", &d.Zone, time.LoadLocation)},
-			{"source.enum.numbers", kafkaSource, boolean(&d.EnumNumbers)},
-			{"source.schema.registry.url", kafkaSource, text(&registry.URLs, "URL,…")},
+			{"source.envelope", kafkaSource, oneOf(&d.Unwrapped, envelope.Bare, envelope.Row),
+				"The envelope of a changefeed, if it is one of these."},
+			{"source.dialect", kafkaSource, oneOf(&c.Dialect, change.Postgres, change.MySQL, change.MariaDB).byDefault("that of the messages"),
+				"The database in whose terms formats write. Without it, a mixture is refused."},
+			{"source.key.columns", kafkaSource, custom("SCHEMA.TABLE:COLUMN,…;…", func(text string) error { return addKeys(d.Keys, text) }),
+				"Keys that the messages do not name."},
+			{"source.redeliveries", kafkaSource, either(&c.KeepRedeliveries, "drop", "keep"),
+				"What becomes of a message that is proven to be a repeat."},
+			{"source.binary.handling.mode", kafkaSource, oneOf(&d.Binary, "bytes", "base64", "base64-url-safe", "hex").byDefault("`bytes`"),
+				"The Debezium connector's own `binary.handling.mode`."},
+			{"source.unavailable.value.placeholder", kafkaSource, parsed("TEXT|hex:BYTES", &d.Placeholder, checkPlaceholder).byDefault("`__debezium_unavailable_value`"),
+				"The Debezium connector's own `unavailable.value.placeholder`."},
+			{"source.time.zone", kafkaSource, parsed("ZONE", &d.Zone, time.LoadLocation),
+				"The zone of Canal-JSON's `TIMESTAMP` values, such as `Asia/Shanghai`. Without it they are times in no zone."},
+			{"source.enum.numbers", kafkaSource, boolean(&d.EnumNumbers),
+				"Whether to deliver Canal-JSON's number for an `ENUM` or `SET` whose labels the message lacks. Otherwise that stops the feed."},
+			{"source.schema.registry.url", kafkaSource, text(&registry.URLs, "URL,…"),
+				"The registry of Avro messages."},
 		}, withPrefix("source.", registryLogin(&registry, kafkaSource)), securityOptions(&c.Cluster.Security, kafkaclient.Source.Prefix, kafkaSource)),
 		prepare: func() error {
 			if registry == (avro.RegistryConfig{}) {

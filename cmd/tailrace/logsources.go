@@ -13,8 +13,10 @@ import (
 func setUpPostgresSource(s *settings) setup[change.Source] {
 	return setup[change.Source]{
 		options: []option{
-			{"publication.name", "postgres", text(&s.postgres.Publication, "NAME")},
-			{"keyless.tables", "postgres", either(&s.postgres.KeylessInserts, "refuse", "inserts")},
+			{"publication.name", "postgres", text(&s.postgres.Publication, "NAME").byDefault("the feed's own"),
+				"An administrator's publication, which is used as it is."},
+			{"keyless.tables", "postgres", either(&s.postgres.KeylessInserts, "refuse", "inserts"),
+				"What to do with a table that has no replica identity. `inserts` captures only its inserts and truncates."},
 		},
 		build: func(f *feedFlags, _ *feed.Config) (_ change.Source, err error) {
 			c := s.postgres
@@ -31,7 +33,8 @@ func setUpPostgresSource(s *settings) setup[change.Source] {
 
 func setUpMySQLSource(s *settings) setup[change.Source] {
 	return setup[change.Source]{
-		options: []option{{"dictionary", "mysql", either(&s.mysql.Reread, "keep", "reread")}},
+		options: []option{{"dictionary", "mysql", either(&s.mysql.Reread, "keep", "reread"),
+			"`reread` takes schemas from the catalogue again, after DDL that was not logged."}},
 		build: func(f *feedFlags, _ *feed.Config) (_ change.Source, err error) {
 			c := s.mysql
 			c.URL, c.Timeout, c.Logger = f.From, s.timeout, s.logger

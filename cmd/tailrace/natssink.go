@@ -15,17 +15,24 @@ func setUpNATS(s *settings) setup[change.Sink] {
 	var c nats.Config
 	return setup[change.Sink]{
 		options: append([]option{
-			{"nats.stream", "nats", text(&c.Stream, "NAME")},
-			{"nats.replicas", "nats", upTo(&c.Replicas, 5)},
-			{"nats.duplicate.window", "nats", value{"DURATION (from 1s)", func(text string) (err error) {
+			{"nats.stream", "nats", text(&c.Stream, "NAME").byDefault("the feed's name"),
+				"The stream that Tailrace makes."},
+			{"nats.replicas", "nats", upTo(&c.Replicas, 5).byDefault("`1`"),
+				"Its replicas."},
+			{"nats.duplicate.window", "nats", custom("DURATION (from 1s)", func(text string) (err error) {
 				if c.Window, err = time.ParseDuration(text); c.Window < time.Second {
 					return errBadValue
 				}
 				return err
-			}}},
-			{"nats.token", "nats", text(&c.Token, "TOKEN")},
-			{"nats.credentials", "nats", text(&c.CredentialsFile, "FILE")},
-			{"nats.tls", "nats", boolean(&c.TLS)},
+			}).
+				byDefault("`2m`"),
+				"Its duplicate window. The server keeps that span's ids in memory."},
+			{"nats.token", "nats", text(&c.Token, "TOKEN").byDefault("`$NATS_TOKEN`"),
+				"A token to log in with."},
+			{"nats.credentials", "nats", text(&c.CredentialsFile, "FILE").byDefault("`$NATS_CREDS`"),
+				"A `.creds` file, with a user's JWT and seed."},
+			{"nats.tls", "nats", boolean(&c.TLS),
+				"Whether to insist on TLS, as any `ssl.` option does. Otherwise it is used if the server asks for it."},
 		}, tlsOptions("nats", &c.CAFile, &c.CertFile, &c.KeyFile)...),
 		build: func(f *feedFlags, _ *feed.Config) (_ change.Sink, err error) {
 			c.URL, c.Feed, c.Timeout, c.UnderName = f.To, f.Name, s.timeout, strings.HasPrefix(string(s.format.routes.Topic)+".", "{name}.")
@@ -34,7 +41,7 @@ func setUpNATS(s *settings) setup[change.Sink] {
 			c.CredentialsFile = cmp.Or(c.CredentialsFile, s.credential("NATS_CREDS"))
 			c.Logger, c.Renew = s.logger, func() (string, string, error) {
 				token := c.Token
-				now, err := s.renew(option{"nats.token", "", text(&token, "TOKEN")})
+				now, err := s.renew(option{key: "nats.token", value: text(&token, "TOKEN")})
 				return now.To, token, err
 			}
 			if c.StateDir, err = f.stateDir(); err != nil {

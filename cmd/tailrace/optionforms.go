@@ -18,23 +18,49 @@ type explained struct{ error }
 
 func explainf(format string, args ...any) error { return explained{fmt.Errorf(format, args...)} }
 
+func custom(form string, set func(string) error) value { return value{form: form, set: set} }
+
+// startingAt takes the default from what the target holds before any option is set.
+func startingAt[T comparable](v value, initial T) value {
+	if initial != *new(T) {
+		v.usual = fmt.Sprintf("`%v`", initial)
+	}
+	return v
+}
+
+// byDefault states a default that is settled only after the options are set.
+func (v value) byDefault(usual string) value {
+	v.usual = usual
+	return v
+}
+
+// then has setting the value call after too.
+func (v value) then(after func()) value {
+	set := v.set
+	v.set = func(text string) error {
+		defer after()
+		return set(text)
+	}
+	return v
+}
+
 func text(target *string, form string) value {
-	return value{form, func(text string) error {
+	return startingAt(custom(form, func(text string) error {
 		if *target = text; text == "" {
 			return errBadValue
 		}
 		return nil
-	}}
+	}), *target)
 }
 
 // parsed takes what parse makes of the text. Its error says the fix.
 func parsed[T any](form string, target *T, parse func(string) (T, error)) value {
-	return value{form, func(text string) (err error) {
+	return custom(form, func(text string) (err error) {
 		if *target, err = parse(text); err != nil {
 			return explained{err}
 		}
 		return nil
-	}}
+	})
 }
 
 // ruleList adds to a list, so that the option may be repeated.
@@ -50,76 +76,77 @@ func oneOf[T ~string](target *T, choices ...T) value {
 	for i, choice := range choices {
 		names[i] = string(choice)
 	}
-	return value{strings.Join(names, "|"), func(text string) error {
+	return startingAt(custom(strings.Join(names, "|"), func(text string) error {
 		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, text) })
 		if i < 0 {
 			return errBadValue
 		}
 		*target = choices[i]
 		return nil
-	}}
+	}), *target)
 }
 
 func either(target *bool, off, on string) value {
-	var chosen string
+	chosen := off
+	if *target {
+		chosen = on
+	}
 	choice := oneOf(&chosen, off, on)
-	return value{choice.form, func(text string) error {
-		err := choice.set(text)
-		*target = chosen == on
-		return err
-	}}
+	return choice.then(func() { *target = chosen == on })
 }
 
 func boolean(target *bool) value {
-	return value{"true|false", either(target, "false", "true").set}
+	v := either(target, "false", "true")
+	v.form = "true|false"
+	return v
 }
 
 // count takes Kafka's -1 for the broker's default.
 func count(target *int) value {
-	return value{"NUMBER", func(text string) error {
+	return custom("NUMBER", func(text string) error {
 		n, err := strconv.ParseInt(text, 10, 16)
 		if *target = int(n); n == 0 || n < -1 {
 			return errBadValue
 		}
 		return err
-	}}
+	})
 }
 
 func duration(target *time.Duration) value {
-	return value{"DURATION (1s to 5m)", func(text string) (err error) {
+	return startingAt(custom("DURATION (1s to 5m)", func(text string) (err error) {
 		if *target, err = time.ParseDuration(text); *target < time.Second || *target > 5*time.Minute {
 			return errBadValue
 		}
 		return err
-	}}
+	}), *target)
 }
 
 const patternsForm = "REGEX,…"
 
 // patterns adds to a list, so that an option given twice never uncovers a column.
 func patterns(target *change.Patterns) value {
-	return value{patternsForm, func(text string) error {
+	return custom(patternsForm, func(text string) error {
 		more, err := change.ParsePatterns(text)
 		if *target = append(*target, more...); err != nil {
 			return explained{err}
 		}
 		return nil
-	}}
+	})
 }
 
 func milliseconds(target *time.Duration) value {
-	return value{"MILLISECONDS", func(text string) error {
+	return custom("MILLISECONDS", func(text string) error {
 		n, err := strconv.ParseUint(text, 10, 31)
 		*target = time.Duration(n) * time.Millisecond
 		return err
-	}}
+	})
 }
 
 // switchOrBit takes obcdc's 1 and 0 too.
 func switchOrBit(target **bool) value {
-	return value{"true|false", func(text string) error {
+	return custom("true|false", func(text string) error {
 		on, err := strconv.ParseBool(text)
 		*target = &on
 		return err
-	}}
+	})
 }

@@ -76,20 +76,27 @@ type option struct {
 	// only lists the sources or sinks that it applies to. If it is empty, it applies to all.
 	only  string
 	value value
+	// meaning is a line of Markdown, for --help and docs/reference.md.
+	meaning string
 }
 
 // value describes and stores an option's value.
 type value struct {
 	form string
 	set  func(string) error
+	// usual is the default, in Markdown, or "" if there is none.
+	usual string
 }
 
 func (s *settings) options() []option {
 	options := slices.Concat(s.format.options, routeOptions(s.format.routes), s.listOptions(), s.filterOptions(), s.claimOptions(), s.columnOptions(), s.copyOptions(), s.outboxOptions(), s.historyOptions(), s.incidentOptions(), s.takeoverOptions(), []option{
-		{"lines", "- file webhook", oneOf(&s.lines, lines.Values, lines.Records)},
-		{"topic.prefix", "", topicPart(new(string))}, // see prefixOf
-		{"timeout", "", duration(&s.timeout)},
-		{"delivery", "", either(&s.kafka.AtLeastOnce, "exactly-once", "at-least-once")},
+		{"lines", "- file webhook", oneOf(&s.lines, lines.Values, lines.Records),
+			"Whether a line is a message's value, or a whole record with its topic, key and headers."},
+		{"topic.prefix", "", topicPart(new(string)).byDefault("the feed's name"),
+			"What the names of topics and schemas begin with."}, // see prefixOf
+		s.timeoutOption(),
+		{"delivery", "", either(&s.kafka.AtLeastOnce, "exactly-once", "at-least-once").byDefault("the best that the sink has"),
+			"`at-least-once` serves Kafka brokers without transactions. Every other sink has only one."},
 	})
 	for _, kind := range sources {
 		options = append(options, s.sources[kind.name].options...)
@@ -98,6 +105,11 @@ func (s *settings) options() []option {
 		options = append(options, s.sinks[kind.name].options...)
 	}
 	return append(options, s.topicOptions()...)
+}
+
+func (s *settings) timeoutOption() option {
+	return option{"timeout", "", duration(&s.timeout),
+		"The silence after which a server or broker counts as lost."}
 }
 
 // apply sets the options of a feed with this source and sink. A key alone means KEY=true.
@@ -232,28 +244,4 @@ func unknownOptionError(key string, options []option) error {
 	}
 	meant := cmp.Or(spelledOtherwise[key], suggest.Nearest(key, keys))
 	return change.Configf("--with %s is not an option: did you mean %s? tailrace run --help lists them all", secret.Mask(key), meant)
-}
-
-// optionsHelp lists each option once, with the formats that take it unless all do.
-func optionsHelp() string {
-	var lines []string
-	takers := map[string][]format{}
-	for _, f := range formats {
-		for _, o := range f.allOptions() {
-			line := o.key + "=" + o.value.form
-			if takers[line] == nil {
-				lines = append(lines, line)
-			}
-			if !slices.ContainsFunc(takers[line], func(taker format) bool { return taker.name == f.name }) {
-				takers[line] = append(takers[line], f)
-			}
-		}
-	}
-	help := "Options for --with:\n"
-	for _, line := range lines {
-		if help += "\n    " + line; len(takers[line]) < len(formats) {
-			help += "  (" + listFormats(takers[line]) + ")"
-		}
-	}
-	return help
 }

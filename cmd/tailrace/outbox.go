@@ -29,45 +29,69 @@ func (s *settings) outboxOptions() []option {
 	o := &s.outbox
 	c := &o.Columns
 	options := []option{
-		{"outbox.copy", "", oneOf(&s.copy.limits.Outbox.Copy, snapshot.Once, snapshot.Never, snapshot.Always)},
-		{"outbox.dead.letter.topic", "", text(&o.DeadLetters, "TOPIC")},
-		{"outbox.max.topics", "", upTo(&o.MaxTopics, 1_000_000)},
-		{"table.field.event.id", "", text(&c.ID, "COLUMN")},
-		{"table.field.event.key", "", text(&c.Key, "COLUMN")},
-		{"table.field.event.type", "", text(&c.Type, "COLUMN")},
-		{"table.field.event.payload", "", text(&c.Payload, "COLUMN")},
-		{"table.field.event.timestamp", "", text(&c.Timestamp, "COLUMN")},
-		{"table.field.event.schema.version", "", text(&c.Version, "COLUMN")},
+		{"outbox.copy", "", oneOf(&s.copy.limits.Outbox.Copy, snapshot.Once, snapshot.Never, snapshot.Always).byDefault("`once`"),
+			"When the rows that an outbox holds are published: when it is new to the feed, never, or after drift too."},
+		{"outbox.dead.letter.topic", "", text(&o.DeadLetters, "TOPIC"),
+			"Where a row that gives no event goes. Without one, it stops the feed."},
+		{"outbox.max.topics", "", upTo(&o.MaxTopics, 1_000_000),
+			"The most topics that one run's events may choose."},
+		{"table.field.event.id", "", text(&c.ID, "COLUMN").byDefault("`id`"),
+			"The column that is the header `id`."},
+		{"table.field.event.key", "", text(&c.Key, "COLUMN").byDefault("`aggregateid`"),
+			"The column that is the key."},
+		{"table.field.event.type", "", text(&c.Type, "COLUMN").byDefault("`type`"),
+			"The column that is a CloudEvent's type."},
+		{"table.field.event.payload", "", text(&c.Payload, "COLUMN").byDefault("`payload`"),
+			"The column that is the value."},
+		{"table.field.event.timestamp", "", text(&c.Timestamp, "COLUMN"),
+			"The column that is the record's timestamp."},
+		{"table.field.event.schema.version", "", text(&c.Version, "COLUMN"),
+			"The column that is the version in an envelope's schema."},
 		{"table.fields.additional.placement", "", parsed("COLUMN:header|envelope|partition[:ALIAS],…", &o.Additional, func(text string) ([]outbox.Placement, error) {
 			more, err := outbox.ParsePlacements(text)
 			return append(o.Additional, more...), err
-		})},
-		{"table.field.additional.missing", "", either(&o.IgnoreMissing, "error", "ignore")},
-		{"table.expand.json.payload", "", switchOrBit(&o.expand)},
-		{"table.json.payload.null.behavior", "", either(&o.DropNulls, "optional_bytes", "ignore")},
-		{"table.json.payload.empty.array.behavior", "", either(&o.DropEmptyArrays, "optional_string", "ignore")},
-		{"table.op.invalid.behavior", "", oneOf(&o.OnUpdate, outbox.Warn, outbox.Error, outbox.Fatal)},
-		{"route.by.field", "", text(&c.Route, "COLUMN")},
-		{"route.topic.regex", "", text(&o.TopicRegex, "REGEX")},
-		{"route.topic.replacement", "", text(&o.TopicReplacement, "TOPIC")},
-		{"route.tombstone.on.empty.payload", "", boolean(&o.Tombstones)},
-		{"tracing.span.context.field", "", text(&c.Trace, "COLUMN")},
+		}),
+			"Other columns to send, and where."},
+		{"table.field.additional.missing", "", either(&o.IgnoreMissing, "error", "ignore"),
+			"What to do when the table lacks one of those."},
+		{"table.expand.json.payload", "", switchOrBit(&o.expand).byDefault("`true`; `false` for `debezium`"),
+			"Whether a payload that is a JSON object or array is embedded. Any other is a string."},
+		{"table.json.payload.null.behavior", "", either(&o.DropNulls, "optional_bytes", "ignore"),
+			"`ignore` drops an embedded payload's null members."},
+		{"table.json.payload.empty.array.behavior", "", either(&o.DropEmptyArrays, "optional_string", "ignore"),
+			"`ignore` drops its members that are `[]`."},
+		{"table.op.invalid.behavior", "", oneOf(&o.OnUpdate, outbox.Warn, outbox.Error, outbox.Fatal).byDefault("`warn`"),
+			"Whether an update of the outbox is logged as a warning or an error, or stops the feed."},
+		{"route.by.field", "", text(&c.Route, "COLUMN").byDefault("`aggregatetype`"),
+			"The column that chooses the topic."},
+		{"route.topic.regex", "", text(&o.TopicRegex, "REGEX"),
+			"What the whole of that column's value must match."},
+		{"route.topic.replacement", "", text(&o.TopicReplacement, "TOPIC"),
+			"The topic, made from its groups: `$1` or `${name}`."},
+		{"route.tombstone.on.empty.payload", "", boolean(&o.Tombstones),
+			"Whether a NULL or blank payload gives no value. Under `string` and `binary`, NULL always does."},
+		{"tracing.span.context.field", "", text(&c.Trace, "COLUMN").byDefault("`tracingspancontext`"),
+			"The column that holds the writer's trace context."},
 		// These two describe spans, of which Tailrace makes none.
-		{"tracing.operation.name", "", text(new(string), "NAME")},
-		{"tracing.with.context.field.only", "", boolean(new(bool))},
-		{"header.converter", "", converter(&o.Header, new(string), "simple|json|string|binary")},
+		{"tracing.operation.name", "", text(new(string), "NAME"),
+			"Has no effect: Tailrace makes no spans."},
+		{"tracing.with.context.field.only", "", boolean(new(bool)),
+			"Has no effect: Tailrace makes no spans."},
+		{"header.converter", "", converter(&o.Header, new(string), "simple|json|string|binary").byDefault("`simple`"),
+			"How an event's headers are written. `simple` is `string`, but with bytes in base 64."},
 	}
 	for i, each := range options {
-		options[i].value.set = func(text string) error {
-			o.given = each.key
-			return each.value.set(text)
-		}
+		options[i].value = each.value.then(func() { o.given = each.key })
 	}
 	return slices.Concat([]option{
-		{"outbox", "", text(&o.tables, "TABLE")},
-		{"outbox.prefix", "postgres", patterns(&o.Prefixes)},
-		{"key.converter", "", converter(&o.Key, &s.chain.keys, "json|string|binary|integer|long")},
-		{"value.converter", "", converter(&o.Value, &s.chain.values, "json|string|binary|integer|long")},
+		{"outbox", "", text(&o.tables, "TABLE"),
+			"The tables whose rows are events, as names or globs. Without `--tables`, no others are captured."},
+		{"outbox.prefix", "postgres", patterns(&o.Prefixes),
+			"The prefixes of the logical messages that are events."},
+		{"key.converter", "", converter(&o.Key, &s.chain.keys, "json|string|binary|integer|long").byDefault("`json`"),
+			"How keys are written: an outbox's or, without one, those of Debezium's envelope. A converter's class name will do."},
+		{"value.converter", "", converter(&o.Value, &s.chain.values, "json|string|binary|integer|long").byDefault("`json`"),
+			"The same for values. Only an outbox takes `binary`, and it takes neither `integer` nor `long`."},
 	}, options)
 }
 
@@ -79,11 +103,11 @@ var converters = map[string]outbox.Converter{"json": outbox.JSON, "string": outb
 
 func converter(target *outbox.Converter, name *string, form string) value {
 	choice := oneOf(name, strings.Split(form, "|")...)
-	return value{form, func(text string) error {
+	return custom(form, func(text string) error {
 		err := choice.set(cmp.Or(definition.Converters[text], text))
 		*target = converters[*name]
 		return err
-	}}
+	})
 }
 
 // wrapInOutbox returns the feed's format, and sets its tables, each with any outbox added.

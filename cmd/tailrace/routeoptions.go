@@ -13,16 +13,21 @@ import (
 // routeOptions say which topic and partition a table's messages go to, in any format.
 func routeOptions(r *route.Config) []option {
 	return []option{
-		{"topic", "", parsed("TEMPLATE", &r.Topic, route.ParseTemplate)},
+		{"topic", "", parsed("TEMPLATE", &r.Topic, route.ParseTemplate).byDefault("the format's"),
+			"Each table's topic, with `{name}`, `{database}`, `{schema}` and `{table}`."},
 		{"partition", "", parsed("key|table|index-value|ts", &r.Partition, func(text string) (route.Partitioning, error) {
 			if strings.EqualFold(text, string(route.ByColumns)) {
 				return "", errors.New(`columns are listed in a dispatcher: use --with 'dispatchers={matcher = ["*.*"], partition = "columns", columns = ["NAME"]}'`)
 			}
 			return route.ParsePartitioning(text)
-		})},
-		{"partition_alg", "", oneOf(&r.KeyHash, route.Murmur2, route.FNV1a)},
-		{"dispatchers", "", ruleList(&r.Dispatchers, route.ParseDispatchers)},
-		{"case-sensitive", "", boolean(&r.CaseSensitive)},
+		}).byDefault("`key`; `table` for `ticdc` and `canal`"),
+			"What chooses a row's partition."},
+		{"partition_alg", "", oneOf(&r.KeyHash, route.Murmur2, route.FNV1a).byDefault("`murmur2`; `fnv-1a` for `cockroach`"),
+			"The hash of `partition=key`."},
+		{"dispatchers", "", ruleList(&r.Dispatchers, route.ParseDispatchers),
+			"Topics and partitions for some tables, as in TiCDC."},
+		{"case-sensitive", "", boolean(&r.CaseSensitive),
+			"Whether letter case counts in every rule's `matcher`."},
 	}
 }
 

@@ -24,7 +24,8 @@ func setUpSQL(s *settings, _ string) formatSetup {
 	var f sql.Config
 	t := &s.transform
 	t.Split, s.mysql.TypedJSON = transform.SplitNone, true
-	return formatSetup{routes: new(route.Config), options: []option{{"undo", "", boolean(&f.Undo)}}, build: func() (change.Format, error) {
+	return formatSetup{routes: new(route.Config), options: []option{{"undo", "", boolean(&f.Undo),
+		"Whether the statements reverse the changes, newest first."}}, build: func() (change.Format, error) {
 		alters := t.Columns.Include != nil || t.Columns.Exclude != nil || len(t.Selectors)+len(t.Masks)+len(t.Truncations)+len(t.RowFilters) > 0
 		switch {
 		case !s.valuesOnly:

@@ -25,23 +25,36 @@ var validSlot = regexp.MustCompile(`^[a-z0-9_]{1,63}$`)
 func (s *settings) takeoverOptions() []option {
 	t := &s.takeover
 	return []option{
-		{"connector.name", "postgres mysql", text(&t.Name, "NAME")},
-		{"takeover", "postgres mysql", value{"true|false", either(&t.off, "true", "false").set}},
-		{"connector.stopped", "postgres mysql", boolean(&t.Stopped)},
-		{"offset.storage.topic", "postgres mysql", text(&t.OffsetsTopic, "TOPIC")},
-		{"offset.storage.file.filename", "postgres mysql", text(&t.OffsetsFile, "FILE")},
-		{"schema.history.internal.kafka.topic", "mysql", text(&t.HistoryTopic, "TOPIC")},
-		{"schema.history.internal.file.filename", "mysql", text(&t.HistoryFile, "FILE")},
-		{"connector.storage", "postgres mysql", text(&t.storage, "CLASS")},
-		{"signal.kafka.topic", "kafka", text(&t.signals.Topic, "TOPIC")},
-		{"signal.kafka.group.id", "kafka", text(&t.signals.Group, "GROUP")},
-		{"connector.publication", "postgres", text(&t.publication, "NAME")},
-		{"slot.name", "postgres", value{"NAME", func(text string) error {
+		{"connector.name", "postgres mysql", text(&t.Name, "NAME"),
+			"The Debezium connector to take turns with, or `*` for whichever has the topic prefix."},
+		{"takeover", "postgres mysql", either(&t.off, "true", "false"),
+			"With `false`, the connector's offsets and history are ignored, and left alone."},
+		{"connector.stopped", "postgres mysql", boolean(&t.Stopped),
+			"Your word that the connector is stopped, where Tailrace cannot tell."},
+		{"offset.storage.topic", "postgres mysql", text(&t.OffsetsTopic, "TOPIC").byDefault("looked for"),
+			"The topic of a distributed worker's offsets."},
+		{"offset.storage.file.filename", "postgres mysql", text(&t.OffsetsFile, "FILE"),
+			"The offsets of a standalone worker or of Debezium Server."},
+		{"schema.history.internal.kafka.topic", "mysql", text(&t.HistoryTopic, "TOPIC"),
+			"The connector's schema history, in a topic."},
+		{"schema.history.internal.file.filename", "mysql", text(&t.HistoryFile, "FILE"),
+			"The connector's schema history, in a file."},
+		{"connector.storage", "postgres mysql", text(&t.storage, "CLASS"),
+			"A store of the connector's that Tailrace cannot read. It stops the feed unless `takeover` is `false`."},
+		{"signal.kafka.topic", "kafka", text(&t.signals.Topic, "TOPIC"),
+			"The topic of Debezium's signals."},
+		{"signal.kafka.group.id", "kafka", text(&t.signals.Group, "GROUP").byDefault("`kafka-signal`"),
+			"The group from whose offset a new feed reads that topic."},
+		{"connector.publication", "postgres", text(&t.publication, "NAME"),
+			"The publication that the connector's slot is read with. A feed that makes its own slot makes its own publication."},
+		{"slot.name", "postgres", custom("NAME", func(text string) error {
 			if t.slot = text; !validSlot.MatchString(text) {
 				return explainf("use up to 63 small letters, digits and underscores")
 			}
 			return nil
-		}}},
+		}).
+			byDefault("the feed's name"),
+			"The replication slot."},
 	}
 }
 

@@ -27,14 +27,22 @@ func setUpTiCDC(s *settings, feed string) formatSetup {
 	return formatSetup{
 		routes: f.Routes,
 		options: slices.Concat([]option{
-			{"enable-tidb-extension", "", boolean(&f.Extension)},
-			{"debezium-disable-schema", "", boolean(&f.DisableSchema)},
-			{"output-old-value", "", boolean(&f.OldValue)},
-			{"cluster-id", "", clusterID(&f.ClusterID)},
-			{"architecture", "", either(&f.Classic, "new", "classic")},
-			{"avro-enable-watermark", "", boolean(&f.Avro.Watermarks)},
-			{"avro-decimal-handling-mode", "", oneOf(&avroDecimals, connect.DecimalPrecise, connect.DecimalString)},
-			{"avro-bigint-unsigned-handling-mode", "", either(&f.Avro.UnsignedAsText, "long", "string")},
+			{"enable-tidb-extension", "", boolean(&f.Extension),
+				"Whether watermarks are sent, with `tidb_type` in each column's schema for `ticdc`, and `_tidb` in each message for `canal`."},
+			{"debezium-disable-schema", "", boolean(&f.DisableSchema),
+				"Whether keys and values are without `schema`. The `payload` wrapper stays."},
+			{"output-old-value", "", boolean(&f.OldValue),
+				"With `false` an update has no `before` member, unless it changes the key."},
+			{"cluster-id", "", clusterID(&f.ClusterID),
+				"`source.name`, `source.cluster_id`, and the first word of schemas' names."},
+			{"architecture", "", either(&f.Classic, "new", "classic"),
+				"`classic` sends row events alone. A truncate then gives only a warning in the log."},
+			{"avro-enable-watermark", "", boolean(&f.Avro.Watermarks),
+				"Whether Avro has watermarks and schema changes. It needs `enable-tidb-extension`."},
+			{"avro-decimal-handling-mode", "", oneOf(&avroDecimals, connect.DecimalPrecise, connect.DecimalString).byDefault("`precise`"),
+				"How Avro has decimals."},
+			{"avro-bigint-unsigned-handling-mode", "", either(&f.Avro.UnsignedAsText, "long", "string"),
+				"How Avro has `BIGINT UNSIGNED`. With `long`, the feed stops at a value above 2⁶³−1."},
 		}, a.options("schema-registry"), values),
 		build: func() (_ change.Format, err error) {
 			f.Logger = s.logger
@@ -61,9 +69,12 @@ func setUpCanal(s *settings, feed string) formatSetup {
 	return formatSetup{
 		routes: f.Routes,
 		options: []option{
-			{"enable-tidb-extension", "", boolean(&f.Extension)},
-			{"only-output-updated-columns", "", boolean(&f.OnlyUpdated)},
-			{"content-compatible", "", boolean(&f.ContentCompatible)},
+			{"enable-tidb-extension", "", boolean(&f.Extension),
+				"Whether watermarks are sent, with `tidb_type` in each column's schema for `ticdc`, and `_tidb` in each message for `canal`."},
+			{"only-output-updated-columns", "", boolean(&f.OnlyUpdated),
+				"Whether `old` has only the columns that changed."},
+			{"content-compatible", "", boolean(&f.ContentCompatible),
+				"The same, and `mysqlType` has lengths and labels, as in Alibaba's Canal."},
 		},
 		build: func() (change.Format, error) { return f, nil },
 	}
@@ -78,10 +89,10 @@ func (s *settings) asTiCDC() {
 var validClusterID = regexp.MustCompile(`^[\w.-]{1,128}$`)
 
 func clusterID(target *string) value {
-	return value{"NAME", func(text string) error {
+	return startingAt(custom("NAME", func(text string) error {
 		if *target = text; !validClusterID.MatchString(text) {
 			return explainf("it takes up to 128 letters, digits, dots, hyphens and underscores")
 		}
 		return nil
-	}}
+	}), *target)
 }

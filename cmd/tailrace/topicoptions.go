@@ -24,14 +24,16 @@ type topicGroups struct {
 func (s *settings) topicOptions() []option {
 	g := &s.topics
 	return []option{
-		{topicCreation + "groups", "kafka", text(&g.names, "GROUP,…")},
-		{topicCreation + "GROUP.SETTING", "kafka", value{"VALUE", func(text string) error {
+		{topicCreation + "groups", "kafka", text(&g.names, "GROUP,…"),
+			"Groups of topics that are created with settings of their own."},
+		{topicCreation + "GROUP.SETTING", "kafka", custom("VALUE", func(text string) error {
 			if g.given == nil {
 				g.given = map[string]string{}
 			}
 			g.given[s.blanks[0]+"."+s.blanks[1]] = text
 			return nil
-		}}},
+		}),
+			"A group's `include`, `exclude`, `partitions` or `replication.factor`, or any setting of a topic."},
 	}
 }
 
@@ -63,17 +65,17 @@ func groupOption(g *kafka.TopicGroup, setting string) value {
 	case "exclude":
 		return topicPatterns(&g.Exclude)
 	}
-	return value{"VALUE", func(text string) error {
+	return custom("VALUE", func(text string) error {
 		if g.Settings == nil {
 			g.Settings = map[string]*string{}
 		}
 		g.Settings[setting] = &text
 		return nil
-	}}
+	})
 }
 
 func topicPatterns(target *[]*regexp.Regexp) value {
-	return value{patternsForm, func(text string) error {
+	return custom(patternsForm, func(text string) error {
 		for _, expression := range chain.List(text) {
 			pattern, err := route.CompileWhole(expression)
 			if err != nil {
@@ -82,5 +84,5 @@ func topicPatterns(target *[]*regexp.Regexp) value {
 			*target = append(*target, pattern)
 		}
 		return nil
-	}}
+	})
 }

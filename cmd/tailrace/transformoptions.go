@@ -23,24 +23,29 @@ func (s *settings) transformOptions(f *debezium.Config) []option {
 	t := &s.chain
 	t.properties = map[string]string{}
 	options := []option{
-		{"schemas.enable", "", value{"true|false", func(text string) error {
+		{"schemas.enable", "", custom("true|false", func(text string) error {
 			f.ValueSchemas = nil
 			return boolean(&f.Schemas).set(text)
-		}}},
-		{"key.converter.schemas.enable", "", value{"true|false", func(text string) error {
+		}).
+			byDefault("`true`; `json` has none"),
+			"Whether keys and values carry their schema."},
+		{"key.converter.schemas.enable", "", custom("true|false", func(text string) error {
 			f.ValueSchemas = cmp.Or(f.ValueSchemas, new(f.Schemas))
 			return boolean(&f.Schemas).set(text)
-		}}},
-		{"value.converter.schemas.enable", "", switchOrBit(&f.ValueSchemas)},
+		}).
+			byDefault("as `schemas.enable`"),
+			"Whether keys carry their schema."},
+		{"value.converter.schemas.enable", "", switchOrBit(&f.ValueSchemas).byDefault("as `schemas.enable`"),
+			"Whether values carry their schema."},
 	}
 	for _, list := range []string{"transforms", "predicates"} {
-		options = append(options, option{list, "", value{"NAME,…", func(text string) error {
+		options = append(options, option{list, "", custom("NAME,…", func(text string) error {
 			t.properties[list] = text
 			return nil
-		}}}, option{list + ".NAME.PROPERTY", "", value{"VALUE", func(text string) error {
+		}), "The names of Kafka Connect's " + list + "."}, option{list + ".NAME.PROPERTY", "", custom("VALUE", func(text string) error {
 			t.properties[list+"."+s.blanks[0]+"."+s.blanks[1]] = text
 			return nil
-		}}})
+		}), "A property of one of those, such as its `type`."})
 	}
 	return options
 }

@@ -26,14 +26,22 @@ func newWebhookSettings() *webhookSettings {
 
 func (w *webhookSettings) options() []option {
 	return slices.Concat([]option{
-		{"webhook_secret", "webhook", value{"whsec_…", w.addSecrets}},
-		{"webhook_auth_header", "webhook", text(&w.Authorization, "TEXT")},
-		{"webhook_header", "webhook", value{"NAME:VALUE", w.addHeader}},
-		{"webhook_client_timeout", "webhook", duration(&w.Timeout)},
-		{"webhook_sink_config", "webhook", parsed("JSON", &w.Tuning, webhook.ParseTuning)},
-		{"webhook_parallelism", "webhook", upTo(&w.Parallelism, 256)},
-		{"webhook_ids", "webhook", switchOrBit(&w.ids)},
-		{"compression", "webhook", oneOf(&w.Compression, "none", "gzip", "zstd")},
+		{"webhook_secret", "webhook", custom("whsec_…", w.addSecrets).byDefault("`$WEBHOOK_SECRET`"),
+			"Signs each request. Several, with commas between, each give a signature."},
+		{"webhook_auth_header", "webhook", text(&w.Authorization, "TEXT").byDefault("`$WEBHOOK_AUTH_HEADER`"),
+			"The value of `Authorization`."},
+		{"webhook_header", "webhook", custom("NAME:VALUE", w.addHeader).byDefault("`$WEBHOOK_HEADER`, one a line"),
+			"Another header. May be repeated."},
+		{"webhook_client_timeout", "webhook", duration(&w.Timeout).byDefault("as `timeout`"),
+			"The longest that a request and its answer may take."},
+		{"webhook_sink_config", "webhook", parsed("JSON", &w.Tuning, webhook.ParseTuning),
+			"Batches and retries, as in CockroachDB."},
+		{"webhook_parallelism", "webhook", upTo(&w.Parallelism, 256).byDefault("`8`; `32` for single CloudEvents"),
+			"The most requests at once."},
+		{"webhook_ids", "webhook", switchOrBit(&w.ids).byDefault("`true`; `false` for `cockroach`"),
+			"Whether the body has `ids`."},
+		{"compression", "webhook", oneOf(&w.Compression, "none", "gzip", "zstd").byDefault("`none`"),
+			"How a body is compressed. The signature is that of the body before it."},
 	}, tlsOptions("webhook", &w.CAFile, &w.CertFile, &w.KeyFile))
 }
 
