@@ -10,11 +10,13 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	_ "time/tzdata" // A MySQL session's zone must mean the same on a machine without zone files.
 
 	"github.com/alecthomas/kong"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
+	"github.com/tailrace-cdc/tailrace/internal/version"
 )
 
 // The exit codes besides 0.
@@ -24,6 +26,8 @@ const (
 )
 
 type commandLine struct {
+	Version kong.VersionFlag `help:"Print the version."`
+
 	Run          runCommand          `cmd:"" help:"Stream a database's changes to a sink."`
 	Check        checkCommand        `cmd:"" help:"Report all that would go wrong with a feed, each with its fix. It changes nothing."`
 	Status       statusCommand       `cmd:"" help:"Show a feed's position, lag and copies."`
@@ -37,6 +41,8 @@ type commandLine struct {
 	Shadow       shadowCommand       `cmd:"" help:"Run beside a Debezium connector, publish nothing, and report where the two differ."`
 	Serve        serveCommand        `cmd:"" help:"Run many feeds, with Kafka Connect's REST API, a console and metrics."`
 	DemoDatabase demoDatabaseCommand `cmd:"" hidden:""`
+	Completion   completionCommand   `cmd:"" hidden:"" help:"Print a shell's completions."`
+	Complete     completeCommand     `cmd:"" hidden:"" passthrough:""`
 }
 
 func main() {
@@ -61,9 +67,7 @@ func execute(arguments []string) error {
 	// A closed pipe must come back as an error, so that a throwaway feed can still clean up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	parser := kong.Must(new(commandLine), kong.Name("tailrace"), kong.BindTo(ctx, (*context.Context)(nil)), kong.WithHyphenPrefixedParameters(true),
-		kong.Vars{"formats": listFormats(formats), "sources": listForms(sources), "sinks": listForms(sinks)},
-		kong.Help(printHelp), kong.Description("Change data capture from PostgreSQL, MySQL and MariaDB."))
+	parser := newParser(ctx)
 	if len(arguments) == 0 {
 		parser.Stdout, parser.Exit = os.Stderr, func(int) { os.Exit(exitUsage) }
 		arguments = []string{"--help"}
@@ -80,6 +84,12 @@ func execute(arguments []string) error {
 		debug.SetGCPercent(30)
 	}
 	return command.Run()
+}
+
+func newParser(ctx context.Context) *kong.Kong {
+	return kong.Must(new(commandLine), kong.Name("tailrace"), kong.BindTo(ctx, (*context.Context)(nil)), kong.WithHyphenPrefixedParameters(true),
+		kong.Vars{"version": "tailrace " + version.String(), "formats": listFormats(formats), "sources": listForms(sources), "sinks": listForms(sinks)},
+		kong.Help(printHelp), kong.Description("Change data capture from PostgreSQL, MySQL and MariaDB.\n\nFor a shell's completions: tailrace completion bash|zsh|fish"))
 }
 
 // printHelp lists the options only when it is asked for help, since that takes longer than the rest of a start.
