@@ -37,7 +37,7 @@ type Config struct {
 	Heartbeat time.Duration
 	// Throwaway says that the feed has no state, and so cannot read anything twice.
 	Throwaway bool
-	// Start is where a first run begins. Later runs resume.
+	// Start is where a first run begins, by default StartSnapshot. Later runs resume.
 	Start string
 	// From is the point for StartAtPoint. Until, unless it is zero, ends the run before the first transaction at or past it.
 	From, Until change.Waypoint
@@ -102,6 +102,7 @@ type Feed struct {
 
 // New returns a feed that is ready to Run.
 func New(config Config) *Feed {
+	config.Start = cmp.Or(config.Start, StartSnapshot)
 	config.BatchBytes = cmp.Or(config.BatchBytes, 512<<10)
 	config.InFlightBytes = cmp.Or(config.InFlightBytes, 6<<20)
 	config.Encoders = cmp.Or(config.Encoders, min(runtime.GOMAXPROCS(0), 4))

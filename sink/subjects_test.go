@@ -1,7 +1,9 @@
 package sink_test
 
 import (
+	"context"
 	"crypto/rand"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -17,6 +19,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 	"github.com/tailrace-cdc/tailrace/sink/bucket"
 	"github.com/tailrace-cdc/tailrace/sink/database"
+	"github.com/tailrace-cdc/tailrace/sink/handler"
 	"github.com/tailrace-cdc/tailrace/sink/kafka"
 	"github.com/tailrace-cdc/tailrace/sink/lines"
 	"github.com/tailrace-cdc/tailrace/sink/nats"
@@ -61,7 +64,7 @@ func subjects(t *testing.T) map[string]func(*testing.T) subject {
 		t.Setenv(name, value)
 	}
 	return map[string]func(*testing.T) subject{
-		"stream": streamSubject, "file": fileSubject, "webhook": webhookSubject,
+		"stream": streamSubject, "file": fileSubject, "webhook": webhookSubject, "handler": handlerSubject,
 		"kafka":               func(t *testing.T) subject { return kafkaSubject(t, broker, false) },
 		"kafka at least once": func(t *testing.T) subject { return kafkaSubject(t, broker, true) },
 		"folder":              func(t *testing.T) subject { return bucketSubject(t, t.TempDir(), bucket.JSONLines) },
@@ -142,4 +145,16 @@ func natsSubject(t *testing.T, server string) subject {
 	sink, err := nats.New(nats.Config{URL: "nats://" + proxy.Addr(), Feed: name, StateDir: t.TempDir(), UnderName: true})
 	must(t, err)
 	return subject{sink, t, name + ".t", func() error { proxy.Cut(); return nil }, true}
+}
+
+func handlerSubject(t *testing.T) subject {
+	var broken atomic.Bool
+	sink, err := handler.New(t.TempDir(), func(context.Context, []handler.Event) error {
+		if broken.Load() {
+			return errors.New("broken")
+		}
+		return nil
+	})
+	must(t, err)
+	return subject{Sink: sink, t: t, topic: "t", sabotage: func() error { broken.Store(true); return nil }}
 }
