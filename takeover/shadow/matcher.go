@@ -1,6 +1,8 @@
 package shadow
 
 import (
+	"bytes"
+	"hash/maphash"
 	"math"
 	"slices"
 	"time"
@@ -54,7 +56,8 @@ type side struct {
 	bytes       int
 	// held counts them for each of Debezium's partitions.
 	held map[place]int
-
+	// last has each partition's latest, with only what a tombstone needs of it.
+	last  map[place]message
 	heard time.Time
 	// paired is the greatest order of one that has met its match, and passed what that was at least a patience ago.
 	paired, passed, passing int64
@@ -68,8 +71,18 @@ type place struct {
 func newSide(now time.Time) *side {
 	return &side{
 		byContent: index[uint64]{}, byRowChange: index[changeKey]{}, byChange: index[string]{}, byRow: index[rowKey]{}, byBounds: index[string]{},
-		held: map[place]int{}, heard: now,
+		held: map[place]int{}, last: map[place]message{}, heard: now,
 	}
+}
+
+// follow makes a tombstone part of the change of the delete before it. By itself it is like every other of its key.
+func (s *side) follow(m *message) {
+	at := place{m.topic, m.partition}
+	if last := s.last[at]; m.value == nil && last.deletes && bytes.Equal(last.key, m.key) {
+		m.change, m.committed = last.change+"tombstone", last.committed
+		m.content ^= maphash.String(seed, m.change)
+	}
+	s.last[at] = message{key: m.key, change: m.change, committed: m.committed, deletes: m.deletes}
 }
 
 func (s *side) hold(m *message) {
@@ -129,8 +142,9 @@ type matcher struct {
 	partitions map[string]int
 
 	ours, theirs *side
-	// first is the order of Debezium's earliest that has been paired.
-	first int64
+	// firstOurs is the order of Tailrace's earliest that has been paired, and first that of its match. A later one may be
+	// paired with its like from before Tailrace's start, and so says nothing of where that is.
+	firstOurs, first int64
 	// A change that was committed between these times, in milliseconds, is one that Tailrace has read.
 	since, until int64
 	turned       time.Time
@@ -145,7 +159,8 @@ const skew = 5 * time.Second
 func newMatcher(now time.Time, patience time.Duration, postgres bool, report func(Difference)) *matcher {
 	return &matcher{
 		patience: patience, postgres: postgres, report: report, partitions: map[string]int{},
-		ours: newSide(now), theirs: newSide(now), first: math.MaxInt64, since: now.Add(skew).UnixMilli(), until: math.MaxInt64, turned: now,
+		ours: newSide(now), theirs: newSide(now), firstOurs: math.MaxInt64, first: math.MaxInt64,
+		since: now.Add(skew).UnixMilli(), until: math.MaxInt64, turned: now,
 		sent: map[uint64]struct{}{}, summary: Summary{Differences: map[Kind]int64{}, Known: map[string]int64{}},
 	}
 }
@@ -155,6 +170,7 @@ func (x *matcher) add(to *side, m *message) {
 	if to.heard = m.arrived; to == x.theirs {
 		other = x.ours
 	}
+	to.follow(m)
 	match := other.byContent.first(m.content)
 	if match == nil && m.change != "" {
 		match = other.byRowChange.first(changeKey{m.change, m.row()})
@@ -174,7 +190,10 @@ func (x *matcher) add(to *side, m *message) {
 
 func (x *matcher) pair(ours, theirs *message) {
 	const generation = 1 << 18
-	x.ours.paired, x.theirs.paired, x.first = max(x.ours.paired, ours.order), max(x.theirs.paired, theirs.order), min(x.first, theirs.order)
+	x.ours.paired, x.theirs.paired = max(x.ours.paired, ours.order), max(x.theirs.paired, theirs.order)
+	if ours.order < x.firstOurs {
+		x.firstOurs, x.first = ours.order, theirs.order
+	}
 	if len(x.sent) == generation {
 		x.sent, x.sentEarlier = map[uint64]struct{}{}, x.sent
 	}

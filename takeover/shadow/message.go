@@ -32,8 +32,8 @@ type message struct {
 	content uint64
 	change  string
 	// committed is the source's time in milliseconds, or 0.
-	committed int64
-	copied    bool
+	committed       int64
+	copied, deletes bool
 	// bounds names the transaction that it begins or ends, and empty says that this has no events.
 	bounds string
 	empty  bool
@@ -102,6 +102,7 @@ func (m *message) identify() {
 	source, _ := fields["source"].(object)
 	if source["connector"] != nil {
 		m.change = fmt.Sprintln(fields["op"], source["db"], source["schema"], source["table"], source["lsn"], source["file"], source["pos"], source["row"])
+		m.deletes = fields["op"] == "d"
 		millis, _ := source["ts_ms"].(json.Number)
 		m.committed, _ = millis.Int64()
 	}

@@ -113,11 +113,7 @@ func (w *writer) Close() error {
 }
 
 func (w *writer) Commit(_ context.Context, _ change.Mark, entries []change.Entry) error {
-	for _, e := range entries {
-		if w.state[e.Key] = e.Value; e.Value == nil {
-			delete(w.state, e.Key)
-		}
-	}
+	w.state.Apply(entries)
 	return nil
 }
 
