@@ -14,7 +14,10 @@ const rates = new Map();
 export const feedLink = (name, tab = "") => `#/feeds/${encodeURIComponent(name)}/${tab}`;
 
 /** @param {Feed} feed */
-export const stateBadge = (feed) => badge(feed.stuck ? "stuck" : feed.state);
+const stateOf = (feed) => feed.stuck ? "stuck" : feed.state;
+
+/** @param {Feed} feed */
+export const stateBadge = (feed) => badge(stateOf(feed));
 
 /** @param {Feed} feed */
 function feedRow(feed) {
@@ -32,7 +35,7 @@ export function showFeeds(page, signal) {
   const list = el("section", { class: "card feeds" }), filter = el("input", { type: "search", class: "end", placeholder: "Filter by name or state", "aria-label": "Filter" });
   /** @type {{feed: Feed, drawn: HTMLElement}[]} */
   let rows = [];
-  filter.oninput = () => rows.forEach(({ feed, drawn }) => drawn.hidden = !`${feed.name} ${feed.state}`.toLowerCase().includes(filter.value.toLowerCase()));
+  filter.oninput = () => rows.forEach(({ feed, drawn }) => drawn.hidden = !`${feed.name} ${stateOf(feed)}`.toLowerCase().includes(filter.value.toLowerCase()));
   fill(page, el("div", { class: "bar" }, el("h1", {}, "Feeds"), filter), list);
   watch(signal, "feeds", (/** @type {Feed[]} */ feeds) => {
     rows = feeds.map((feed) => ({ feed, drawn: feedRow(feed) }));

@@ -3,13 +3,19 @@ import { action, badge, card, confirmed, el, field, fill, problemCard, quiet, ro
 import { count, moment } from "./units.js";
 
 /**
- * @typedef {{kind: string, key: Record<string, unknown> | null, count: number, columns?: string[]}} Difference
+ * @typedef {{kind: string, key: Record<string, unknown> | unknown[] | string | null, count: number, columns?: string[]}} Difference
  * @typedef {{table: string, state: string, reason?: string, rows: number, missing: number, extra: number, different: number, differences: Difference[] | null}} Verdict
  * @typedef {{state: string, started: string, error?: string, result: {tables: Verdict[] | null, after_repair?: Verdict[], gap?: string} | null}} Job
  */
 
-/** @param {Difference["key"]} key */
-const spellKey = (key) => Object.entries(key ?? {}).map(([name, value]) => `${name}=${typeof value === "string" ? value : JSON.stringify(value)}`).join(", ");
+/** @param {unknown} value */
+const spellValue = (value) => typeof value === "string" ? value : JSON.stringify(value);
+
+/** A changefeed's key is a list, and one that an option hides is a word. @param {Difference["key"]} key */
+function spellKey(key) {
+  if (key === null || typeof key !== "object" || Array.isArray(key)) return spellValue(key);
+  return Object.entries(key).map(([name, value]) => `${name}=${spellValue(value)}`).join(", ");
+}
 
 /** @param {Verdict} v */
 function verdictRow(v) {
