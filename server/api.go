@@ -180,13 +180,5 @@ func (s *Server) recopy(w http.ResponseWriter, r *http.Request, e Entry) error {
 	if err != nil {
 		return err
 	}
-	return reply(w, http.StatusAccepted, map[string][]string{"tables": spelled(receipt.Tables), "truncated": spelled(receipt.Truncated)})
-}
-
-func spelled(tables []change.TableName) []string {
-	names := []string{}
-	for _, table := range tables {
-		names = append(names, table.String())
-	}
-	return names
+	return reply(w, http.StatusAccepted, map[string][]string{"tables": change.Spelled(receipt.Tables), "truncated": change.Spelled(receipt.Truncated)})
 }
