@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -15,6 +14,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/life"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
+	"github.com/tailrace-cdc/tailrace/internal/smallfile"
 	"github.com/tailrace-cdc/tailrace/internal/tlsfiles"
 )
 
@@ -26,6 +26,8 @@ type client struct {
 	conn  *nats.Conn
 	api   jetstream.JetStream
 }
+
+const mostCredentialBytes = 1 << 20
 
 func connectionOptions(c *Config) (servers string, options []nats.Option, _ error) {
 	const form = "nats://[user[:password]@]host:port[,host:port]…"
@@ -51,7 +53,7 @@ func connectionOptions(c *Config) (servers string, options []nats.Option, _ erro
 		hosts[i] = u.Host
 	}
 	if options = append(options, login); c.CredentialsFile != "" {
-		credentials, err := os.ReadFile(c.CredentialsFile)
+		credentials, err := smallfile.Read(c.CredentialsFile, mostCredentialBytes, errors.New("it is larger than 1 MiB"))
 		if err != nil {
 			return "", nil, change.Configf("read the credentials for NATS: %w: give a readable .creds file", err)
 		}
@@ -116,7 +118,7 @@ func (s *Sink) explain(what string, err error) error {
 	api, _ := errors.AsType[*jetstream.APIError](err)
 	switch {
 	case errors.Is(err, nats.ErrAuthExpired): // The file may have newer ones by now.
-		return change.Transientf("%w", change.Configf("%w: renew the file of nats.credentials", err))
+		return change.TransientConfigf("%w: renew the file of nats.credentials", err)
 	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthRevoked):
 		return change.Configf("%w: give the right user and password in --to, or --with nats.token or nats.credentials", err)
 	case errors.Is(err, nats.ErrPermissionViolation):
