@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 )
 
 var errClosed = errors.New("the sink is closed")
@@ -40,10 +42,7 @@ func (l *Life) Unless(commit func() error) error {
 
 // Sleep returns early, with the cause, if the writer dies.
 func (l *Life) Sleep(span time.Duration) error {
-	select {
-	case <-l.Done():
-	case <-time.After(span):
-	}
+	retry.Pause(l, span)
 	return context.Cause(l)
 }
 

@@ -3,7 +3,10 @@ package lines
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"syscall"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/life"
@@ -64,4 +67,17 @@ func startQueue(l *life.Life, layout Layout, write func(lines []byte) (change.Ma
 
 func (q *queue) Write(ctx context.Context, d change.Delivery) error {
 	return life.Send(ctx, q.life, q.pending, d)
+}
+
+// ErrNoReader is a closed pipe.
+var ErrNoReader = errors.New("the program that read standard output has ended: the feed goes on from its checkpoint when run again")
+
+func outputError(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.EPIPE):
+		return ErrNoReader
+	}
+	return fmt.Errorf("%w: make room on that disk or repair it, and run again; nothing is lost", err)
 }

@@ -11,9 +11,8 @@ import (
 )
 
 // Look implements change.Store.
-func (f File) Look(context.Context) (change.Look, error) {
-	seen, _, err := statedir.LookNoted(f.StateDir)
-	return seen, err
+func (f File) Look(ctx context.Context) (change.Look, error) {
+	return statedir.Store(f.StateDir).Look(ctx)
 }
 
 // Post implements change.Store.

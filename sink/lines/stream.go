@@ -2,11 +2,8 @@ package lines
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"os"
-	"syscall"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/life"
@@ -93,11 +90,7 @@ func (w *throwawayWriter) Requests() (change.State, error) { return nil, nil }
 
 func (w *throwawayWriter) Commit(_ context.Context, _ change.Mark, entries []change.Entry) error {
 	return w.life.Unless(func() error {
-		for _, entry := range entries {
-			if w.memory[entry.Key] = entry.Value; entry.Value == nil {
-				delete(w.memory, entry.Key)
-			}
-		}
+		w.memory.Apply(entries)
 		return nil
 	})
 }
@@ -105,17 +98,4 @@ func (w *throwawayWriter) Commit(_ context.Context, _ change.Mark, entries []cha
 func (w *throwawayWriter) Close() error {
 	w.life.End()
 	return nil
-}
-
-// ErrNoReader is a closed pipe.
-var ErrNoReader = errors.New("the program that read standard output has ended: the feed goes on from its checkpoint when run again")
-
-func outputError(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, syscall.EPIPE):
-		return ErrNoReader
-	}
-	return fmt.Errorf("%w: make room on that disk or repair it, and run again; nothing is lost", err)
 }
