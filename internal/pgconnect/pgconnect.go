@@ -2,9 +2,11 @@
 package pgconnect
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -37,10 +39,21 @@ func Parse(url, feed string, timeout time.Duration) (*Server, error) {
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = strings.TrimSpace("tailrace " + feed)
 	}
+	conn.AfterConnect = liftTransactionTimeout
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = timeout
 	}
 	return conn, nil
+}
+
+// liftTransactionTimeout cannot be one of textSettings, since a server before version 17 refuses the name. The timeout
+// would also end the decoding of a large transaction, at each attempt.
+func liftTransactionTimeout(ctx context.Context, conn *pgconn.PgConn) error {
+	var major int
+	if _, _ = fmt.Sscanf(conn.ParameterStatus("server_version"), "%d", &major); major < 17 {
+		return nil
+	}
+	return conn.Exec(ctx, "set transaction_timeout = 0").Close()
 }
 
 // Override sets a session's settings, whatever the URL says of them.

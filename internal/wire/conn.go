@@ -21,6 +21,9 @@ const (
 // socket itself.
 type Conn struct {
 	net.Conn
+	// IsBusy, if it is set, is asked when the silence has lasted for the timeout, and may grant the server another.
+	IsBusy func() bool
+
 	timeout time.Duration
 
 	ctx            context.Context
@@ -112,8 +115,14 @@ func (c *Conn) fill() error {
 		began := time.Now()
 		err := c.read(left)
 		c.lastRead = time.Now()
-		if left -= c.lastRead.Sub(began); left <= 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+		switch left -= c.lastRead.Sub(began); {
+		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return err
+		case left > 0:
+		case c.IsBusy != nil && c.IsBusy():
+			left = c.timeout
+		default: // it may have ended its work just before it was asked
+			return c.read(patience)
 		}
 	}
 }

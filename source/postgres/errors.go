@@ -46,7 +46,7 @@ func (s *Source) explain(doing string, err error) error {
 		return change.Configf("%s: connect to the primary, as a user without default_transaction_read_only; %s", what, askAdministrator)
 	case code == "42501" && doing == openingReplication:
 		return &change.Problem{Kind: "privilege", Cause: what, SQL: []string{"ALTER ROLE " + user + " REPLICATION"}, RDS: "GRANT rds_replication TO " + user}
-	case code == "42501" && pgErr.Severity == "FATAL":
+	case code == "42501" && pgErr.SeverityUnlocalized == "FATAL":
 		return &change.Problem{Kind: "privilege", Cause: what, SQL: []string{"GRANT CONNECT ON DATABASE " + identifier(cmp.Or(s.conn.Database, s.conn.User)) + " TO " + user}}
 	case code == "42501":
 		return change.Configf("%s: user %s needs CONNECT on the database and ALTER ROLE %s REPLICATION (on RDS: GRANT rds_replication TO %s)", what, user, user, user)
@@ -58,7 +58,7 @@ func (s *Source) explain(doing string, err error) error {
 		return change.Configf("%s: drop a slot that is not used, or raise max_replication_slots and restart the server", what)
 	case code == "53300":
 		return change.Transientf("%s: close some connections, or raise max_connections or max_wal_senders", what)
-	case code == "42704" && pgErr.Severity == "FATAL", code == "22023":
+	case code == "42704" && pgErr.SeverityUnlocalized == "FATAL", code == "22023":
 		return change.Configf("%s: correct the URL's parameters", what)
 	case code == "42704" && doing == readingLog:
 		return s.gapInPublicationError(what)

@@ -34,6 +34,8 @@ type decoder struct {
 	previous      lsn
 	rowsAtThisLSN uint32
 	appending     rawRow
+	// described holds the tables of the last two relation messages, unless a change has come since.
+	described [2]*tablePlan
 }
 
 // tablePlanner adds to the log what it does not say of a table, as of a transaction.
@@ -196,7 +198,7 @@ func (d *decoder) logicalMessage(r *wire.Reader) error {
 func (d *decoder) relation(r *wire.Reader) error {
 	raw, oid := r.Rest, uint32(r.Big(4))
 	if plan := d.plans[oid]; plan != nil && plan.raw == string(raw) {
-		plan.current = false
+		plan.current, d.described = false, [2]*tablePlan{d.described[1], plan}
 		return nil
 	}
 	m := relationMessage{oid: oid, name: change.TableName{Schema: r.CString(), Name: r.CString()}, identity: r.Byte()}
@@ -207,6 +209,7 @@ func (d *decoder) relation(r *wire.Reader) error {
 		return errMalformed
 	}
 	d.plans[oid] = &tablePlan{message: m, raw: string(raw)}
+	d.described = [2]*tablePlan{d.described[1], d.plans[oid]}
 	return nil
 }
 

@@ -48,9 +48,6 @@ func (r *reader) connect(ctx context.Context) (err error) {
 	l := r.log
 	config := l.conn.Config.Copy()
 	pgconnect.Override(config, readerSettings)
-	if l.Version >= 170000 {
-		pgconnect.Override(config, map[string]string{"transaction_timeout": "0"})
-	}
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := (&net.Dialer{Timeout: l.config.Timeout}).DialContext(ctx, network, address)
 		if err != nil {

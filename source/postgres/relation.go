@@ -45,6 +45,8 @@ type tablePlan struct {
 	fields       []field
 	// lacking holds the table's generated columns that are not in the log.
 	lacking []field
+	// partitionKeys has the identity's columns of the partitions that log less than this table, their root, claims.
+	partitionKeys []string
 }
 
 // field is how to read one column.

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
@@ -9,6 +10,13 @@ import (
 
 func (d *decoder) row(op change.Op, at lsn, r *wire.Reader) error {
 	plan, err := d.planOf(at, r)
+	// A partition that is published as its root is described after the root, ahead of its first change.
+	if d.described[1] != nil {
+		if d.described[0] == plan && plan != nil {
+			plan.notePartition(&d.described[1].message)
+		}
+		d.described = [2]*tablePlan{}
+	}
 	if err != nil || plan.table == nil {
 		return err
 	}
@@ -17,7 +25,7 @@ func (d *decoder) row(op change.Op, at lsn, r *wire.Reader) error {
 	tag := r.Byte()
 	hasOld := op != change.Insert && (tag == 'K' || tag == 'O')
 	if hasOld {
-		if row.Before, err = d.tuple(plan, b, r, tag == 'K'); err != nil {
+		if row.Before, err = d.tuple(plan, b, r, tag == 'K' || plan.mayHoldOnlyAKey(*r)); err != nil {
 			return err
 		}
 	}
@@ -41,6 +49,35 @@ func (d *decoder) row(op change.Op, at lsn, r *wire.Reader) error {
 	err = d.out.Append(row)
 	d.appending.plan = nil
 	return err
+}
+
+// notePartition takes the message of a partition whose changes bear this table's name.
+func (p *tablePlan) notePartition(m *relationMessage) {
+	if p.message.identity != fullIdentity || m.identity == fullIdentity {
+		return
+	}
+	for _, c := range m.columns {
+		if c.inIdentity && !slices.Contains(p.partitionKeys, c.name) {
+			p.partitionKeys = append(p.partitionKeys, c.name)
+		}
+	}
+}
+
+// mayHoldOnlyAKey takes an old image that is labelled as whole. The server labels it by the root's replica identity,
+// though the partition has logged it by its own.
+func (p *tablePlan) mayHoldOnlyAKey(r wire.Reader) bool {
+	if p.partitionKeys == nil {
+		return false
+	}
+	r.Take(2)
+	for i := range p.fields {
+		if kind := r.Byte(); kind != 'n' && !slices.Contains(p.partitionKeys, p.fields[i].name) {
+			return false
+		} else if kind == 't' {
+			r.Take(int(r.Big(4)))
+		}
+	}
+	return true
 }
 
 // indexAt counts the changes that share an LSN, as those of a COPY or of one TRUNCATE do.
@@ -74,7 +111,7 @@ func (d *decoder) tuple(p *tablePlan, b *change.Batch, r *wire.Reader, identityO
 				}
 			}
 		case 'n':
-			if !identityOnly || f.inIdentity {
+			if !identityOnly {
 				if values[f.place].Kind = change.Null; !p.table.Columns[f.place].Nullable {
 					p.revise(f).Nullable = true // NOT NULL is read from the catalogue, and may be younger than the row
 				}
@@ -93,6 +130,7 @@ func (p *tablePlan) misfit(format string, args ...any) error {
 
 func (d *decoder) truncate(at lsn, r *wire.Reader) error {
 	tables := r.Big(4)
+	d.described = [2]*tablePlan{}
 	if r.Byte(); r.Failed {
 		return errMalformed
 	}

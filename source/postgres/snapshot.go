@@ -166,7 +166,7 @@ func (r *reader) narrow(ctx context.Context, filter string) error {
 func compileCondition(ctx context.Context, conn *pgconn.PgConn, from, where string) (refusal, err error) {
 	for _, condition := range []string{where + "\n", "true and (" + where + "\n)"} {
 		err := conn.ExecParams(ctx, "select from "+from+" where "+condition+" limit 0", nil, nil, nil, nil).Read().Err
-		if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Severity != "FATAL" && !strings.HasPrefix(pgErr.Code, "5") && pgErr.Code != "40001" {
+		if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.SeverityUnlocalized != "FATAL" && !strings.HasPrefix(pgErr.Code, "5") && pgErr.Code != "40001" {
 			return conditionError(where, pgErr), nil
 		} else if err != nil {
 			return nil, err

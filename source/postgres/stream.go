@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -14,7 +13,6 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/beat"
 	"github.com/tailrace-cdc/tailrace/internal/panics"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
@@ -87,7 +85,14 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 		defer guard.close()
 		d.vouch = guard.vouch
 	}
-	watching.Go(func() { stop(panics.Catch(func() error { return l.watchTables(ctx) })) })
+	watching.Go(func() {
+		err := panics.Catch(func() error { return l.watchTables(ctx) })
+		// A server that shuts down ends the catalogue's connection first, and then waits for as long as this one answers
+		// and has not confirmed everything. A sink that is stuck would keep it from ever going down.
+		if stop(err); errors.Is(err, change.ErrTransient) && errors.Is(context.Cause(ctx), err) {
+			_ = l.socket.Close()
+		}
+	})
 
 	frontend := l.replication.Frontend()
 	frontend.SendQuery(&pgproto3.Query{String: fmt.Sprintf(`START_REPLICATION SLOT "%s" LOGICAL %s (proto_version '1', messages 'true', publication_names %s)`,
@@ -96,6 +101,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 		return l.explain("start replication", err)
 	}
 	l.socket.Pace()
+	l.socket.IsBusy = func() bool { return l.isDecoding(ctx) }
 	defer l.socket.Stream(ctx, func() error {
 		err := planner.advance(d.at)
 		// What is remembered is stored with a commit, and an idle server sends none.
@@ -113,6 +119,17 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+// isDecoding reports whether the server's sender is at work, and not waiting for us or for more log. It sends no keepalive
+// while it waits for a lock or, before version 16, reads past a table's rewrite, and a new connection would begin that again.
+func (l *log) isDecoding(ctx context.Context) bool {
+	busy, _ := query[struct{}](ctx, l, "look at the server's sender", // without an answer, the connection is lost
+		"select from pg_stat_activity where pid = $1 and coalesce(wait_event_type, '') not in ('Client', 'Activity')", l.replication.PID())
+	if len(busy) > 0 {
+		l.config.Logger.Warn("the server is silent, but still decoding its log", "server process", l.replication.PID())
+	}
+	return len(busy) > 0
 }
 
 func (l *log) receive(frontend *pgproto3.Frontend, d *decoder) error {
@@ -157,55 +174,4 @@ func (l *log) copyData(data []byte, d *decoder) error {
 		return d.keepalive(at)
 	}
 	return errors.New("read the log: the server sent a replication message of an unknown kind: upgrade Tailrace")
-}
-
-// statusSender tells the server what is confirmed, and asks it to answer, from a goroutine of its own: the server
-// must hear from us even while a slow sink keeps us from reading.
-type statusSender struct {
-	log        *log
-	stop, done chan struct{}
-}
-
-func (l *log) startStatusSender() *statusSender {
-	s := &statusSender{l, make(chan struct{}), make(chan struct{})}
-	go func() {
-		defer close(s.done)
-		for s.send() == nil { // the reader reports a broken connection
-			select {
-			case <-s.stop:
-				return
-			case <-beat.Next(min(time.Second, l.config.Timeout/4)):
-			}
-		}
-	}()
-	return s
-}
-
-func (s *statusSender) send() error {
-	confirmed, update := s.log.confirmed.Load(), []byte{'r'}
-	for _, field := range [...]uint64{confirmed, confirmed, confirmed, uint64(time.Now().UnixMicro() - epoch)} {
-		update = binary.BigEndian.AppendUint64(update, field)
-	}
-	const replyRequested = 1
-	return s.write(&pgproto3.CopyData{Data: append(update, replyRequested)})
-}
-
-func (s *statusSender) write(message pgproto3.FrontendMessage) error {
-	conn := s.log.replication.Conn()
-	encoded, err := message.Encode(nil)
-	if err == nil {
-		_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
-		_, err = conn.Write(encoded)
-	}
-	return err
-}
-
-// finish sends the last confirmation, and gives the server a moment to act on it and let go of the slot.
-// If that fails the slot only keeps more log than it must, until the next run.
-func (s *statusSender) finish() {
-	close(s.stop)
-	<-s.done
-	if s.send() == nil && s.write(&pgproto3.Terminate{}) == nil {
-		s.log.socket.AwaitClose(500 * time.Millisecond)
-	}
 }
