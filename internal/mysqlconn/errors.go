@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"strings"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -56,10 +57,16 @@ func (s *Server) Explain(ctx context.Context, doing string, err error) error {
 		return change.Configf("%s: %w: create the user for this host", doing, myErr)
 	case gomysql.ER_BAD_DB_ERROR, gomysql.ER_WRONG_DB_NAME:
 		return change.Configf("%s: %w: correct the database at the end of the URL", doing, myErr)
+	case gomysql.ER_UNKNOWN_COM_ERROR:
+		if strings.Contains(myErr.Message, "WSREP") { // a node of Galera's that is joining its cluster, or has lost it
+			return change.Transientf("%s: %w", doing, myErr)
+		}
 	case errInsecureTransport:
 		return change.Configf("%s: %w: use ssl-mode=REQUIRED or stricter in the URL", doing, myErr)
 	case gomysql.ER_CON_COUNT_ERROR, gomysql.ER_TOO_MANY_USER_CONNECTIONS, gomysql.ER_USER_LIMIT_REACHED, gomysql.ER_SERVER_SHUTDOWN,
 		gomysql.ER_QUERY_INTERRUPTED, gomysql.ER_LOCK_WAIT_TIMEOUT, gomysql.ER_NET_READ_INTERRUPTED, gomysql.ER_NET_WRITE_INTERRUPTED, gomysql.ER_NET_ERROR_ON_WRITE,
+		gomysql.ER_NET_READ_ERROR, gomysql.ER_HANDSHAKE_ERROR, gomysql.ER_CANT_CREATE_THREAD, gomysql.ER_OUT_OF_RESOURCES, gomysql.ER_OUTOFMEMORY,
+		gomysql.ER_LOCK_DEADLOCK, // with DDL, over a table's definition
 		errOfflineMode, errSessionKilled, errIdleTooLong, errMariaDBKilled:
 		return change.Transientf("%s: %w", doing, myErr)
 	}

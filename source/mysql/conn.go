@@ -38,10 +38,11 @@ func (s *Source) dial(ctx context.Context, database string) (_ *conn, err error)
 }
 
 // sessionSettings overrides the server's defaults. Without autocommit a read would keep its table locked against DDL, a
-// limit would cut the catalogue short, a TIMESTAMP's default is shown in the session's time zone, and the
+// limit on rows or time would cut the catalogue short, a TIMESTAMP's default is shown in the session's time zone, and the
 // connection is idle while the sink opens.
 const sessionSettings = "set names utf8mb4, autocommit = 1, sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_mode = '', " +
-	"time_zone = '+00:00', wait_timeout = 28800 /*!80030 , show_gipk_in_create_table_and_information_schema = on */"
+	"time_zone = '+00:00', wait_timeout = 28800 /*!50708 , max_execution_time = 0 */ /*M! , max_statement_time = 0 */ " +
+	"/*!80030 , show_gipk_in_create_table_and_information_schema = on */"
 
 // bound limits one exchange, which the library would let last for ever, to the timeout and to ctx.
 func (c *conn) bound(ctx context.Context) (release func() bool) {

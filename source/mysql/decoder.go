@@ -148,7 +148,11 @@ func (d *decoder) dispatch(e *event) error {
 	case payloadEvent:
 		return d.payload(e)
 	case rotateEvent:
-		if d.txn.announced {
+		if d.mariaDB && e.offset == 0 && (d.txn.announced || e.flags&tornFlag != 0) {
+			if err := d.abandon(e); err != nil {
+				return err
+			}
+		} else if d.txn.announced {
 			return fmt.Errorf("%w: the file ends inside a transaction", errMalformed)
 		}
 		d.seam.leave(d, e)

@@ -110,7 +110,20 @@ func (l *log) receive(ctx context.Context, from position, replicaID uint32, befo
 			return err
 		}
 	}
-	return l.receiveServed(ctx, from, replicaID, beforeWait, use)
+	for {
+		err := l.receiveServed(ctx, from, replicaID, beforeWait, use)
+		torn, isTorn := errors.AsType[*tornError](err)
+		if !isTorn {
+			return err
+		}
+		if err := l.checkRestart(ctx, torn); err != nil {
+			return err
+		}
+		from = position{file: successor(torn.file), offset: firstEventOffset}
+		if err := use(madeUpRotate(from, tornFlag), nil); err != nil {
+			return err
+		}
+	}
 }
 
 // receiveServed spends a connection.
@@ -156,9 +169,13 @@ func (l *log) receiveServed(ctx context.Context, from position, replicaID uint32
 }
 
 func (l *log) dumpError(ctx context.Context, err error) error {
-	switch {
+	switch torn := tornEvent.FindStringSubmatch(err.Error()); {
+	case torn != nil && l.isMariaDB():
+		return &tornError{err, torn[1]}
 	case hasCode(err, errReadingLog):
 		return err
+	case hasCode(err, gomysql.ER_UNKNOWN_ERROR): // a failure to send, or of a plugin's hook
+		return change.Transientf("read the binary log: %w", err)
 	case hasCode(err, errMariaDBSameReplicaID):
 		return change.Fencedf("read the binary log: %w: another process runs this feed: stop one of the two", err)
 	case hasCode(err, gomysql.ER_ACCESS_DENIED_ERROR): // MySQL's word for a missing REPLICATION SLAVE

@@ -43,6 +43,8 @@ type fileReader struct {
 	mariaDB     bool
 	// inUse says that the server had not closed the file, and ended that its last event is one that does.
 	inUse, ended bool
+	// torn says that it stops inside an event or a transaction, as after a crash.
+	torn bool
 	// rotatesTo is the file that its last event says comes next, if it does.
 	rotatesTo string
 
@@ -133,7 +135,7 @@ func (r *fileReader) check(raw []byte) error {
 		switch verb := readMark(q.sql).verb; {
 		case verb == markBegin, verb == markXAStart, createsWithRows(q.sql):
 			r.opened = true
-		case verb == markCommit, verb == markRollback:
+		case verb == markCommit, verb == markRollback, verb == markXARollback:
 			r.opened = false
 		}
 		r.inside = r.opened
@@ -273,6 +275,8 @@ func (r *fileReader) produce(ctx context.Context, from uint64, runs chan<- run, 
 			return context.Cause(ctx)
 		case errors.Is(readErr, io.EOF) && len(pending.events) == 0 && !r.inside && (r.index == nil || source.N <= 0):
 			return nil
+		case errors.Is(readErr, io.EOF) && r.mariaDB && (r.inUse || r.index != nil && source.N <= 0):
+			return &tornError{r.cutShort(readErr), r.file.Name}
 		case readErr != nil:
 			return r.cutShort(readErr)
 		}

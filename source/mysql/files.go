@@ -41,7 +41,7 @@ func (l *log) listServed(ctx context.Context) ([]position, error) {
 
 // gtidsBefore returns the transactions that the server had logged when it began a file.
 func (l *log) gtidsBefore(ctx context.Context, file string) (gtidSet, error) {
-	set, _ := l.parseGTIDs("")
+	var set gtidSet
 	err := l.walk(ctx, position{file: file, offset: firstEventOffset}, func(_ *eventReader, e *event) (err error) {
 		switch {
 		case e.kind == descriptionEvent:
@@ -53,6 +53,13 @@ func (l *log) gtidsBefore(ctx context.Context, file string) (gtidSet, error) {
 		}
 		return cmp.Or(err, errEndOfLog)
 	})
+	switch {
+	case set != nil || err != nil:
+	case l.isOceanBase() || l.offline:
+		return l.parseGTIDs("")
+	default: // a dump that is killed ends just as one that has sent everything
+		err = errStreamCut
+	}
 	return set, err
 }
 

@@ -87,6 +87,9 @@ func (d *decoder) query(e *event) error {
 		return cmp.Or(err, errMalformed)
 	}
 	m := readMark(q.sql)
+	if m.verb == markXARollback && t.opened { // it was never prepared
+		m = mark{verb: markRollback}
+	}
 	switch m.verb {
 	case markBegin:
 		t.opened, t.Thread, t.BeginOffset = true, q.thread, e.offset

@@ -28,7 +28,7 @@ type tableReader struct {
 
 // readerSettings lets a slow sink hold up a read for as long as the server allows, and a key name a date that does not exist.
 const readerSettings = "set character_set_results = null, net_write_timeout = 31536000, sql_mode = 'ALLOW_INVALID_DATES', " +
-	"group_concat_max_len = 4294967295, max_sort_length = 65536, sort_buffer_size = 16777216, "
+	"group_concat_max_len = 4294967295, max_sort_length = 65536, sort_buffer_size = 16777216"
 
 func (l *log) NewReader(ctx context.Context) (change.TableReader, error) {
 	r := &tableReader{log: &log{Source: l.Source, variables: l.variables}, passed: l.live.passed}
@@ -45,12 +45,8 @@ func (r *tableReader) connect(ctx context.Context) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, c.close)()
-	unlimited := "max_execution_time = 0"
-	if r.isMariaDB() {
-		unlimited = "max_statement_time = 0"
-	}
 	r.link, r.abandoned = newExchange(c), false
-	_, err = r.link.ask(readerSettings+unlimited, "set session transaction isolation level repeatable read, read only")
+	_, err = r.link.ask(readerSettings, "set session transaction isolation level repeatable read, read only")
 	return r.explain(ctx, "set up the session", err)
 }
 

@@ -35,6 +35,7 @@ const (
 	statusDatabases          = 12
 	statusExplicitTimestamps = 16
 	statusAlterPhase         = 130
+	statusCollations         = 131
 )
 
 const (
@@ -74,6 +75,8 @@ func readSession(r wire.Reader) session {
 			s.TimeZone = string(r.Take(int(r.Byte())))
 		case statusCatalog:
 			r.Take(int(r.Byte()))
+		case statusCollations: // from MariaDB 11.2: pairs of a character set and a collation
+			r.Take(4 * int(r.Byte()))
 		case statusInvoker:
 			r.Take(int(r.Byte()))
 			r.Take(int(r.Byte()))
