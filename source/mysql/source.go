@@ -33,7 +33,7 @@ type Config struct {
 	TypedJSON bool
 	// Cascades says that the sink does the work of the foreign keys, and so gives each table its Cascades.
 	Cascades bool
-	// Timeout is the silence after which a connection counts as lost.
+	// Timeout is the silence after which a connection counts as lost. The default is 30 s.
 	Timeout time.Duration
 	Logger  *slog.Logger
 }
@@ -51,7 +51,7 @@ type Source struct {
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Source, error) {
-	config.Logger = cmp.Or(config.Logger, slog.Default())
+	config.Timeout, config.Logger = cmp.Or(config.Timeout, 30*time.Second), cmp.Or(config.Logger, slog.Default())
 	s := &Source{config: config, server: mysqlconn.Server{Renew: config.Renew}}
 	if location, offline := strings.CutPrefix(config.URL, "binlog:"); offline {
 		s.config.Archive, s.offline = strings.TrimPrefix(location, "//"), true

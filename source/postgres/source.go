@@ -2,6 +2,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -35,7 +36,7 @@ type Config struct {
 	LooksUpGenerated bool
 	// IdentifiesColumns makes each column's Number and Filler those of the log's time, for a sink that follows schema changes.
 	IdentifiesColumns bool
-	// Timeout is the silence after which a connection counts as lost.
+	// Timeout is the silence after which a connection counts as lost. The default is 30 s.
 	Timeout time.Duration
 	Logger  *slog.Logger
 }
@@ -55,6 +56,7 @@ var sessionSettings = map[string]string{
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Source, error) {
+	config.Timeout, config.Logger = cmp.Or(config.Timeout, 30*time.Second), cmp.Or(config.Logger, slog.Default())
 	conn, err := pgconnect.Parse(config.URL, config.Feed, config.Timeout)
 	if err != nil {
 		return nil, change.Configf("--from: %w", err)
