@@ -1,11 +1,8 @@
 package main
 
 import (
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
@@ -27,21 +24,14 @@ func setUpBucket(s *settings) setup[change.Sink] {
 			{"partition_format", "bucket", oneOf(&c.Partition, bucket.Daily, bucket.Hourly, bucket.Flat).byDefault("`daily`"),
 				"The folders that files are put in."},
 			{"file_size", "bucket", custom("SIZE (1KB to 1GB)", func(text string) error {
-				size, err := humanize.ParseBytes(text)
-				if c.FileSize = int64(size); size < 1000 || size > 1<<30 {
+				var fits bool
+				if c.FileSize, fits = parseSize(text, 1000, 1<<30); !fits {
 					return errBadValue
 				}
-				return err
-			}).
-				byDefault("`16MiB`"),
+				return nil
+			}).byDefault("`16MiB`"),
 				"The size, after compression, past which a file is closed."},
-			{"commit_interval", "bucket", custom("DURATION (10ms to 1h)", func(text string) (err error) {
-				if c.Interval, err = time.ParseDuration(text); c.Interval < 10*time.Millisecond || c.Interval > time.Hour {
-					return errBadValue
-				}
-				return err
-			}).
-				byDefault("`10s`"),
+			{"commit_interval", "bucket", duration(&c.Interval, "DURATION (10ms to 1h)", 10*time.Millisecond, time.Hour).byDefault("`10s`"),
 				"The time between two commits. Each closes every open file."},
 			{"unfit_values", "bucket", either(&c.UnfitAside, "reject", "aside"),
 				"Whether a value that CSV or Parquet cannot hold is rejected, or set aside in the column `__unfit`."},
@@ -81,12 +71,8 @@ func (s *settings) checkFileFormat(c *bucket.Config, f *feedFlags) error {
 	case f.Format != "json":
 		return change.Configf("--with file_format=%s has columns of its own, and cannot go with --format %s: leave one out", c.FileFormat, f.Format)
 	}
-	forMessages := slices.Concat(s.format.options, routeOptions(s.format.routes), s.outboxOptions(), []option{{key: "lines"}})
-	for _, pair := range f.With {
-		key, _, _ := cutOption(pair)
-		if key = strings.TrimSpace(key); slices.ContainsFunc(forMessages, func(o option) bool { return o.match(key, new([]string)) }) {
-			return change.Configf("--with %s shapes messages, and file_format=%s writes rows: leave it out", key, c.FileFormat)
-		}
+	if key := firstGiven(f.With, append(s.messageOptions(), option{key: "lines"})); key != "" {
+		return change.Configf("--with %s shapes messages, and file_format=%s writes rows: leave it out", key, c.FileFormat)
 	}
 	return nil
 }

@@ -55,8 +55,7 @@ func (f *changefeed) options(reshaping *feed.Reshaping) []option {
 		{"min_checkpoint_frequency", "", custom("DURATION", func(text string) (err error) {
 			f.checkpoints, err = parseSpan(text)
 			return err
-		}).
-			byDefault("`0s`"),
+		}).byDefault("`0s`"),
 			"A floor for that time."},
 		{"initial_scan", "", oneOf(&f.initialScan, "yes", "no", "only").byDefault("`yes`"),
 			"CockroachDB's name for `snapshot.mode`: `initial`, `no_data` and `initial_only`."},

@@ -18,12 +18,9 @@ func (s *settings) renew(options ...option) (feedFlags, error) {
 		return f, change.Transientf("read the secrets again: %w", err)
 	}
 	for _, pair := range f.With {
-		key, text, hasValue := cutOption(pair)
-		if !hasValue {
-			text = "true"
-		}
-		if i := indexOfOption(options, key); i >= 0 && options[i].value.set(strings.TrimSpace(text)) != nil {
-			return f, change.Transientf("%w", change.Configf("--with %s now has a value that it cannot take: write %s", options[i].key, options[i].value.form))
+		key, text, _ := cutOption(pair)
+		if i := indexOfOption(options, key); i >= 0 && options[i].value.set(text) != nil {
+			return f, change.TransientConfigf("--with %s now has a value that it cannot take: write %s", options[i].key, options[i].value.form)
 		}
 	}
 	return f, nil
@@ -40,7 +37,7 @@ func (s *settings) renewTo() (string, error) {
 }
 
 func indexOfOption(options []option, key string) int {
-	return slices.IndexFunc(options, func(o option) bool { return o.key == strings.TrimSpace(key) })
+	return slices.IndexFunc(options, func(o option) bool { return o.key == key })
 }
 
 // credential reads one from the environment.
@@ -159,8 +156,7 @@ func storeOptions(f *tlsfiles.Files, only string) []option {
 				text = "none"
 			}
 			return either(&f.AnyHost, "https", "none").set(text)
-		}).
-			byDefault("`https`"),
+		}).byDefault("`https`"),
 			"`none`, or nothing, checks the authority and not the host's name."},
 	}...)
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -49,14 +48,8 @@ func (s *settings) refuseMessageOptions(f *feedFlags) error {
 	if f.Format != "json" {
 		return change.Configf("a database takes rows, not messages: leave out --format")
 	}
-	unused := slices.Concat(s.format.options, routeOptions(s.format.routes), s.outboxOptions())
-	for _, pair := range f.With {
-		key, _, _ := cutOption(pair)
-		for _, o := range unused {
-			if o.match(strings.TrimSpace(key), new([]string)) {
-				return change.Configf("--with %s is about messages, and a database takes rows: leave it out", o.key)
-			}
-		}
+	if key := firstGiven(f.With, s.messageOptions()); key != "" {
+		return change.Configf("--with %s is about messages, and a database takes rows: leave it out", key)
 	}
 	return nil
 }

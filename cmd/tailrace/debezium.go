@@ -83,10 +83,5 @@ func checkEnvelope(f *debezium.Config) error {
 var validTopicPart = regexp.MustCompile(`^[A-Za-z0-9._-]{1,190}$`)
 
 func topicPart(target *string) value {
-	return startingAt(custom("NAME", func(text string) error {
-		if *target = text; !validTopicPart.MatchString(text) {
-			return explainf("a topic's name takes up to 190 letters, digits, dots, hyphens and underscores")
-		}
-		return nil
-	}), *target)
+	return matching(target, validTopicPart, "a topic's name takes up to 190 letters, digits, dots, hyphens and underscores")
 }

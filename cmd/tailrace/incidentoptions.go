@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/format/deadletter"
@@ -37,13 +35,12 @@ func (s *settings) incidentOptions() []option {
 		}),
 			"An option of that place."},
 		{"slot.max.wal", "postgres", custom("SIZE", func(text string) error {
-			size, err := humanize.ParseBytes(text)
-			if c.logCap = int64(size); err != nil || size < leastLogCap || size > math.MaxInt64 {
+			var fits bool
+			if c.logCap, fits = parseSize(text, leastLogCap, math.MaxInt64); !fits {
 				return explainf("give a size of at least 16MiB, such as 50GB")
 			}
 			return nil
-		}).
-			byDefault("no limit"),
+		}).byDefault("no limit"),
 			"The most WAL that the slot may hold back, such as `50GB`. Past it the feed drops the slot, and later mends the sink."},
 	}
 }
@@ -81,8 +78,8 @@ func (s *settings) letterSurroundings(sharesBrokers bool) surroundings {
 			letters.With = slices.Clone(f.With)
 		}
 		for _, pair := range f.With {
-			if key, text, _ := cutOption(pair); strings.TrimSpace(key) == "dead-letter" {
-				letters.To = strings.TrimSpace(text)
+			if key, text, _ := cutOption(pair); key == "dead-letter" {
+				letters.To = text
 			} else if own, isOwn := strings.CutPrefix(strings.TrimSpace(pair), "dead-letter."); isOwn {
 				letters.With = append(letters.With, own)
 			}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/hex"
 	"errors"
 	"slices"
 	"strings"
@@ -105,8 +104,7 @@ func addKeys(keys map[change.TableName][]string, text string) error {
 }
 
 func checkPlaceholder(text string) (string, error) {
-	digits, isHex := strings.CutPrefix(text, "hex:")
-	if _, err := hex.DecodeString(digits); digits == "" || isHex && err != nil {
+	if placeholder(new(string)).set(text) != nil {
 		return "", errors.New("give the connector's own unavailable.value.placeholder: text, or hex: and pairs of digits")
 	}
 	return text, nil

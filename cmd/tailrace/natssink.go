@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -19,13 +20,7 @@ func setUpNATS(s *settings) setup[change.Sink] {
 				"The stream that Tailrace makes."},
 			{"nats.replicas", "nats", upTo(&c.Replicas, 5).byDefault("`1`"),
 				"Its replicas."},
-			{"nats.duplicate.window", "nats", custom("DURATION (from 1s)", func(text string) (err error) {
-				if c.Window, err = time.ParseDuration(text); c.Window < time.Second {
-					return errBadValue
-				}
-				return err
-			}).
-				byDefault("`2m`"),
+			{"nats.duplicate.window", "nats", duration(&c.Window, "DURATION (from 1s)", time.Second, math.MaxInt64).byDefault("`2m`"),
 				"Its duplicate window. The server keeps that span's ids in memory."},
 			{"nats.token", "nats", text(&c.Token, "TOKEN").byDefault("`$NATS_TOKEN`"),
 				"A token to log in with."},
@@ -55,5 +50,5 @@ func setUpNATS(s *settings) setup[change.Sink] {
 // isAboutTombstones reports whether a --with says what the format is to do about them.
 func isAboutTombstones(pair string) bool {
 	key, _, _ := cutOption(pair)
-	return slices.Contains([]string{"tombstones.on.delete", "delete.tombstone.handling.mode"}, strings.TrimSpace(key))
+	return slices.Contains([]string{"tombstones.on.delete", "delete.tombstone.handling.mode"}, key)
 }

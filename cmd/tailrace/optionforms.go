@@ -3,10 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -112,12 +115,33 @@ func count(target *int) value {
 	})
 }
 
-func duration(target *time.Duration) value {
-	return startingAt(custom("DURATION (1s to 5m)", func(text string) (err error) {
-		if *target, err = time.ParseDuration(text); *target < time.Second || *target > 5*time.Minute {
+// timeout is how long to wait for an answer.
+func timeout(target *time.Duration) value {
+	return duration(target, "DURATION (1s to 5m)", time.Second, 5*time.Minute)
+}
+
+func duration(target *time.Duration, form string, least, most time.Duration) value {
+	return startingAt(custom(form, func(text string) (err error) {
+		if *target, err = time.ParseDuration(text); *target < least || *target > most {
 			return errBadValue
 		}
 		return err
+	}), *target)
+}
+
+// parseSize reads one such as 50GB, and reports whether it is within the bounds.
+func parseSize(text string, least, most uint64) (int64, bool) {
+	size, err := humanize.ParseBytes(text)
+	return int64(size), err == nil && least <= size && size <= most
+}
+
+// matching takes what a pattern matches. The rule says that in words.
+func matching(target *string, pattern *regexp.Regexp, rule string) value {
+	return startingAt(custom("NAME", func(text string) error {
+		if *target = text; !pattern.MatchString(text) {
+			return explainf("%s", rule)
+		}
+		return nil
 	}), *target)
 }
 

@@ -108,11 +108,11 @@ func (s *settings) options() []option {
 }
 
 func (s *settings) timeoutOption() option {
-	return option{"timeout", "", duration(&s.timeout),
+	return option{"timeout", "", timeout(&s.timeout),
 		"The silence after which a server or broker counts as lost."}
 }
 
-// apply sets the options of a feed with this source and sink. A key alone means KEY=true.
+// apply sets the options of a feed with this source and sink.
 func (s *settings) apply(with []string, source, sink string) error {
 	return s.set(with, s.options(), source, sink)
 }
@@ -136,9 +136,6 @@ func (s *settings) set(with []string, options []option, source, sink string) err
 
 func (s *settings) setOne(pair string, options []option) error {
 	key, text, hasValue := cutOption(pair)
-	if key, text = strings.TrimSpace(key), strings.TrimSpace(text); !hasValue {
-		text = "true"
-	}
 	property := s.origins[key]
 	o, err := s.find(key, options)
 	if errors.Is(err, errOtherSink) && property != "" { // a connector is written for Kafka, and --to may say otherwise
@@ -177,8 +174,8 @@ func (s *settings) fault(key string, err error, form string) error {
 // prefixOf reads topic.prefix ahead of the other options, since a format is set up with it.
 func prefixOf(with []string, otherwise string) string {
 	for _, pair := range slices.Backward(with) {
-		if key, text, _ := cutOption(pair); strings.TrimSpace(key) == "topic.prefix" {
-			return strings.TrimSpace(text)
+		if key, text, _ := cutOption(pair); key == "topic.prefix" {
+			return text
 		}
 	}
 	return otherwise
@@ -208,7 +205,29 @@ func (s *settings) find(key string, options []option) (option, error) {
 	return option{}, change.Configf("--with %s applies only to %s: %w", key, strings.Join(takers, " and "), advice)
 }
 
-var cutOption = definition.CutOption
+// cutOption splits a --with. A key alone means KEY=true.
+func cutOption(pair string) (key, text string, hasValue bool) {
+	if key, text, hasValue = definition.CutOption(pair); !hasValue {
+		text = "true"
+	}
+	return strings.TrimSpace(key), strings.TrimSpace(text), hasValue
+}
+
+// firstGiven returns the first key of some --with that is one of the options, or "".
+func firstGiven(with []string, options []option) string {
+	for _, pair := range with {
+		key, _, _ := cutOption(pair)
+		if slices.ContainsFunc(options, func(o option) bool { return o.match(key, new([]string)) }) {
+			return key
+		}
+	}
+	return ""
+}
+
+// messageOptions returns those that only shape or route messages.
+func (s *settings) messageOptions() []option {
+	return slices.Concat(s.format.options, routeOptions(s.format.routes), s.outboxOptions())
+}
 
 var keyBlanks = strings.NewReplacer(".N.", `\.(\d+)\.`, "ALGORITHM", `([^.]+)`, "SALT", `(.+)`, "OPTION", `(.+)`,
 	"GROUP", `([^.]+)`, "SETTING", `(.+)`, "NAME", `([^.]+)`, "PROPERTY", `(.+)`, "TABLE", `(.+)`, ".", `\.`)

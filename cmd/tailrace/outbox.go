@@ -193,11 +193,7 @@ func (o *outboxSettings) followFormat() {
 	}
 	o.Readable, o.Modes, o.SchemaNames, o.CloudEvents = f.Readable, f.Modes, f.SchemaNames, f.CloudEvents != nil
 	o.Expand = *cmp.Or(o.expand, new(o.Readable || o.CloudEvents))
-	valueSchemas := *cmp.Or(f.ValueSchemas, &f.Schemas)
-	if o.CloudEvents {
-		valueSchemas = *cmp.Or(f.CloudEvents.DataSchemas, &f.Schemas)
-	}
-	for converter, schemas := range map[*outbox.Converter]bool{&o.Key: f.Schemas, &o.Header: f.Schemas, &o.Value: valueSchemas} {
+	for converter, schemas := range map[*outbox.Converter]bool{&o.Key: f.Schemas, &o.Header: f.Schemas, &o.Value: f.HasValueSchemas()} {
 		if *converter == outbox.JSON && schemas {
 			*converter = outbox.WithSchema
 		}

@@ -5,14 +5,13 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/definition"
@@ -73,9 +72,9 @@ func (c *serveCommand) configure() (config server.Config, err error) {
 		Build: buildServed, PathOptions: pathOptions(), Defaults: definition.Feed{To: c.To, With: c.With}, Folder: c.Folder, StuckAfter: c.StuckAfter, Logger: slog.Default(),
 		Allow: server.Permissions{Env: c.AllowEnv, Read: c.AllowRead, Write: c.AllowWrite, Cloud: c.AllowCloud}, Console: pages.Handler(),
 	}
-	memory, err := humanize.ParseBytes(c.Memory)
-	switch config.Memory = int64(memory); {
-	case err != nil || config.Memory < 1<<20:
+	var fits bool
+	switch config.Memory, fits = parseSize(c.Memory, 1<<20, math.MaxInt64); {
+	case !fits:
 		return config, change.Configf("--memory must be a size of at least 1MiB, such as 512MiB")
 	case c.StuckAfter <= 0:
 		return config, change.Configf("--stuck-after must be a length of time, such as 5m")

@@ -47,13 +47,7 @@ func (s *settings) takeoverOptions() []option {
 			"The group from whose offset a new feed reads that topic."},
 		{"connector.publication", "postgres", text(&t.publication, "NAME"),
 			"The publication that the connector's slot is read with. A feed that makes its own slot makes its own publication."},
-		{"slot.name", "postgres", custom("NAME", func(text string) error {
-			if t.slot = text; !validSlot.MatchString(text) {
-				return explainf("use up to 63 small letters, digits and underscores")
-			}
-			return nil
-		}).
-			byDefault("the feed's name"),
+		{"slot.name", "postgres", matching(&t.slot, validSlot, "use up to 63 small letters, digits and underscores").byDefault("the feed's name"),
 			"The replication slot."},
 	}
 }

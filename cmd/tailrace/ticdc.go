@@ -89,10 +89,5 @@ func (s *settings) asTiCDC() {
 var validClusterID = regexp.MustCompile(`^[\w.-]{1,128}$`)
 
 func clusterID(target *string) value {
-	return startingAt(custom("NAME", func(text string) error {
-		if *target = text; !validClusterID.MatchString(text) {
-			return explainf("it takes up to 128 letters, digits, dots, hyphens and underscores")
-		}
-		return nil
-	}), *target)
+	return matching(target, validClusterID, "it takes up to 128 letters, digits, dots, hyphens and underscores")
 }

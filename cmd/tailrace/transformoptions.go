@@ -26,14 +26,12 @@ func (s *settings) transformOptions(f *debezium.Config) []option {
 		{"schemas.enable", "", custom("true|false", func(text string) error {
 			f.ValueSchemas = nil
 			return boolean(&f.Schemas).set(text)
-		}).
-			byDefault("`true`; `json` has none"),
+		}).byDefault("`true`; `json` has none"),
 			"Whether keys and values carry their schema."},
 		{"key.converter.schemas.enable", "", custom("true|false", func(text string) error {
 			f.ValueSchemas = cmp.Or(f.ValueSchemas, new(f.Schemas))
 			return boolean(&f.Schemas).set(text)
-		}).
-			byDefault("as `schemas.enable`"),
+		}).byDefault("as `schemas.enable`"),
 			"Whether keys carry their schema."},
 		{"value.converter.schemas.enable", "", switchOrBit(&f.ValueSchemas).byDefault("as `schemas.enable`"),
 			"Whether values carry their schema."},

@@ -32,7 +32,7 @@ func (w *webhookSettings) options() []option {
 			"The value of `Authorization`."},
 		{"webhook_header", "webhook", custom("NAME:VALUE", w.addHeader).byDefault("`$WEBHOOK_HEADER`, one a line"),
 			"Another header. May be repeated."},
-		{"webhook_client_timeout", "webhook", duration(&w.Timeout).byDefault("as `timeout`"),
+		{"webhook_client_timeout", "webhook", timeout(&w.Timeout).byDefault("as `timeout`"),
 			"The longest that a request and its answer may take."},
 		{"webhook_sink_config", "webhook", parsed("JSON", &w.Tuning, webhook.ParseTuning),
 			"Batches and retries, as in CockroachDB."},
