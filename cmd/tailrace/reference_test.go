@@ -23,7 +23,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 	var page strings.Builder
 	page.WriteString("# Reference\n\n<!-- Generated from cmd/tailrace by: go test ./cmd/tailrace -run Reference -update -->\n\n" +
 		"Every verb, flag and option. [Feeds](feeds.md) explains names, tables and files, and [Operating](operating.md#running) signals and exit codes.\n")
-	writeVerbs(&page, kong.Must(new(commandLine), kong.Vars{"formats": listFormats(formats), "sources": listForms(sources), "sinks": listForms(sinks)}).Model)
+	writeVerbs(&page, newParser(t.Context()).Model)
 	writeOptions(&page)
 	if *update {
 		if err := os.WriteFile(referencePath, []byte(page.String()), 0o644); err != nil {
@@ -104,7 +104,7 @@ func writeVerbs(page *strings.Builder, program *kong.Application) {
 	ofFeeds := parametersOf(program.Children[slices.IndexFunc(program.Children, func(verb *kong.Node) bool { return verb.Name == "run" })])
 	page.WriteString("\n## Flags\n\nThese describe a feed. `FEED` below stands for them.\n")
 	writeParameters(page, ofFeeds)
-	page.WriteString("\n## Verbs\n")
+	page.WriteString("\n## Verbs\n\nBesides these, `tailrace completion bash|zsh|fish` prints a shell's completions.\n")
 	writeParameters(page, parametersOf(program.Node))
 	for _, verb := range program.Children {
 		if verb.Hidden {
