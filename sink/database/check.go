@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -16,7 +17,7 @@ func (s *Sink) Check(ctx context.Context) (found change.Problems) {
 		if err != nil {
 			return err
 		}
-		found.Add(c.checkWritable(ctx, s.state, exists), s.checkApart(ctx, c))
+		found.Add(c.checkWritable(ctx, s.state, exists), s.checkApart(ctx, c), s.checkSchemas(ctx, c))
 		if !exists {
 			return nil
 		}
@@ -32,6 +33,34 @@ func (s *Sink) Check(ctx context.Context) (found change.Problems) {
 	})
 	found.Add(err)
 	return found
+}
+
+// checkSchemas warns of a schema in which the feed could not create tables. From PostgreSQL 15, public is one for all but the database's owner.
+func (s *Sink) checkSchemas(ctx context.Context, c conn) error {
+	if s.server.kind() != change.Postgres || s.config.Frozen {
+		return nil
+	}
+	usual := "public"
+	if s.source != nil && s.source.kind() == change.MySQL {
+		usual = s.source.database()
+	}
+	schemas := []string{c.text(s.targetName(change.TableName{Schema: usual}).Schema)}
+	for _, mapped := range s.config.Schemas {
+		schemas = append(schemas, c.text(mapped))
+	}
+	closed, err := c.query(ctx, "check the target's schemas", `SELECT nspname, current_user FROM pg_namespace
+		WHERE nspname IN (`+strings.Join(schemas, ", ")+`) AND NOT (has_schema_privilege(oid, 'CREATE') AND has_schema_privilege(oid, 'USAGE')) ORDER BY 1`)
+	if len(closed) == 0 {
+		return err
+	}
+	p := &change.Problem{Kind: "privilege", Warning: true, Advice: "or create the tables yourself"}
+	var names []string
+	for _, row := range closed {
+		names = append(names, row[0])
+		p.SQL = append(p.SQL, "GRANT USAGE, CREATE ON SCHEMA "+c.quote(row[0])+" TO "+c.quote(row[1]))
+	}
+	p.Cause = "user " + closed[0][1] + " may not create tables in the target's schema " + strings.Join(names, " or ") + ", so one that is missing there would stop the feed"
+	return p
 }
 
 // checkApart refuses a feed that would read what it writes.

@@ -166,7 +166,7 @@ func (c *postgresConn) explain(ctx context.Context, doing string, err error) err
 	case code[:2] == "22" && pgErr.Severity != "FATAL", code == "54000", code == "42804", code == "42846":
 		return faultf("%s: %s", what, widen)
 	case code == "42501":
-		return change.Configf("%s: grant that to user %s, who needs CREATE on the database and must own the tables to alter them", what, c.config.User)
+		return change.Configf("%s: grant that to user %s, who needs CREATE on the database and on the tables' schemas, and must own the tables to alter them", what, c.config.User)
 	case code == "25006":
 		return change.Transientf("%s: point --to at the primary, as a user without default_transaction_read_only", what)
 	case code == "53100":
