@@ -33,6 +33,7 @@ type bench struct {
 	duration  time.Duration
 	only      engine
 	binary    string
+	crossed   bool
 
 	dir      string
 	broker   *testserver.Kafka // nil until a case needs it
@@ -73,7 +74,9 @@ func parseFlags() (b *bench, err error) {
 		"or mysql/ or postgres/ and then {bulk,oltp}/{file,kafka,kafka-schemas}, {one-transaction,wide,json,megabyte}/file,\n"+
 		"copy/{file,kafka}, copy-{tenfold,uuid,composite,small-tables}/file, many-tables/{file,start-up} or latency/{at-least-once,exactly-once};\n"+
 		"{bulk,oltp,copy}/database or serve/{idle-file,idle-kafka,bulk}; or mysql/sinks/{webhook,folder,s3,s3-parquet,nats},\n"+
-		"or mysql/{formats,outbox}/FORMAT/{file,kafka} or mysql/archive/{bulk,oltp,seek}")
+		"or mysql/{formats,outbox}/FORMAT/{file,kafka} or mysql/archive/{bulk,oltp,seek};\n"+
+		"or sweep/{mysql,mariadb,postgres,archive,kafka}/{sysbench,pgbench,narrow,wide,huge,many-tables,single-row}/{file,copy,serve,SINK,FORMAT}")
+	flag.BoolVar(&b.crossed, "crossed", false, "send each of the sweep's loads to every sink and in every format, and not sysbench alone")
 	flag.IntVar(&b.changes, "n", 1_000_000, "`changes` in a bulk or oltp backlog, a multiple of 1000; the others grow in proportion")
 	flag.DurationVar(&b.duration, "latency", 10*time.Second, "how long to sample each latency, after a warm-up")
 	only := flag.String("only", "", "run only this `engine`: tailrace or debezium")
@@ -134,10 +137,13 @@ func (b *bench) run(ctx context.Context) (err error) {
 	if err := b.archives(ctx); err != nil {
 		return err
 	}
+	if err := b.sweep(ctx); err != nil {
+		return err
+	}
 	if b.report.empty() {
 		return errors.New("no case matches: -h lists them")
 	}
-	return nil
+	return b.report.failures()
 }
 
 func (b *bench) build(ctx context.Context) error {

@@ -20,6 +20,7 @@ type report struct {
 	seeks       []seek
 	rivalries   []rivalry
 	servings    []serving
+	sweeps      []swept
 }
 
 const (
@@ -50,7 +51,7 @@ func (t throughput) target() ratios {
 }
 
 func (r *report) empty() bool {
-	return len(r.throughputs)+len(r.startUps)+len(r.latencies)+len(r.replays)+len(r.seeks)+len(r.rivalries)+len(r.servings) == 0
+	return len(r.throughputs)+len(r.startUps)+len(r.latencies)+len(r.replays)+len(r.seeks)+len(r.rivalries)+len(r.servings)+len(r.sweeps) == 0
 }
 
 func (r *report) print(w io.Writer) {
@@ -61,7 +62,7 @@ func (r *report) print(w io.Writer) {
 	fmt.Fprintf(w, "%d cores (%s), shared by the database, the engine and the broker; %s; Java %d.\n",
 		runtime.NumCPU(), runtime.GOARCH, runtime.Version(), java)
 
-	var races, copied, demanding, formatted, large, startUps, latencies, replays, seeks, rivalries, servings [][]string
+	var races, copied, demanding, formatted, large, startUps, latencies, replays, seeks, rivalries, servings, sweeps [][]string
 	var yardstick, plain throughput
 	for _, t := range r.throughputs {
 		switch {
@@ -101,6 +102,9 @@ func (r *report) print(w io.Writer) {
 	for _, s := range r.servings {
 		servings = append(servings, s.row())
 	}
+	for _, s := range r.sweeps {
+		sweeps = append(sweeps, s.row())
+	}
 	printTable(w, "Draining a backlog. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", races,
 		"Case", "Changes", "Events a second", "CPU seconds", "Peak MB", "Speed", "Events a CPU second", "Less memory", "Server's limit, events a second")
 	printTable(w, "Copying tables. Pairs are Tailrace / a tuned Debezium; a ratio is followed by its target.", copied,
@@ -121,6 +125,8 @@ func (r *report) print(w io.Writer) {
 		"Case", "Rows", "Events a second", "Peak MB", "Server's limit, events a second")
 	printTable(w, "Commit to consumer at 1,000 transactions a second. Pairs are Tailrace / Debezium; the target is a p99 no worse.", latencies,
 		"Case", "Debezium's settings", "p50, ms", "p99, ms")
+	printTable(w, fmt.Sprintf("The sweep. Pairs are a tenth of the load / all of it; time may grow %g times, and memory %d times.", timeTarget, memoryTarget), sweeps,
+		"Case", "Changes", "Changes a second", "Seconds", "CPU seconds", "Peak MB")
 }
 
 func (t throughput) name() string { return caseName(t.kind, t.workload.name, t.sink.name) }

@@ -191,7 +191,7 @@ func (b *bench) serveBulk(ctx context.Context, kind testserver.Kind, name string
 		if i%2 == 0 {
 			spent, err = f.catchUp(ctx)
 		} else {
-			spent, err = b.catchUpWatched(ctx, identifier(name, fmt.Sprint(i)), from, f.output)
+			spent, err = b.catchUpWatched(ctx, identifier(name, fmt.Sprint(i)), f.feed)
 		}
 		if err != nil {
 			return err
@@ -209,10 +209,9 @@ func (b *bench) serveBulk(ctx context.Context, kind testserver.Kind, name string
 }
 
 // catchUpWatched asks of the server what an open console does, the tail included.
-func (b *bench) catchUpWatched(ctx context.Context, name string, from source, out output) (spent cost, err error) {
-	text := fmt.Sprintf("from: %s\nto: %s\ntables: %s\nuntil: caught-up\nwith: [include.schema.changes=false]\n", from.URL(databaseName), out.url(), from.table)
+func (b *bench) catchUpWatched(ctx context.Context, name string, f feed) (spent cost, err error) {
 	began := time.Now()
-	err = b.whileServing(ctx, name, map[string]string{name: text}, func(n node) error {
+	err = b.whileServing(ctx, name, map[string]string{name: f.with("--until", "caught-up").file()}, func(n node) error {
 		if _, err := n.awaitLog(ctx, "msg=streaming", 1); err != nil {
 			return err
 		}

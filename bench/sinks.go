@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -30,13 +31,21 @@ import (
 // sinkTarget is the share of the file sink's rate that the others should reach.
 const sinkTarget = 0.5
 
-// destination is a sink of another kind than a file or Kafka.
+// destination is a running sink.
 type destination struct {
 	url   string
 	flags []string
-	// count returns the number of changes that have arrived.
+	// count returns the number of changes that have arrived. It is nil for a database, which verify checks.
 	count func(context.Context) (int, error)
 	close func() error
+}
+
+func (d destination) expect(ctx context.Context, changes int) error {
+	arrived, err := d.count(ctx)
+	if err == nil && arrived != changes {
+		return fmt.Errorf("%d changes have arrived, of %d", arrived, changes)
+	}
+	return err
 }
 
 // otherSinks times each of them, with default options, against a file on the same backlog.
@@ -46,7 +55,7 @@ func (b *bench) otherSinks(ctx context.Context) error {
 		start func() (destination, error)
 	}
 	selected := slices.DeleteFunc([]starter{
-		{"webhook", startWebhook}, {"folder", b.startFolder}, {"nats", startNATS},
+		{"webhook", startWebhook}, {"folder", func() (destination, error) { return b.startFolder("sinks") }}, {"nats", startNATS},
 		{"s3", func() (destination, error) { return startS3() }},
 		{"s3-parquet", func() (destination, error) { return startS3("--with", "file_format=parquet") }},
 	}, func(s starter) bool { return !b.selection.MatchString(caseName(testserver.MySQL, "sinks", s.name)) })
@@ -74,10 +83,7 @@ func (b *bench) otherSinks(ctx context.Context) error {
 		if err != nil {
 			return spent, err
 		}
-		if arrived, err := to.count(ctx); err != nil || arrived != w.total() {
-			return spent, errors.Join(err, fmt.Errorf("%s has %d changes of %d", name, arrived, w.total()))
-		}
-		return spent, nil
+		return spent, to.expect(ctx, w.total())
 	}
 	file := &lineFile{path: filepath.Join(b.dir, "sinks.jsonl")}
 	yardstick, err := drain("file", destination{url: file.url(), count: file.length})
@@ -106,7 +112,7 @@ func startWebhook() (destination, error) {
 		defer buffers.Put(body)
 		body.Reset()
 		_, _ = body.ReadFrom(r.Body) // the count then falls short
-		arrived.Add(int64(bytes.Count(body.Bytes(), []byte("@"))))
+		arrived.Add(int64(bytes.Count(body.Bytes(), []byte(`"op":`))))
 	}))
 	return destination{
 		url: endpoint.URL, count: func(context.Context) (int, error) { return int(arrived.Load()), nil },
@@ -136,8 +142,8 @@ func startNATS() (destination, error) {
 	}}, nil
 }
 
-func (b *bench) startFolder() (destination, error) {
-	dir := filepath.Join(b.dir, "folder")
+func (b *bench) startFolder(feed string) (destination, error) {
+	dir := filepath.Join(b.dir, feed+".folder")
 	return bucketAt("file:"+dir+"/", func() error { return os.RemoveAll(dir) }), nil
 }
 
@@ -155,26 +161,47 @@ func startS3(flags ...string) (destination, error) {
 	return to, err
 }
 
+// bucketAt counts the rows of the files that the markers list.
 func bucketAt(url string, remove func() error) destination {
+	began := time.Now()
 	return destination{url: url, close: remove, count: func(ctx context.Context) (total int, _ error) {
 		files, err := folder.At(url)
 		if err != nil {
 			return 0, err
 		}
-		day := "shop/orders/" + time.Now().UTC().Format(time.DateOnly)
-		names, err := files.Names(ctx, day)
-		for _, name := range names {
-			content, err := folder.ReadFile(ctx, files, path.Join(day, path.Base(name)))
+		for _, day := range slices.Compact([]string{began.UTC().Format(time.DateOnly), time.Now().UTC().Format(time.DateOnly)}) {
+			markers, err := files.Names(ctx, "_resolved/"+day)
 			if err != nil {
 				return 0, err
 			}
-			rows, err := countRows(name, content)
-			if total += rows; err != nil {
-				return 0, err
+			for _, marker := range markers {
+				rows, err := countListed(ctx, files, path.Join("_resolved", day, marker))
+				if total += rows; err != nil {
+					return 0, err
+				}
 			}
 		}
-		return total, err
+		return total, nil
 	}}
+}
+
+func countListed(ctx context.Context, files folder.Folder, marker string) (total int, _ error) {
+	var listed struct{ Files []string }
+	content, err := folder.ReadFile(ctx, files, marker)
+	if err = cmp.Or(err, json.Unmarshal(content, &listed)); err != nil {
+		return 0, err
+	}
+	for _, name := range listed.Files {
+		content, err := folder.ReadFile(ctx, files, name)
+		if err != nil {
+			return 0, err
+		}
+		rows, err := countRows(name, content)
+		if total += rows; err != nil {
+			return 0, err
+		}
+	}
+	return total, nil
 }
 
 func countRows(name string, content []byte) (int, error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -23,6 +24,29 @@ func (b *bench) newFeed(name string, from source, to string, flags ...string) fe
 		"--from", from.URL(databaseName), "--to", to, "--name", name, "--tables", from.table,
 		"--state", filepath.Join(b.dir, name), "--start", "now",
 	}, flags...), filepath.Join(b.dir, name+".log")}
+}
+
+// with returns the feed with more flags, each of which replaces any earlier one but for --with.
+func (f feed) with(flags ...string) feed {
+	f.flags = slices.Concat(f.flags, flags)
+	return f
+}
+
+// file returns the feed as serve takes it, which gives it its name and its state. JSON is YAML.
+func (f feed) file() string {
+	keys, options := map[string]any{}, []string{}
+	for flag := range slices.Chunk(f.flags, 2) {
+		switch key := strings.TrimPrefix(flag[0], "--"); key {
+		case "name", "state":
+		case "with":
+			options = append(options, flag[1])
+		default:
+			keys[key] = flag[1]
+		}
+	}
+	keys["with"] = options
+	text, _ := json.Marshal(keys) // Strings cannot fail.
+	return string(text)
 }
 
 func (f feed) argv(verb string, more ...string) []string {
