@@ -119,5 +119,5 @@ var mysqlTypes = []column{
 	{"point", "point(i / 8, i / 16)"},
 	{"linestring", "linestring(point(0, 0), point(i, i))"},
 	{"polygon", "polygon(linestring(point(0, 0), point(i, 0), point(i, i), point(0, 0)))"},
-	{"geometry", "st_srid(point(i, i), 3857)"},
+	{"geometry", "st_geomfromtext(concat('point(', i, ' ', i, ')'), 3857)"},
 }
