@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/beat"
 )
 
 const (
@@ -17,6 +18,9 @@ const (
 	// floodRate, in bytes a second, is where saving commits starts to matter more than latency.
 	floodRate = 32 << 20
 )
+
+// committers stretch idlePause, since a busy server moves the position of every feed that reads it.
+var committers beat.Crowd
 
 // committer saves checkpoints, always in this order: durable in the sink, checkpoint saved, source confirmed.
 type committer struct {
@@ -76,14 +80,16 @@ func (c *committer) commitWhenDue(ctx context.Context) error {
 		return nil
 	}
 	since, pause := time.Since(c.last), c.traits.CommitPause
+	recheck := pause // a flood may end
 	switch {
 	case c.written == 0:
-		pause = max(pause, idlePause)
+		pause = max(pause, committers.Stretch(idlePause))
+		recheck = pause
 	case float64(c.written) > floodRate*max(since, pause).Seconds():
 		pause = max(pause, busyPause)
 	}
 	if since < pause {
-		c.timer = time.After(max(min(pause-since, c.traits.CommitPause), time.Millisecond))
+		c.timer = time.After(max(min(pause-since, recheck), time.Millisecond))
 		return nil
 	}
 	c.uncommitted, c.written = false, 0
@@ -101,7 +107,7 @@ func (c *committer) commitAll(ctx context.Context) error {
 func (c *committer) commit(ctx context.Context, evenIfEmpty bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	run, ok := c.acks.take(evenIfEmpty || time.Since(c.last) >= idlePause)
+	run, ok := c.acks.take(evenIfEmpty || time.Since(c.last) >= committers.Stretch(idlePause))
 	if !ok {
 		return nil
 	}

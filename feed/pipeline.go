@@ -77,6 +77,7 @@ func (p *pipeline) run(stop context.Context) error {
 	from := change.Start{Position: p.committer.saved.checkpoint.resume().Position, Dictionary: p.committer.saved.layers.dictionary()}
 	p.ctx, p.fail = context.WithCancelCause(p.writer.Life())
 	defer p.fail(nil)
+	defer committers.Join()()
 	defer p.rowBudget.close()
 	defer p.messageBudget.close()
 	defer p.spares.close()

@@ -20,7 +20,10 @@ func (c *Crowd) Join() (leave func()) {
 	return func() { c.members.Add(-1) }
 }
 
-// Next waits one more interval for every 16 members, and at most 8 in all.
-func (c *Crowd) Next(interval time.Duration) <-chan time.Time {
-	return Next(interval * time.Duration(min(1+c.members.Load()/16, 8)))
+// Stretch adds one more interval for every 16 members, up to 8 in all.
+func (c *Crowd) Stretch(interval time.Duration) time.Duration {
+	return interval * time.Duration(min(1+c.members.Load()/16, 8))
 }
+
+// Next fires at the next multiple of the stretched interval.
+func (c *Crowd) Next(interval time.Duration) <-chan time.Time { return Next(c.Stretch(interval)) }
