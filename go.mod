@@ -2,6 +2,8 @@ module github.com/tailrace-cdc/tailrace
 
 go 1.26.0
 
+toolchain go1.26.12
+
 require (
 	github.com/Azure/azure-sdk-for-go/sdk/azcore v1.20.0
 	github.com/Azure/azure-sdk-for-go/sdk/storage/azblob v1.6.4
