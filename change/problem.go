@@ -103,3 +103,16 @@ func Subject(tables []TableName) string {
 	}
 	return fmt.Sprintf("table %s (and %d more)", tables[0], len(tables)-1)
 }
+
+// KeylessWarning is about tables that are captured although they have no key. It has no cure yet.
+func KeylessWarning(tables []TableName) *Problem {
+	return &Problem{
+		Kind: "keyless", Warning: true, Tables: tables,
+		Cause: Subject(tables) + " has no key, so its messages have none, and an interrupted copy of it starts again",
+	}
+}
+
+// UnreadableDictionary is a source's failure to read its Dictionary, given the newest format version that it knows.
+func UnreadableDictionary(newest int) error {
+	return fmt.Errorf("the schema dictionary is not in a format version up to %d: run the Tailrace that wrote it, or a newer one", newest)
+}

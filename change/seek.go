@@ -41,9 +41,15 @@ type Mover interface {
 
 // Retainer is a Source that keeps its log for a feed however far behind that is.
 type Retainer interface {
+	NewCapper() Capper
+}
+
+// Capper watches the log that is kept for a feed. It connects when it must, and is for one goroutine.
+type Capper interface {
 	// Cap gives up the log if it has more bytes than the limit, and returns how many it had. That ends any Stream.
 	// With hasCheckpoint, what has the feed's name is known to be the feed's.
 	Cap(ctx context.Context, limit int64, hasCheckpoint bool) (givenUp int64, err error)
+	Close()
 }
 
 // ErrEndOfLog ends the Stream of a log that does not grow, between two transactions.

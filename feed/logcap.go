@@ -19,9 +19,10 @@ func (f *Feed) capLog(ctx context.Context) (stop func()) {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
+	capper := source.NewCapper()
 	look := func() {
 		defer panics.Recover(func(err error) { f.config.Logger.Error("cannot hold the log to its cap", "cause", err) })
-		switch givenUp, err := source.Cap(ctx, f.config.LogCap, f.hasCheckpoint.Load()); {
+		switch givenUp, err := capper.Cap(ctx, f.config.LogCap, f.hasCheckpoint.Load()); {
 		case givenUp > 0:
 			f.config.Logger.Error("gave up the log, which had passed its cap; the feed will go on from the log's end, and mend the sink", "bytes", givenUp)
 		case err != nil && ctx.Err() == nil:
@@ -43,6 +44,7 @@ func (f *Feed) capLog(ctx context.Context) (stop func()) {
 	return func() {
 		cancel()
 		looking.Wait()
+		capper.Close()
 	}
 }
 

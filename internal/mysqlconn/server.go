@@ -120,7 +120,7 @@ func (s *Server) current(ctx context.Context, timeout time.Duration) (now *Serve
 	}
 	now = new(Server)
 	if err := now.Parse(address); err != nil { // A file may be in the middle of being replaced.
-		return nil, change.Transientf("%w", change.Configf("connect to MySQL: %w", err))
+		return nil, change.TransientConfigf("connect to MySQL: %w", err)
 	}
 	if s.rds != nil {
 		ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -41,7 +41,7 @@ func (s *Server) SignIn(ctx context.Context, config *pgconn.Config) (err error) 
 	}
 	now, err := read(address)
 	if err != nil { // A file may be in the middle of being replaced.
-		return change.Transientf("%w", change.Configf("connect to PostgreSQL: %w", err))
+		return change.TransientConfigf("connect to PostgreSQL: %w", err)
 	}
 	if now.User != s.User {
 		config.Database = cmp.Or(config.Database, s.User)

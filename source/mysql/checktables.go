@@ -68,10 +68,8 @@ func (*log) checkKeys(tables []*schema.Table) error {
 	if names == nil {
 		return nil
 	}
-	p := &change.Problem{
-		Kind: "keyless", Warning: true, Tables: names, Advice: "or make a key of the columns that it has; either rebuilds the table",
-		Cause: change.Subject(names) + " has no key, so its messages have none, and an interrupted copy of it starts again",
-	}
+	p := change.KeylessWarning(names)
+	p.Advice = "or make a key of the columns that it has; either rebuilds the table"
 	for _, name := range names {
 		p.SQL = append(p.SQL, "ALTER TABLE "+sqlliteral.MySQLTable(name)+" ADD COLUMN my_row_id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY")
 	}

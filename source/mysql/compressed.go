@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -40,7 +39,7 @@ func (u *unpacker) unpack(payload *event, use func(*event) error) error {
 		if u.plain, err = appendFrom(reuse(u.plain), from, headerSize); err != nil {
 			return unpackError(err)
 		}
-		length := uint64(binary.LittleEndian.Uint32(u.plain[sizeAt:]))
+		length := uint64(eventSize(u.plain))
 		if length < headerSize || length > min(size, maxEventSize) {
 			return fmt.Errorf("%w: an event in it has the wrong length", errMalformed)
 		}

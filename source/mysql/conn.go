@@ -10,7 +10,6 @@ import (
 	"github.com/go-mysql-org/go-mysql/client"
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/mysqlconn"
 	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
@@ -84,8 +83,6 @@ func hasCode(err error, code uint16) bool {
 	myErr, ok := errors.AsType[*gomysql.MyError](err)
 	return ok && myErr.Code == code
 }
-
-const startAgain = change.StartAgain
 
 // explain sorts an error by the server's code and adds the fix.
 func (s *Source) explain(ctx context.Context, doing string, err error) error {

@@ -139,7 +139,7 @@ func (l *log) storageOf(t *capturedTable, sql string) (storage, error) {
 }
 
 // holdsSameValues passes over what a catalogue does not show as DDL gave it, such as a width or an emoji in a label.
-func holdsSameValues(a, b columnSchema) bool {
+func holdsSameValues(a, b schema.Column) bool {
 	x, y := typeOf(a.Type), typeOf(b.Type)
 	sized := x.kind != change.Int && x.kind != change.Uint && x.kind != change.Year
 	return strings.EqualFold(a.Name, b.Name) && x.sqlType == y.sqlType && x.charsetOf(a.Charset) == y.charsetOf(b.Charset) &&

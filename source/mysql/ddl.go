@@ -43,7 +43,7 @@ func (d *decoder) follow(e *event, q loggedQuery) error {
 	case outcome.Temporary.Name != "" && d.captures(outcome.Temporary):
 		return fmt.Errorf("the log has a temporary table at %s that hides %s, and cannot tell the statements on one from those on the other: "+
 			"have every client keep binlog_format=ROW, then leave the table out with %s, or %s",
-			d.placeOf(e), outcome.Temporary, d.log.config.Tables.Without(outcome.Temporary), startAgain)
+			d.placeOf(e), outcome.Temporary, d.log.config.Tables.Without(outcome.Temporary), change.StartAgain)
 	case outcome.Truncated.Name != "":
 		return d.truncate(e, outcome.Truncated)
 	}

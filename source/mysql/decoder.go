@@ -182,7 +182,7 @@ func (d *decoder) dispatch(e *event) error {
 		return nil
 	}
 	return fmt.Errorf("the binary log has an event of the unknown type %d at %s:%d, which cannot be skipped safely: "+
-		"upgrade Tailrace, or %s", e.kind, d.file, e.offset, startAgain)
+		"upgrade Tailrace, or %s", e.kind, d.file, e.offset, change.StartAgain)
 }
 
 // incident stops a feed. What it has lost is rows, so a scan goes on, and takes it for a transaction as MySQL does.
@@ -190,7 +190,7 @@ func (d *decoder) incident(e *event) error {
 	t := &d.txn
 	switch {
 	case !d.onlyDDL:
-		return fmt.Errorf("the server has logged an incident at %s:%d, which means that changes are missing from its log: %s", d.file, e.offset, startAgain)
+		return fmt.Errorf("the server has logged an incident at %s:%d, which means that changes are missing from its log: %s", d.file, e.offset, change.StartAgain)
 	case t.announced && t.opened:
 		return nil
 	case t.announced:

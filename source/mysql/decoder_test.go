@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
 // counter is a receiver that keeps only the last row.
@@ -62,9 +63,9 @@ func newTestLog(t testing.TB) *testLog { return newTestLogOf(t, "8.4.0") }
 func newMariaDBLog(t testing.TB) *testLog { return newTestLogOf(t, "10.11.0-MariaDB") }
 
 func newTestLogOf(t testing.TB, version string) *testLog {
-	table := &tableSchema{Database: "d", Name: "t"}
+	table := &schema.Table{Database: "d", Name: "t"}
 	for i, c := range sample {
-		table.Columns = append(table.Columns, columnSchema{Name: fmt.Sprint("c", i), Type: c.sqlType, Charset: "utf8mb4"})
+		table.Columns = append(table.Columns, schema.Column{Name: fmt.Sprint("c", i), Type: c.sqlType, Charset: "utf8mb4"})
 	}
 	l, start := new(testLog), position{file: "log.000001", offset: firstEventOffset}
 	server := &log{Source: &Source{config: Config{Logger: slog.Default()}}, variables: map[string]string{"version": version}}

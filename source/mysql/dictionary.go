@@ -3,7 +3,6 @@ package mysql
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -11,11 +10,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/sqlliteral"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
-)
-
-type (
-	tableSchema  = schema.Table
-	columnSchema = schema.Column
 )
 
 const dictionaryVersion = 2
@@ -107,7 +101,7 @@ func (l *log) decodeDictionary(entries change.Dictionary) (*dictionary, error) {
 	return d, nil
 }
 
-var errDictionaryFormat = fmt.Errorf("the schema dictionary is not in a format version up to %d: run the Tailrace that wrote it, or a newer one", dictionaryVersion)
+var errDictionaryFormat = change.UnreadableDictionary(dictionaryVersion)
 
 // migrate takes in format version 1, which had only the captured tables, and neither their own character sets nor
 // the names of their indexes.

@@ -54,7 +54,7 @@ func (l *log) dump(ctx context.Context, d *decoder, replicaID uint32) error {
 			return change.Fencedf("read the binary log after %s: %w: if another process runs this feed, stop one of the two", d.at, err)
 		case hasCode(err, errReadingLog):
 			return fmt.Errorf("read the binary log after %s: %w: if another process runs this feed, stop one of the two; "+
-				"if the log was purged, reset or damaged, %s", d.at, err, startAgain)
+				"if the log was purged, reset or damaged, %s", d.at, err, change.StartAgain)
 		case !errors.Is(err, errRewind):
 			return err
 		}

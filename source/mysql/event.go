@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 
+	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
 )
 
@@ -82,6 +83,8 @@ type event struct {
 	tail  *io.SectionReader
 }
 
+func eventSize(header []byte) int { return int(binary.LittleEndian.Uint32(header[sizeAt:])) }
+
 func (e *event) body() wire.Reader { return wire.Reader{Rest: e.whole[headerSize:]} }
 
 func (e *event) setHeader(raw []byte) {
@@ -120,7 +123,7 @@ func (f *eventReader) parse(raw []byte, tail *io.SectionReader) error {
 	if *e = (event{offset: f.offset, tail: tail}); tail != nil {
 		size += tail.Size()
 	}
-	if len(raw) < headerSize || int64(binary.LittleEndian.Uint32(raw[sizeAt:])) != size {
+	if len(raw) < headerSize || int64(eventSize(raw)) != size {
 		return fmt.Errorf("%w: its length is wrong", errMalformed)
 	}
 	if e.setHeader(raw); e.kind == descriptionEvent {
@@ -212,5 +215,5 @@ func (f *eventReader) place(e *event, err error) error {
 		return err
 	}
 	return placedError{fmt.Errorf("read the binary log's event of type %d at %s:%d: %w: if another run stops here too, read a replica, or %s",
-		e.kind, f.file, e.offset, err, startAgain)}
+		e.kind, f.file, e.offset, err, change.StartAgain)}
 }

@@ -85,8 +85,7 @@ func (r *fileReader) readDescription() error {
 	}
 	r.offset, r.description = firstEventOffset, head[len(logMagic):]
 	if err == nil {
-		size := int(binary.LittleEndian.Uint32(r.description[sizeAt:]))
-		r.description, err = appendFrom(r.description, r.from, min(size, longest)-fixed)
+		r.description, err = appendFrom(r.description, r.from, min(eventSize(r.description), longest)-fixed)
 	}
 	if err != nil {
 		return r.cutShort(err)
@@ -202,8 +201,6 @@ func (r run) release() {
 		r.spool.Reset()
 	}
 }
-
-func eventSize(header []byte) int { return int(binary.LittleEndian.Uint32(header[sizeAt:])) }
 
 func (r run) each(use eventUser) (err error) {
 	defer r.release()

@@ -158,9 +158,9 @@ func (l *log) checkPosition(ctx context.Context, d *decoder) error {
 	case l.offline:
 		return l.missingError(at.file)
 	case l.archive != nil:
-		return fmt.Errorf("%w, and the archive %s does not have every file between: restore them there, or %s", gap, l.archive, startAgain)
+		return fmt.Errorf("%w, and the archive %s does not have every file between: restore them there, or %s", gap, l.archive, change.StartAgain)
 	}
-	return fmt.Errorf("%w: if an archive has the files, give --with archive=DIR; otherwise raise binlog_expire_logs_seconds, then %s", gap, startAgain)
+	return fmt.Errorf("%w: if an archive has the files, give --with archive=DIR; otherwise raise binlog_expire_logs_seconds, then %s", gap, change.StartAgain)
 }
 
 // gapError says which log is gone.
@@ -176,5 +176,5 @@ func indexOfFile(files []position, name string) int {
 
 func replacedError(at position) error {
 	return fmt.Errorf("the server's binary log is not the one that the feed read up to %s: it was reset, or the server was restored or replaced, "+
-		"so there is a gap: %s", at, startAgain)
+		"so there is a gap: %s", at, change.StartAgain)
 }

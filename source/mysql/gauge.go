@@ -18,12 +18,17 @@ func (s *Source) Gauge(ctx context.Context, from change.Position) (backlog chang
 	}
 	defer l.Close()
 	files, err := l.listServed(ctx)
+	return change.Backlog{Retained: bytesAfter(position{}, files), Behind: bytesAfter(at, files)}, err
+}
+
+// bytesAfter takes the ends of the files.
+func bytesAfter(at position, files []position) (size int64) {
 	for _, end := range files {
-		if backlog.Retained += int64(end.offset); end.file == at.file {
-			backlog.Behind += max(0, int64(end.offset)-int64(at.offset))
+		if end.file == at.file {
+			size += max(0, int64(end.offset)-int64(at.offset))
 		} else if end.order() > at.order() {
-			backlog.Behind += int64(end.offset)
+			size += int64(end.offset)
 		}
 	}
-	return backlog, err
+	return size
 }

@@ -112,7 +112,7 @@ func (d *decoder) learn(name change.TableName) (obstacle, err error) {
 	case !slices.ContainsFunc(h.tables, func(t *schema.Table) bool { return l.fold(t.TableName()) == name }):
 		return change.Configf("user %s cannot see it, or it is gone: GRANT SELECT on it", l.user), nil
 	}
-	return fmt.Errorf("later DDL has changed it, so the catalogue's is of no use: %s", startAgain), nil
+	return fmt.Errorf("later DDL has changed it, so the catalogue's is of no use: %s", change.StartAgain), nil
 }
 
 func (d *decoder) adopt(t *schema.Table) {

@@ -140,7 +140,7 @@ func (s *shownJSON) text(text []byte) (valid bool) {
 		} else {
 			s.mark(change.TypedDateTime)
 		}
-		text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
+		text = jsonw.TrimFraction(text)
 	} else if bytes.HasPrefix(text, []byte("base64:")) && shownOpaque.Match(text) && s.isOfType("BLOB", "BIT", "OPAQUE") {
 		s.mark(change.TypedBytes)
 		text = bytes.ReplaceAll(text[len(shownOpaque.Find(text)):], []byte("\n"), nil)

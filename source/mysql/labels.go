@@ -82,7 +82,7 @@ func (d *decoder) lookUpLabel(t *schema.Table, c *change.Column, place int) (str
 	same, err := d.log.untouched(d.ctx, &reading{tables: []*schema.Table{t}}, d.Position(), d.txn.Order)
 	if err == nil && len(same.tables) == 0 {
 		return "", fmt.Errorf("a ? in label %d of column %s of %s may stand for an emoji, and later DDL has changed the table: leave it out with %s, or %s",
-			place+1, c.Name, table, d.log.config.Tables.Without(table), startAgain)
+			place+1, c.Name, table, d.log.config.Tables.Without(table), change.StartAgain)
 	}
 	if err = cmp.Or(err, lookUpErr); err != nil {
 		return "", err

@@ -96,11 +96,6 @@ func (l *log) missingError(file string) error {
 	return fmt.Errorf("binary log %s is missing from %s, so there is a gap: put it there, or begin after it with --start", file, l.archive)
 }
 
-// successor names the file that a server begins after another.
-func successor(file string) string {
-	return fmt.Sprintf("%s%06d", file[:strings.LastIndex(file, ".")+1], fileNumber(file)+1)
-}
-
 func (l *log) hasPurged(ctx context.Context, file string) bool {
 	served, err := l.listServed(ctx)
 	return err == nil && indexOfFile(served, file) < 0

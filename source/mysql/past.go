@@ -147,10 +147,7 @@ const surveyedBytes = 256 << 20
 
 // surveyBound is earliest, unless that takes more than a short scan.
 func (l *log) surveyBound(ctx context.Context, files []position) (bound, error) {
-	var size uint64
-	for _, end := range files {
-		size += end.offset
-	}
+	size := uint64(bytesAfter(position{}, files))
 	x, err := l.indexOf(files[0].file)
 	if err != nil {
 		return bound{}, err

@@ -50,9 +50,17 @@ func orderOf(p change.Position) uint64 {
 
 const offsetBits = 40
 
+// baseName is a log's name up to its number.
+func baseName(file string) string { return file[:strings.LastIndex(file, ".")+1] }
+
 func fileNumber(file string) uint64 {
-	number, _ := strconv.ParseUint(file[strings.LastIndex(file, ".")+1:], 10, 64)
+	number, _ := strconv.ParseUint(file[len(baseName(file)):], 10, 64)
 	return number
+}
+
+// successor names the file that a server begins after another.
+func successor(file string) string {
+	return fmt.Sprintf("%s%06d", baseName(file), fileNumber(file)+1)
 }
 
 func (p position) encode(gtids string) change.Position {
@@ -77,4 +85,11 @@ func decodePosition(text change.Position) (p position, gtids string, err error) 
 		p.open, err = parseGTID(m[9])
 	}
 	return p, m[11], err
+}
+
+// Precedes implements change.Ordered. Offsets in two servers' logs say nothing of each other.
+func (*log) Precedes(a, b change.Position) bool {
+	first, _, _ := decodePosition(a)
+	second, _, _ := decodePosition(b)
+	return first.server != second.server && first.server != "" || first.order() < second.order()
 }

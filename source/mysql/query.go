@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	"github.com/tailrace-cdc/tailrace/change"
 )
 
 // loggedQuery is a query event's parts, in the reader's buffer.
@@ -110,7 +112,7 @@ func (d *decoder) query(e *event) error {
 		err = d.settleXA(e, m.name, m.verb == markXACommit)
 	case m.verb == markRollback && t.rowOffset != 0:
 		err = fmt.Errorf("transaction %s at %s:%d is logged with its rows and then rolled back, without the warning that a server gives of that: "+
-			"its rows may have been delivered: %s", t.id, d.file, t.start, startAgain)
+			"its rows may have been delivered: %s", t.id, d.file, t.start, change.StartAgain)
 	default:
 		err = d.held.mark(m)
 	}

@@ -75,8 +75,7 @@ func (l *log) PositionOf(ctx context.Context, text string) (change.Position, err
 }
 
 func checkBaseName(files []position, name string) error {
-	base := func(file string) string { return file[:strings.LastIndex(file, ".")+1] }
-	if base(name) != base(files[0].file) {
+	if baseName(name) != baseName(files[0].file) {
 		return change.Configf("there is no log %s: they go from %s to %s", name, files[0].file, files[len(files)-1].file)
 	}
 	return nil

@@ -40,9 +40,7 @@ func (l *log) noTablesError() error {
 // capturedIn returns the dictionary's selected tables, in the order of their names.
 func (l *log) capturedIn(known *dictionary) []*schema.Table {
 	tables := slices.DeleteFunc(known.Tables(), func(t *schema.Table) bool { return !l.selects(t.TableName()) })
-	slices.SortFunc(tables, func(a, b *schema.Table) int {
-		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(tables, func(a, b *schema.Table) int { return a.TableName().Compare(b.TableName()) })
 	return tables
 }
 

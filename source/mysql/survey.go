@@ -33,9 +33,7 @@ func (l *log) Survey(ctx context.Context) (survey change.Survey, err error) {
 	if err != nil {
 		return survey, err
 	}
-	for _, end := range files {
-		survey.Bytes += int64(end.offset)
-	}
+	survey.Bytes = bytesAfter(position{}, files)
 	b, err := l.surveyBound(ctx, files)
 	survey.Earliest, survey.Since, survey.Limit = b.at, b.since, b.limit
 	return survey, err
@@ -70,13 +68,7 @@ func (l *log) Lag(ctx context.Context, from change.Position) (lag change.Lag, er
 	if err != nil {
 		return lag, err
 	}
-	for _, end := range files {
-		if end.file == d.at.file {
-			lag.Bytes += max(1, int64(end.offset)-int64(d.at.offset))
-		} else if end.order() > d.at.order() {
-			lag.Bytes += int64(end.offset)
-		}
-	}
+	lag.Bytes = max(1, bytesAfter(d.at, files))
 	if l.offline {
 		lag.Time = max(0, time.Since(time.Unix(*oldest, 0)))
 		return lag, nil

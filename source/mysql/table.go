@@ -55,7 +55,7 @@ func (d *decoder) missing(template, duplicate change.TableName) {
 
 // capturedTable is one version of a table whose rows are delivered.
 type capturedTable struct {
-	schema *tableSchema
+	schema *schema.Table
 	table  *change.Table
 }
 

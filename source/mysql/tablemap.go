@@ -81,7 +81,7 @@ func (l *log) mismatchCure(name change.TableName) string {
 		return "the schema is of another moment, or DDL is missing from the files: " + giveSchemaFile + "; or leave it out with " + exclude
 	}
 	return "it was altered by DDL that is not in the log: if that was the last, run once with --with dictionary=reread; " +
-		"or leave it out with " + exclude + ", or " + startAgain
+		"or leave it out with " + exclude + ", or " + change.StartAgain
 }
 
 func readMappedName(r *wire.Reader) (database, table []byte) {

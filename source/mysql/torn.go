@@ -54,7 +54,7 @@ func (d *decoder) abandon(rotate *event) error {
 	if domains, isMariaDB := logged.(*domainSet); !isMariaDB ||
 		slices.ContainsFunc(domains.domains, func(each domain) bool { return !read.endsWith(each.last) && !read.has(each.last) }) {
 		return fmt.Errorf("the binary log is damaged or cut short after %s, and had transactions there (up to %s), so there is a gap: "+
-			"restore the file, read a replica, or %s", end, logged, startAgain)
+			"restore the file, read a replica, or %s", end, logged, change.StartAgain)
 	}
 	if !d.onlyDDL {
 		d.log.config.Logger.Warn("passed over a transaction that a crash of the server cut off: if its machine lost power and sync_binlog is not 1, "+

@@ -94,7 +94,7 @@ func (t columnType) charsetOf(name string) *charset.Charset {
 }
 
 // columnOf reports false for text in a character set that we do not know.
-func columnOf(c columnSchema) (change.Column, bool) {
+func columnOf(c schema.Column) (change.Column, bool) {
 	t := typeOf(c.Type)
 	set := t.charsetOf(c.Charset)
 	column := change.Column{Name: c.Name, Type: t.kind, SQLType: c.Type, Nullable: c.Nullable}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/source/mysql/schema"
 )
 
@@ -149,7 +150,7 @@ func (d *decoder) findXA(xid string, commit position) (preparedXA, error) {
 		}
 	}
 	return preparedXA{}, fmt.Errorf("XA transaction %s commits at %s, but its changes were logged before the server's oldest log, %s, "+
-		"so there is a gap: raise binlog_expire_logs_seconds, then %s", xid, commit, files[0].file, startAgain)
+		"so there is a gap: raise binlog_expire_logs_seconds, then %s", xid, commit, files[0].file, change.StartAgain)
 }
 
 // pendingIn returns where each transaction starts that a file prepares and, up to the limit, does not settle.
@@ -205,7 +206,7 @@ func (d *decoder) rereadXA(start position) error {
 		return nil
 	})
 	if hasCode(err, errReadingLog) {
-		return fmt.Errorf("%w: if the log was purged there is a gap: raise binlog_expire_logs_seconds, then %s", err, startAgain)
+		return fmt.Errorf("%w: if the log was purged there is a gap: raise binlog_expire_logs_seconds, then %s", err, change.StartAgain)
 	}
 	if err == nil && !whole {
 		return errStreamCut

@@ -3,15 +3,42 @@ package postgres
 import (
 	"context"
 	"time"
+
+	"github.com/tailrace-cdc/tailrace/change"
 )
 
-// Cap implements change.Retainer.
-func (s *Source) Cap(ctx context.Context, limit int64, hasCheckpoint bool) (int64, error) {
-	l := &log{Source: s, slot: s.slotName()}
-	defer l.Close()
-	if err := l.connectCatalog(ctx); err != nil {
+// capper keeps a connection from one look to the next.
+type capper struct {
+	source *Source
+	log    *log
+}
+
+// NewCapper implements change.Retainer.
+func (s *Source) NewCapper() change.Capper { return &capper{source: s} }
+
+func (c *capper) Cap(ctx context.Context, limit int64, hasCheckpoint bool) (givenUp int64, err error) {
+	if c.log != nil {
+		// A connection that has waited may have been lost meanwhile.
+		if givenUp, err = c.log.dropSlotOver(ctx, limit, hasCheckpoint); err == nil {
+			return givenUp, nil
+		}
+		c.Close()
+	}
+	if c.log, err = c.source.openCatalog(ctx); err != nil {
 		return 0, err
 	}
+	return c.log.dropSlotOver(ctx, limit, hasCheckpoint)
+}
+
+func (c *capper) Close() {
+	if c.log != nil {
+		c.log.Close()
+		c.log = nil
+	}
+}
+
+// dropSlotOver returns the bytes of log that the slot kept, if it has dropped it.
+func (l *log) dropSlotOver(ctx context.Context, limit int64, hasCheckpoint bool) (int64, error) {
 	slot, err := l.awaitSlot(ctx, 0)
 	if err != nil || slot == nil || slot.Restart == "" {
 		return 0, err

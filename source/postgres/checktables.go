@@ -164,10 +164,9 @@ func (l *log) checkKeys(ctx context.Context, s *selection) error {
 	if len(names) == 0 {
 		return err
 	}
-	return &change.Problem{
-		Kind: "keyless", Warning: true, Tables: names, Advice: "add a primary key",
-		Cause: change.Subject(names) + " has no key, so its messages have none, and an interrupted copy of it starts again",
-	}
+	p := change.KeylessWarning(names)
+	p.Advice = "add a primary key"
+	return p
 }
 
 func (l *log) checkUnlogged(ctx context.Context) error {

@@ -16,15 +16,15 @@ import (
 
 // Connect implements change.Source.
 func (s *Source) Connect(ctx context.Context) (_ change.Log, err error) {
-	l := &log{Source: s, slot: s.slotName()}
+	l, err := s.openCatalog(ctx)
+	if err != nil {
+		return nil, err
+	}
 	defer func() {
 		if err != nil {
 			l.Close()
 		}
 	}()
-	if err := l.connectCatalog(ctx); err != nil {
-		return nil, err
-	}
 	if err := l.checkSettings(); err != nil {
 		return nil, err
 	}
@@ -42,6 +42,16 @@ func (s *Source) Connect(ctx context.Context) (_ change.Log, err error) {
 	}
 	l.history, err = l.identify(ctx, l.replication)
 	return l, err
+}
+
+// openCatalog returns a log that cannot stream.
+func (s *Source) openCatalog(ctx context.Context) (*log, error) {
+	l := &log{Source: s, slot: s.slotName()}
+	if err := l.connectCatalog(ctx); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
 }
 
 // settings is what the server says of itself.

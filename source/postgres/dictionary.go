@@ -3,7 +3,6 @@ package postgres
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -73,7 +72,7 @@ type knownTable struct {
 // openDictionary reads the stored entries. A header of an earlier version says that they need upgrading.
 func openDictionary(entries change.Dictionary, store func(string, []byte)) (*dictionary, error) {
 	d := newDictionary(store)
-	unreadable := fmt.Errorf("the schema dictionary is not in a format version up to %d: run the Tailrace that wrote it, or a newer one", dictionaryVersion)
+	unreadable := change.UnreadableDictionary(dictionaryVersion)
 	if whole, found := entries[change.WholeDictionary]; found {
 		first := struct {
 			*header

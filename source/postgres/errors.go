@@ -14,10 +14,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/pgconnect"
 )
 
-const (
-	startAgain       = change.StartAgain
-	askAdministrator = "or have an administrator run CREATE PUBLICATION, and use --with publication.name=NAME"
-)
+const askAdministrator = "or have an administrator run CREATE PUBLICATION, and use --with publication.name=NAME"
 
 // The operations in which one of the server's codes has a meaning of its own.
 const (
@@ -65,7 +62,7 @@ func (s *Source) explain(doing string, err error) error {
 	case code == "55P03", code == "40P01", code == "42P01", code == "3F000", code == "42704" && doing == editingPublication:
 		return change.Transientf("%s: %w", what, errTableBusy)
 	case code == "22021", code == "22P05":
-		return fmt.Errorf("%s: the database has text that cannot be read as UTF-8: correct it, then %s", what, startAgain)
+		return fmt.Errorf("%s: the database has text that cannot be read as UTF-8: correct it, then %s", what, change.StartAgain)
 	case code == "55006", strings.HasPrefix(code, "08"), strings.HasPrefix(code, "40"),
 		strings.HasPrefix(code, "53"), strings.HasPrefix(code, "57"):
 		return change.Transientf("%s", what)
@@ -79,5 +76,5 @@ func (s *Source) gapInPublicationError(cause string) error {
 		return fmt.Errorf("%s, so there is a gap: run again", cause)
 	}
 	return fmt.Errorf("%s, so there is a gap: give the publication.name that the feed had, if any; or run SELECT pg_drop_replication_slot(%s), then %s",
-		cause, literal(s.slotName()), startAgain)
+		cause, literal(s.slotName()), change.StartAgain)
 }

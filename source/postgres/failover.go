@@ -70,7 +70,7 @@ func (l *log) Translate(ctx context.Context, identity string, at change.Position
 	}
 	if err == nil && slot == nil {
 		err = fmt.Errorf("the server took over from timeline %d at %s, but replication slot %s did not come along, so there is a gap after position %s: %s; "+
-			"from PostgreSQL 17, sync_replication_slots on a standby keeps the slot through a failover", old.timeline, fork, l.slot, p.at, startAgain)
+			"from PostgreSQL 17, sync_replication_slots on a standby keeps the slot through a failover", old.timeline, fork, l.slot, p.at, change.StartAgain)
 	}
 	p.at = min(p.at, fork)
 	return p.encode(), err

@@ -8,11 +8,11 @@ import (
 
 // Gauge implements change.Gauger.
 func (s *Source) Gauge(ctx context.Context, at change.Position) (change.Backlog, error) {
-	l := &log{Source: s, slot: s.slotName()}
-	defer l.Close()
-	if err := l.connectCatalog(ctx); err != nil {
+	l, err := s.openCatalog(ctx)
+	if err != nil {
 		return change.Backlog{}, err
 	}
+	defer l.Close()
 	return l.Gauge(ctx, at)
 }
 

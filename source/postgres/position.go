@@ -26,12 +26,7 @@ func (n lsn) append(dst []byte) []byte {
 func (n lsn) String() string { return string(n.append(nil)) }
 
 // parseLSN reads text that the server or String wrote, or the start of a position.
-func parseLSN[T ~string](text T) lsn {
-	high, low, _ := strings.Cut(change.Position(text).Brief(), "/")
-	h, _ := strconv.ParseUint(high, 16, 32)
-	l, _ := strconv.ParseUint(low, 16, 32)
-	return lsn(h<<32 | l)
-}
+func parseLSN[T ~string | ~[]byte](text T) lsn { return lsn(change.ParseLSN(text)) }
 
 // position is what a change.Position holds.
 type position struct {
@@ -59,3 +54,8 @@ func parsePosition(text change.Position) position {
 	}
 	return p
 }
+
+// Precedes implements change.Ordered.
+func (*log) Precedes(a, b change.Position) bool { return parseLSN(a) < parseLSN(b) }
+
+func bytesBetween(from, to lsn) int64 { return max(0, int64(to)-int64(from)) }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
@@ -26,10 +24,6 @@ func ownerMark(feed string) string {
 // The publication for tables without a replica identity leaves out updates and deletes,
 // since publishing those would make the application's own fail.
 func (l *log) insertsPublication() string { return l.slot + "_inserts" }
-
-func identifier(parts ...string) string { return pgx.Identifier(parts).Sanitize() }
-
-func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 // publishesGenerated reports whether the server can log stored generated columns. One that can also refuses updates
 // of a table whose replica identity has such a column, unless the publication asks for it.

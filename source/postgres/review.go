@@ -121,7 +121,7 @@ func (v *review) conclude() error {
 	for oid := range v.found {
 		found = append(found, v.listing.byOID[oid])
 	}
-	slices.SortFunc(found, func(a, b *relation) int { return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(found, func(a, b *relation) int { return a.name().Compare(b.name()) })
 	for _, r := range found {
 		d, known := *v.found[r.OID], v.known.tables[r.OID]
 		// A graver cause may have come with a rename.

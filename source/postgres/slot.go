@@ -172,16 +172,16 @@ func (l *log) checkSlot(ctx context.Context, from lsn, patience time.Duration) (
 	case slot == nil && l.temporary():
 		return nil, errTemporarySlotLost
 	case slot == nil || !slot.Ours:
-		return nil, change.LogLostf("replication slot %s is gone, so there is a gap after position %s: %s", l.slot, from, startAgain)
+		return nil, change.LogLostf("replication slot %s is gone, so there is a gap after position %s: %s", l.slot, from, change.StartAgain)
 	case slot.Invalid != "":
 		why, known := invalidations[slot.Invalid]
 		if !known {
 			why = [2]string{"the primary removed catalogue rows that it needs, or logged too little", keepCatalogRows}
 		}
-		return nil, change.LogLostf("the server has invalidated replication slot %s (%s), so there is a gap after position %s: %s, then %s", l.slot, why[0], from, why[1], startAgain)
+		return nil, change.LogLostf("the server has invalidated replication slot %s (%s), so there is a gap after position %s: %s, then %s", l.slot, why[0], from, why[1], change.StartAgain)
 	case parseLSN(slot.Confirmed) > from:
 		return nil, change.LogLostf("replication slot %s is at %s, past the checkpoint at %s, so there is a gap: it was made anew or read by something else, "+
-			"or the state is an old copy: restore the newest state, or %s", l.slot, slot.Confirmed, from, startAgain)
+			"or the state is an old copy: restore the newest state, or %s", l.slot, slot.Confirmed, from, change.StartAgain)
 	}
 	switch _, flushed, err := l.logEnd(ctx); {
 	case err != nil || flushed >= from:

@@ -43,8 +43,8 @@ type sight struct {
 }
 
 func parseSight(row [][]byte) *sight {
-	s := &sight{version: string(row[0]), hidesRows: string(row[1]) == "t", filter: string(row[2]), flushed: parseLSN(string(row[5]))}
-	s.end = parseLSN(string(row[4]))
+	s := &sight{version: string(row[0]), hidesRows: string(row[1]) == "t", filter: string(row[2]), flushed: parseLSN(row[5])}
+	s.end = parseLSN(row[4])
 	for i, text := range strings.FieldsFunc(string(row[3]), func(c rune) bool { return c == ':' || c == ',' }) {
 		switch xid, _ := strconv.ParseUint(text, 10, 64); i {
 		case 0:
@@ -186,7 +186,7 @@ func (r *reader) replayedPast(ctx context.Context, replayed lsn) (lsn, error) {
 		if result.Err != nil {
 			return 0, r.explain(result.Err)
 		}
-		if now, received := parseLSN(string(result.Rows[0][0])), parseLSN(string(result.Rows[0][1])); now > replayed || now == received {
+		if now, received := parseLSN(result.Rows[0][0]), parseLSN(result.Rows[0][1]); now > replayed || now == received {
 			return max(now, replayed), nil
 		}
 		if time.Since(began) > replayPatience {

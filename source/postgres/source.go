@@ -75,11 +75,11 @@ func (s *Source) slotName() string { return SlotName(s.config.Feed) }
 
 // Drop implements change.Source.
 func (s *Source) Drop(ctx context.Context, hasCheckpoint bool) error {
-	l := &log{Source: s, slot: s.slotName()}
-	defer l.Close()
-	if err := l.connectCatalog(ctx); err != nil {
+	l, err := s.openCatalog(ctx)
+	if err != nil {
 		return err
 	}
+	defer l.Close()
 	slot, err := l.awaitSlot(ctx, 2*time.Second)
 	if err == nil && slot != nil {
 		err = l.dropSlot(ctx, slot, hasCheckpoint)
@@ -95,4 +95,11 @@ func (s *Source) warnOnce(message string, args ...any) {
 	if _, said := s.warned.LoadOrStore(message+fmt.Sprint(args...), true); !said {
 		s.config.Logger.Warn(message, args...)
 	}
+}
+
+// Throwaway implements change.Named.
+func (s *Source) Throwaway() change.Source {
+	config := s.config
+	config.Feed, config.StartSlot = "", ""
+	return &Source{config: config, conn: s.conn}
 }

@@ -31,8 +31,6 @@ func (l *log) Survey(ctx context.Context) (survey change.Survey, err error) {
 	return survey, err
 }
 
-func bytesBetween(from, to lsn) int64 { return max(0, int64(to)-int64(from)) }
-
 // Lag implements change.Surveyor. The log's length cannot tell whether the feed is behind, since an idle server writes
 // too, and so do its other databases.
 func (l *log) Lag(ctx context.Context, from change.Position) (change.Lag, error) {

@@ -95,7 +95,7 @@ func load[T Index | Entries](a *Archive, name string) (*T, error) {
 	}
 	switch {
 	case s.Version > formatVersion:
-		return nil, fmt.Errorf("%s in %s has format version %d and this Tailrace reads up to %d: run a newer Tailrace", name, a, s.Version, formatVersion)
+		return nil, change.TooNew(fmt.Sprintf("%s in %s", name, a), s.Version, formatVersion)
 	case err != nil || s.Content == nil:
 		return nil, a.damaged(name)
 	}
