@@ -74,14 +74,16 @@ func (d *decoder) keepalive(end lsn) error {
 	if err := d.mayPass(end); err != nil {
 		return err
 	}
-	d.at = end
-	return d.commit()
+	return d.commit(end)
 }
 
-func (d *decoder) commit() error {
-	if err := d.planner.advance(d.at); err != nil {
+// commit moves the position only once nothing can fail before the receiver hears of it. A checkpoint would otherwise
+// be inside a transaction and past it, and no run could go on from there.
+func (d *decoder) commit(end lsn) error {
+	if err := d.planner.advance(end); err != nil {
 		return err
 	}
+	d.at = end
 	return d.out.Commit()
 }
 
@@ -113,8 +115,8 @@ func (d *decoder) dispatch(kind byte, at lsn, r *wire.Reader) error {
 		if r.Failed || !d.open || start != d.txn.Order {
 			return errMalformed
 		}
-		d.at, d.lastTime, d.open = max(d.at, end), d.txn.CommitTime, false
-		return d.commit()
+		d.lastTime, d.open = d.txn.CommitTime, false
+		return d.commit(max(d.at, end))
 	case 'R':
 		return d.relation(r)
 	case 'Y': // a type's name; types are looked up by OID
@@ -190,8 +192,7 @@ func (d *decoder) logicalMessage(r *wire.Reader) error {
 	if err := d.out.Append(change.Row{Table: change.MessageTable, Op: change.Emit, After: image, Offset: uint64(end)}); err != nil || transactional {
 		return err
 	}
-	d.at = end
-	return d.commit()
+	return d.commit(end)
 }
 
 // relation only notes the message. The server also describes tables for which no row follows.
