@@ -99,6 +99,9 @@ func (b *batcher) Attach(cursor change.Cursor) error {
 	if b.failure = b.checkRenamings(); b.failure != nil {
 		return b.failure
 	}
+	if b.failure = b.listColumns(); b.failure != nil {
+		return b.failure
+	}
 	if !f.streamed && f.config.OnStreaming != nil {
 		f.config.OnStreaming()
 	}

@@ -42,18 +42,22 @@ func (b *batcher) prepare(row *change.Row, deliver bool) error {
 	return b.transform(batch, row, &b.tally.planned, deliver)
 }
 
-// checkRename refuses a schema change that takes a captured table out of a rule. One that takes it out of the feed too is
-// noted in the dictionary, since the table may come back under a third name.
+// checkRename refuses a schema change that takes a captured table, or a column, out of a rule.
 func (b *batcher) checkRename(row *change.Row) error {
+	if err := b.checkTableRename(row); err != nil {
+		return err
+	}
+	return b.followColumns(row.Table, row.Schema)
+}
+
+// checkTableRename notes in the dictionary a rename that also takes the table out of the feed, since it may come back
+// under a third name.
+func (b *batcher) checkTableRename(row *change.Row) error {
 	previous, gone := row.Gone()
 	if !gone || row.Schema.Kind == change.DropTable || !b.transformer.Hides() {
 		return nil
 	}
 	keyOf := func(table change.TableName) string { return shapeKey(table) + " was" }
-	note := func(key string, value []byte) {
-		b.shapes = overlay(b.shapes, change.Dictionary{key: value})
-		(*copyHost)(b).Save(key, value)
-	}
 	var refusal error
 	origin, returns := previous, b.shapes[keyOf(previous)] != nil
 	if returns && json.Unmarshal(b.shapes[keyOf(previous)], &origin) == nil {
@@ -67,10 +71,10 @@ func (b *batcher) checkRename(row *change.Row) error {
 			return cmp.Or(err, refusal)
 		}
 		name, _ := json.Marshal(origin) // strings cannot fail
-		note(keyOf(row.Table.TableName), name)
+		b.saveNote(keyOf(row.Table.TableName), name)
 	}
 	if returns {
-		note(keyOf(previous), nil)
+		b.saveNote(keyOf(previous), nil)
 	}
 	return nil
 }
@@ -83,6 +87,11 @@ type planned struct {
 
 func (b *batcher) transform(batch *change.Batch, row *change.Row, p *planned, deliver bool) (err error) {
 	if p.table != row.Table {
+		if deliver {
+			if err := b.followColumns(row.Table, new(change.SchemaChange)); err != nil {
+				return err
+			}
+		}
 		if p.plan, err = b.transformer.Plan(row.Table); err != nil {
 			return err
 		}
@@ -95,8 +104,9 @@ func (b *batcher) transform(batch *change.Batch, row *change.Row, p *planned, de
 func (b *batcher) transformCopied(batch *change.Batch) error {
 	rows := batch.Rows
 	if rows[0].Op == change.DDL { // it stands for an empty table
+		err := b.followColumns(rows[0].Table, new(change.SchemaChange))
 		b.transformer.Describe(&rows[0])
-		return nil
+		return err
 	}
 	batch.Rows, b.spareRows = b.spareRows[:0], rows
 	plan := &b.progress.tallyOf(rows[0].Table.TableName).plannedForCopy

@@ -42,9 +42,15 @@ func (b *batcher) saveShape(key string, columns []*change.Column) {
 	for i, c := range columns {
 		names[i] = c.Name
 	}
-	if shape, _ := json.Marshal(names); !slices.Equal(shape, b.shapes[key]) {
-		b.shapes = overlay(b.shapes, change.Dictionary{key: shape})
-		(*copyHost)(b).Save(key, shape)
+	shape, _ := json.Marshal(names) // strings cannot fail
+	b.saveNote(key, shape)
+}
+
+// saveNote stores one of the entries under shapePrefix with the batch, or with nil removes it.
+func (b *batcher) saveNote(key string, value []byte) {
+	if !slices.Equal(value, b.shapes[key]) {
+		b.shapes = overlay(b.shapes, change.Dictionary{key: value})
+		(*copyHost)(b).Save(key, value)
 	}
 }
 

@@ -12,8 +12,7 @@ import (
 
 // Hides reports whether any rule keeps rows or values out of the messages of the tables that it names.
 func (t *Transformer) Hides() bool {
-	c := &t.config
-	return len(c.RowFilters)+len(c.EventFilters)+len(c.Selectors)+len(c.Masks)+len(c.Truncations)+len(c.Columns.Include)+len(c.Columns.Exclude) > 0
+	return len(t.config.RowFilters)+len(t.config.EventFilters) > 0 || t.HidesColumns()
 }
 
 // CheckRename refuses a table whose name takes it out of a rule that hid something under its previous one. It goes by
@@ -109,7 +108,7 @@ func (t *Transformer) lostColumns(old, table *change.Table) (lost []string) {
 		after = make([]fate, len(before))
 	}
 	oldKey, key := t.rekey(old).Key, t.rekey(table).Key
-	for i, c := range table.Columns {
+	for i, c := range old.Columns {
 		switch was, is := before[i], after[i]; {
 		case was.concealed() && slices.Contains(key, i) && !slices.Contains(oldKey, i):
 			lost = append(lost, "message.key.columns, which kept "+c.Name+" out of the key")
