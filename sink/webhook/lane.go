@@ -79,8 +79,14 @@ func (l *lane) deliver(events []event) error {
 	err := l.insist()
 	refused, is := errors.AsType[refusal](err)
 	switch e := events[0]; {
+	case err == nil:
+		l.refusals.Store(0)
+		return nil
 	case !is:
 		return err
+	case len(events) == 1 && l.refusals.Add(1) > int64(l.config.MaxRefusals):
+		return change.Configf("%w, and has refused the %d events before this one too, so it may refuse them all: mend the endpoint, "+
+			"or park more in a row with --with webhook_max_refusals=N", refused, l.config.MaxRefusals)
 	case len(events) == 1:
 		return e.of.Reject(change.Rejection{Message: int(e.index) + 1, Reason: fmt.Errorf("%w: make the endpoint take this event", refused)})
 	case refused.tooLarge:

@@ -58,6 +58,8 @@ type Config struct {
 	// Parallelism is the most requests at once, and Timeout the longest that one may take.
 	Parallelism int
 	Timeout     time.Duration
+	// MaxRefusals is the most events in a row that are rejected. More are taken for a fault of the endpoint's.
+	MaxRefusals int
 	Logger      *slog.Logger
 }
 
@@ -75,6 +77,7 @@ func New(c Config) (*Sink, error) {
 	}
 	c.Parallelism, c.Timeout, c.Logger = cmp.Or(c.Parallelism, 8), cmp.Or(c.Timeout, 30*time.Second), cmp.Or(c.Logger, slog.Default())
 	c.Flush.Bytes, c.Retry.Backoff = cmp.Or(c.Flush.Bytes, 256<<10), cmp.Or(c.Retry.Backoff, span(500*time.Millisecond))
+	c.MaxRefusals = cmp.Or(c.MaxRefusals, 100)
 	e, err := newEndpoint(&c)
 	if err != nil {
 		return nil, err

@@ -31,6 +31,8 @@ type writer struct {
 	batchBytes atomic.Int64
 	// pausedUntil is the endpoint's latest Retry-After, in nanoseconds since 1970.
 	pausedUntil atomic.Int64
+	// refusals counts the single events that the endpoint has refused since it last took a request.
+	refusals atomic.Int64
 }
 
 // delivery is acknowledged once it has no event left.
