@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,8 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
 // feed is a named feed's flags. Change its fields between runs as a user would.
@@ -181,38 +181,12 @@ func readTopics(t *testing.T, broker, prefix string) (records []record) {
 	return records
 }
 
-func readKafka(t *testing.T, broker, prefix string) (records []*kgo.Record) {
+func readKafka(t *testing.T, broker, prefix string) []*kgo.Record {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	client, err := kgo.NewClient(kgo.SeedBrokers(broker), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.DisableFetchSessions())
+	records, err := testserver.ReadCommitted(ctx, broker, prefix)
 	must(t, err)
-	defer client.Close()
-	ends, err := kadm.NewClient(client).ListCommittedOffsets(ctx)
-	must(t, err)
-	unread := 0
-	ends.Each(func(end kadm.ListedOffset) {
-		if strings.HasPrefix(end.Topic+".", prefix) && end.Offset > 0 {
-			unread++
-			client.AddConsumePartitions(map[string]map[int32]kgo.Offset{end.Topic: {end.Partition: kgo.NewOffset().AtStart()}})
-		}
-	})
-	for unread > 0 {
-		fetches := client.PollFetches(ctx)
-		must(t, fetches.Err())
-		for r := range fetches.RecordsAll() {
-			end := ends[r.Topic][r.Partition].Offset
-			if r.Offset == end-1 {
-				unread--
-			}
-			if r.Offset < end && !r.Attrs.IsControl() {
-				records = append(records, r)
-			}
-		}
-	}
-	slices.SortStableFunc(records, func(a, b *kgo.Record) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-	})
 	return records
 }
 

@@ -24,7 +24,7 @@ func myPair(t *testing.T, test func(t *testing.T, primary, replica *database)) {
 	t.Run("mariadb", func(t *testing.T) { run(t, mariaOwn(t, "--log-slave-updates"), "--gtid-domain-id=7") })
 }
 
-func myPromote(replica *database) { replica.exec("stop replica", "reset replica all") }
+func myPromote(replica *database) { must(replica.t, replica.server.Promote()) }
 
 func (f *feed) reading(db *database) *feed {
 	f.from = db.url()

@@ -21,10 +21,9 @@ func pgStandby(db *database, settings ...string) *database {
 func pgSyncSlot(f *feed, standby *database) {
 	f.t.Helper()
 	eventually(f.t, "the slot to be synchronised", func() bool {
-		f.db.exec("select pg_log_standby_snapshot()")
-		must(f.t, standby.server.CatchUp())
-		_ = standby.server.Exec("", "select pg_sync_replication_slots()") // it fails while the slot is ahead of the standby
-		return standby.value("select count(*) from pg_replication_slots where synced and not temporary") == "1"
+		synced, err := standby.server.SyncSlots()
+		must(f.t, err)
+		return synced
 	})
 }
 

@@ -34,7 +34,7 @@ func StartConnect(kafka *Kafka) (*Connect, error) {
 			"offset.storage.partitions": "5", "status.storage.partitions": "2", "task.shutdown.graceful.timeout.ms": "60000",
 		}
 		config := p.path("worker.properties")
-		p.argv = slices.Concat(java, []string{"-Xmx1g", "-XX:TieredStopAtLevel=1", "org.apache.kafka.connect.cli.ConnectDistributed", config})
+		p.argv = slices.Concat(java, []string{"-Xmx1g", "org.apache.kafka.connect.cli.ConnectDistributed", config})
 		p.ready = func() error { return c.Call("GET", "/health", nil, nil) }
 		return worker.write(config)
 	})

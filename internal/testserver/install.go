@@ -62,6 +62,9 @@ func javaVersion(java string) int {
 	return version
 }
 
+// quickStart has a JVM start sooner and run slower.
+var quickStart = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"}
+
 // javaCommand returns the command line that runs the JVM with the given installed folders as its class path.
 func javaCommand(folders ...string) ([]string, error) {
 	var classPath []string
@@ -76,7 +79,7 @@ func javaCommand(folders ...string) ([]string, error) {
 	// A killed JVM leaves its unpacked native libraries behind, so it gets its working folder for a temporary one.
 	argv := []string{java, "-Djava.io.tmpdir=.", "-Duser.timezone=UTC", "-cp", strings.Join(classPath, ":")}
 	if testing.Testing() { // a test's JVM spends most of its time starting, unlike the benchmark's
-		argv = append(argv, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
+		argv = append(argv, quickStart...)
 	}
 	return argv, nil
 }

@@ -22,6 +22,8 @@ type KafkaOptions struct {
 	// Proxied adds a listener behind Kafka.Proxy. A proxy in front of an ordinary listener would see only a client's
 	// first request, whose answer names the broker's real address.
 	Proxied bool
+	// QuickStart is for a broker that is restarted often. A test's always has it.
+	QuickStart bool
 	// Properties override the broker's.
 	Properties Properties
 }
@@ -40,6 +42,9 @@ func StartKafka(options KafkaOptions) (*Kafka, error) {
 	java, err := javaCommand("jars")
 	if err != nil {
 		return nil, err
+	}
+	if options.QuickStart {
+		java = append(java, quickStart...)
 	}
 	k := &Kafka{}
 	err = launch("kafka", func(p *Process) error {

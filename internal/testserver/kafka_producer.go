@@ -11,7 +11,7 @@ func (k *Kafka) ProduceWithJava(topic string, keys []string) error {
 	if err != nil {
 		return err
 	}
-	producer := k.command(append(java, "-XX:TieredStopAtLevel=1", "org.apache.kafka.tools.ConsoleProducer",
+	producer := k.command(append(java, "org.apache.kafka.tools.ConsoleProducer",
 		"--bootstrap-server", k.Addr(), "--topic", topic, "--reader-property", "parse.key=true"))
 	producer.Stdin = strings.NewReader(strings.Join(keys, "\t{}\n") + "\t{}\n")
 	if output, err := producer.CombinedOutput(); err != nil {

@@ -34,7 +34,7 @@ type Process struct {
 	owned    []io.Closer         // closed with it
 
 	child  *os.Process // nil while stopped
-	exited chan struct{}
+	exited <-chan struct{}
 }
 
 // launch makes a Process, lets configure fill it in, and starts it. A failure leaves nothing behind.
@@ -58,8 +58,7 @@ func (p *Process) path(name string) string { return filepath.Join(p.Dir, name) }
 func (p *Process) command(argv []string) *exec.Cmd {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = p.Dir
-	// In a group of its own, it is spared the terminal's Ctrl-C, and the parent can stop things in order.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.user, Setpgid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.user}
 	return cmd
 }
 
@@ -99,8 +98,22 @@ func (p *Process) spawn() error {
 	defer log.Close()
 	cmd := p.command(p.argv)
 	cmd.Stdout, cmd.Stderr = log, log
-	signalWhenOrphaned(cmd.SysProcAttr, p.kill)
+	exited, err := Spawn(cmd, p.kill)
+	if err != nil {
+		return err
+	}
+	p.child, p.exited = cmd.Process, exited
+	return nil
+}
 
+// Spawn starts a command that on Linux gets a signal when this process dies. The channel closes once it has been waited for.
+func Spawn(cmd *exec.Cmd, whenOrphaned syscall.Signal) (<-chan struct{}, error) {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = new(syscall.SysProcAttr)
+	}
+	// In a group of its own, it is spared the terminal's Ctrl-C, and the parent can stop things in order.
+	cmd.SysProcAttr.Setpgid = true
+	signalWhenOrphaned(cmd.SysProcAttr, whenOrphaned)
 	started, exited := make(chan error), make(chan struct{})
 	go func() {
 		// To the kernel the parent is the thread that forked, so that thread has to outlive the child.
@@ -109,14 +122,10 @@ func (p *Process) spawn() error {
 		err := cmd.Start()
 		started <- err
 		if err == nil {
-			_ = cmd.Wait() // It ends by our signal, or else its log says why.
+			_ = cmd.Wait() // The caller has ProcessState.
 		}
 	}()
-	if err := <-started; err != nil {
-		return err
-	}
-	p.child, p.exited = cmd.Process, exited
-	return nil
+	return exited, <-started
 }
 
 func (p *Process) running() bool {

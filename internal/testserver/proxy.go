@@ -64,6 +64,9 @@ func (p *Proxy) CutAfter(n int) { p.update(func() { p.cutAfter, p.cutsOne = n, f
 // those bytes can still use its others for that.
 func (p *Proxy) CutOneAfter(n int) { p.update(func() { p.cutAfter, p.cutsOne = n, true }) }
 
+// Disarm takes back a CutAfter whose bytes have not all passed.
+func (p *Proxy) Disarm() { p.update(func() { p.cutAfter = noLimit }) }
+
 // Freeze holds back all bytes and closes, on old connections and new, as a network that has gone silent would.
 func (p *Proxy) Freeze() { p.update(func() { p.frozen = true }) }
 

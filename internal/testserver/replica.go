@@ -74,6 +74,25 @@ func (d *Database) CatchUp() error {
 	return d.failure(fmt.Errorf("did not reach its primary's position %s", position[0][0]))
 }
 
+// SyncSlots tries once to give a standby a copy of each logical slot that would outlast a promotion. It may take several
+// tries, between which the slot's reader must move on. Under steady writes it also takes sync_replication_slots.
+func (d *Database) SyncSlots() (synced bool, err error) {
+	if err := errors.Join(d.primary.Exec("", "select pg_log_standby_snapshot()"), d.CatchUp()); err != nil {
+		return false, err
+	}
+	_ = d.Exec("", "select pg_sync_replication_slots()") // it fails while the slot is ahead of the standby, or a worker does this
+	rows, err := d.Query("", "select bool_and(not temporary) from pg_replication_slots where synced")
+	return err == nil && rows[0][0] == "t", err
+}
+
+// Promote makes a standby or a replica a primary.
+func (d *Database) Promote() error {
+	if d.Kind == Postgres {
+		return d.Exec("", "select pg_promote()")
+	}
+	return d.Exec("", "stop replica", "reset replica all")
+}
+
 // progress holds the queries for a primary's position, and for whether a follower has reached it.
 var progress = map[Kind]struct{ position, reached string }{
 	Postgres: {"select pg_current_wal_flush_lsn()", "select (pg_last_wal_replay_lsn() >= '%s')::int"},
