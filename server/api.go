@@ -11,6 +11,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/definition"
 	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/internal/version"
 )
 
 // This file has the endpoints under /api, which say what Kafka Connect has no words for.
@@ -18,7 +19,7 @@ import (
 func (s *Server) describeNode(w http.ResponseWriter, _ *http.Request) error {
 	_, to := mask("to", s.config.Defaults.To)
 	return reply(w, http.StatusOK, map[string]any{
-		"version": version(), "worker": s.config.Worker, "default_to": to,
+		"version": version.String(), "worker": s.config.Worker, "default_to": to,
 		"memory_budget_bytes": s.budget.Limit(), "memory_used_bytes": s.budget.Used(),
 	})
 }

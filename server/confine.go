@@ -133,7 +133,7 @@ func (s *Server) checkPath(name string, writes bool) error {
 			return false
 		}
 		own, err := realPath(own)
-		return err != nil || isWithin(target, own) || isWithin(own, target)
+		return err != nil || holds(own, target) || holds(target, own)
 	}
 	// The system follows a link before it goes up from it, and Clean does not.
 	if err != nil || slices.Contains(strings.Split(name, "/"), "..") || !slices.ContainsFunc(roots, within) {
@@ -147,6 +147,18 @@ func (s *Server) checkPath(name string, writes bool) error {
 func isWithin(path, root string) bool {
 	relative, err := filepath.Rel(root, path)
 	return err == nil && filepath.IsLocal(relative)
+}
+
+// holds also knows a folder by another name, such as one in other letter case on macOS.
+func holds(folder, path string) bool {
+	if info, err := os.Stat(folder); err == nil {
+		for above := path; above != filepath.Dir(above); above = filepath.Dir(above) {
+			if other, err := os.Stat(above); err == nil && os.SameFile(info, other) {
+				return true
+			}
+		}
+	}
+	return isWithin(path, folder)
 }
 
 // realPath follows the links in as much of a path as exists. It fails at one that leads nowhere, through which a file could be made.

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
-	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/definition"
+	"github.com/tailrace-cdc/tailrace/internal/version"
 )
 
 // This file has Kafka Connect's endpoints for connectors. A feed is a source connector with one task.
@@ -17,19 +17,12 @@ import (
 // connectVersion is the Kafka Connect whose API this is. Clients choose their requests by it.
 const connectVersion = "4.0.0"
 
-func version() string {
-	if build, known := debug.ReadBuildInfo(); known {
-		return build.Main.Version
-	}
-	return ""
-}
-
 func (s *Server) describeServer(w http.ResponseWriter, r *http.Request) error {
 	if s.config.Console != nil && strings.Contains(r.Header.Get("Accept"), "text/html") && r.Header.Get("Upgrade-Insecure-Requests") != "" {
 		w.Header().Set("Location", "console/")
 		return reply(w, http.StatusFound, nil)
 	}
-	return reply(w, http.StatusOK, map[string]string{"version": connectVersion, "commit": "tailrace " + version(), "kafka_cluster_id": ownClass})
+	return reply(w, http.StatusOK, map[string]string{"version": connectVersion, "commit": "tailrace " + version.String(), "kafka_cluster_id": ownClass})
 }
 
 type taskID struct {

@@ -168,7 +168,7 @@ func readVersioned(path string, content any) error {
 	case err != nil:
 		return err
 	case json.Unmarshal(data, &v) == nil && v.Version > storeVersion:
-		return fmt.Errorf("%s has format version %d and this Tailrace reads up to %d: run a newer Tailrace", path, v.Version, storeVersion)
+		return change.TooNew(path, v.Version, storeVersion)
 	case v.Version < 1 || json.Unmarshal(v.Content, content) != nil:
 		return fmt.Errorf("%s is damaged", path)
 	}

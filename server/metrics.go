@@ -7,6 +7,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/tailrace-cdc/tailrace/internal/version"
 )
 
 // metrics gives what the meters already know, so a scrape asks no source or sink.
@@ -41,6 +43,7 @@ func (s feedCollector) Collect(out chan<- prometheus.Metric) {
 			out <- metric
 		}
 	}
+	emit(prometheus.GaugeValue, "build_info", "1, with the version of Tailrace.", 1, "version", version.String())
 	emit(prometheus.GaugeValue, "memory_budget_bytes", "The memory that all feeds' batches may take.", float64(s.budget.Limit()))
 	emit(prometheus.GaugeValue, "memory_used_bytes", "The part of the memory budget that is in use.", float64(s.budget.Used()))
 	for _, r := range s.supervisor.all() {

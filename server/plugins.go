@@ -9,6 +9,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/definition"
+	"github.com/tailrace-cdc/tailrace/internal/version"
 )
 
 // debeziumVersion is the one whose output the connectors give.
@@ -28,7 +29,7 @@ func plugins() []plugin {
 		{"io.debezium.connector.mariadb.MariaDbConnector", "source", debeziumVersion, common},
 		{"io.debezium.connector.mysql.MySqlConnector", "source", debeziumVersion, common},
 		{"io.debezium.connector.postgresql.PostgresConnector", "source", debeziumVersion, append(slices.Clip(common), "database.dbname")},
-		{ownClass, "source", version(), []string{"name", classKey, "from"}},
+		{ownClass, "source", version.String(), []string{"name", classKey, "from"}},
 	}
 }
 

@@ -31,11 +31,9 @@ type tail struct {
 	mu     sync.Mutex
 	server change.Server
 	// concealer is nil unless the format hides columns that the batches still have.
-	concealer concealer
+	concealer change.ConcealingFormat
 	watchers  map[*watcher]bool
 }
-
-type concealer interface{ Conceals(column string) bool }
 
 type watcher struct {
 	// table is empty to watch them all.
@@ -78,7 +76,7 @@ func (t *tail) attach(server change.Server) {
 func (t *tail) prepare(format change.Format) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.concealer, _ = format.(concealer)
+	t.concealer, _ = format.(change.ConcealingFormat)
 }
 
 // watch returns nil if there are too many watchers.

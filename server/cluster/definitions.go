@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	mathrand "math/rand/v2"
 	"slices"
 	"strings"
@@ -55,7 +54,7 @@ func unseal[Content any](sealed []byte) (Content, error) {
 	var r record[Content]
 	switch err := json.Unmarshal(sealed, &r); {
 	case r.Version > recordVersion:
-		return r.Content, fmt.Errorf("it has format version %d and this Tailrace reads up to %d: run a newer Tailrace", r.Version, recordVersion)
+		return r.Content, change.TooNew("it", r.Version, recordVersion)
 	case err != nil || r.Version < 1:
 		return r.Content, errDamaged
 	}
