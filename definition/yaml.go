@@ -20,7 +20,8 @@ const fileVersion = "1"
 // yamlKeys are in the order that they are written.
 var yamlKeys = []string{"version", "name", "from", "to", "tables", "format", "start", "until", "state", "with"}
 
-func (f *Feed) texts() map[string]*string {
+// Texts returns the fields that hold one text each, by the names of their flags.
+func (f *Feed) Texts() map[string]*string {
 	return map[string]*string{"name": &f.Name, "from": &f.From, "to": &f.To, "format": &f.Format, "start": &f.Start, "until": &f.Until, "state": &f.State}
 }
 
@@ -40,7 +41,7 @@ func decodeYAML(text string) (f Feed, _ map[string]string, err error) {
 		return f, nil, errors.New("it has more than one document: keep one feed in a file")
 	}
 	err = eachPair(document.Content[0], func(key string, value *yaml.Node) (err error) {
-		switch target := f.texts()[key]; {
+		switch target := f.Texts()[key]; {
 		case target != nil:
 			*target, err = scalar(value)
 		case key == "version":
@@ -142,7 +143,7 @@ func (f Feed) YAML() []byte {
 		put(options, text(key), text(value))
 	}
 	for _, key := range yamlKeys {
-		switch target := f.texts()[key]; {
+		switch target := f.Texts()[key]; {
 		case key == "version":
 			put(root, text(key), text(fileVersion))
 		case target != nil && *target != "":
