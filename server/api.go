@@ -88,18 +88,24 @@ func (s *Server) createFeed(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) deleteFeed(w http.ResponseWriter, r *http.Request, e Entry) error {
-	if r.URL.Query().Get("drop") == "true" && e.File == "" {
-		stopped, err := s.amend(r.Context(), e.Name, func(e *Entry) bool {
-			e.Wanted = Stopped
-			return true
-		})
-		if err != nil {
-			return err
-		} else if err := s.whileStopped(r.Context(), stopped, drop); err != nil {
-			return err
-		}
+	if r.URL.Query().Get("drop") != "true" || e.File != "" {
+		return s.deleteConnector(w, r, e)
 	}
-	return s.deleteConnector(w, r, e)
+	stopped, err := s.amend(r.Context(), e.Name, func(e *Entry) bool {
+		e.Wanted = Stopped
+		return true
+	})
+	if err == nil {
+		err = s.whileStopped(r.Context(), stopped, drop)
+	}
+	if err == nil {
+		err = s.remove(r.Context(), e.Name)
+	}
+	if err != nil {
+		return err
+	}
+	s.config.Logger.Info("dropped the feed", "feed", e.Name)
+	return reply(w, http.StatusNoContent, nil)
 }
 
 func (s *Server) restartFeed(w http.ResponseWriter, r *http.Request, e Entry) error {

@@ -201,6 +201,7 @@ func (s *Server) deleteConnector(w http.ResponseWriter, r *http.Request, e Entry
 	} else if err := s.remove(r.Context(), e.Name); err != nil {
 		return err
 	}
+	s.config.Logger.Warn("removed the feed: a PostgreSQL slot of its keeps WAL until it is dropped", "feed", e.Name)
 	return reply(w, http.StatusNoContent, nil)
 }
 

@@ -172,7 +172,6 @@ func (s *Server) remove(ctx context.Context, name string) error {
 	})
 	if err == nil {
 		_ = os.Remove(s.schemasPath(name)) // it may have none
-		s.config.Logger.Warn("removed the feed: a PostgreSQL slot of its keeps WAL until it is dropped", "feed", name)
 	}
 	return err
 }
