@@ -22,7 +22,6 @@ import (
 func (l *log) holdsAt(p change.Position) func(offsets.Statement) bool {
 	at, _, _ := decodePosition(p)
 	passed, _ := l.gtidsOf(l.offsetAt(p).Binlog)
-	base := func(file string) string { return file[:strings.LastIndex(file, ".")+1] }
 	return func(s offsets.Statement) bool {
 		o := s.Position
 		// Debezium gives a logged statement the GTIDs from before it, and a feed those with it.
@@ -30,7 +29,7 @@ func (l *log) holdsAt(p change.Position) func(offsets.Statement) bool {
 			return passed.covers(set) && (o.InSnapshot() || o.Feed != "" || !set.covers(passed))
 		}
 		order := position{file: o.File, offset: o.Pos}.order()
-		return base(o.File) != base(at.file) || order < at.order() || order == at.order() && o.Event == 0
+		return baseName(o.File) != baseName(at.file) || order < at.order() || order == at.order() && o.Event == 0
 	}
 }
 
