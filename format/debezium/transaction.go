@@ -3,7 +3,6 @@ package debezium
 import (
 	"bytes"
 	"slices"
-	"strconv"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
@@ -68,7 +67,7 @@ func (e *encoder) encodeEnd() {
 	}
 	slices.SortStableFunc(e.totals, func(x, y change.Total) int { return connect.HashOrder(x.Table, y.Table, len(e.totals)) })
 
-	dst := e.startBoundary("END", parseLSN(e.batch.Bytes(e.txn.End)))
+	dst := e.startBoundary("END", change.ParseLSN(e.batch.Bytes(e.txn.End)))
 	dst = append(jsonw.Uint(append(dst, `,"event_count":`...), events), `,"data_collections":[`...)
 	for i, total := range e.totals {
 		dst = jsonw.Name(append(jsonw.Comma(dst, i), `{"data_collection":`...), total.Table)
@@ -88,15 +87,4 @@ func (e *encoder) sendBoundary(role change.Role, status string, dst []byte) {
 	millis := e.txn.CommitTime / 1000
 	dst = append(jsonw.Int(append(dst, `,"ts_ms":`...), millis), '}')
 	e.send(&e.transactions, e.txnID, dst, millis, func(id []byte) []byte { return e.identifyBoundary(id, status) })
-}
-
-// parseLSN reads a position such as 16/B374D848, and gives 0 for another server's.
-func parseLSN(position []byte) uint64 {
-	high, low, found := bytes.Cut(position, []byte("/"))
-	if !found {
-		return 0
-	}
-	h, _ := strconv.ParseUint(string(high), 16, 32)
-	l, _ := strconv.ParseUint(string(low), 16, 32)
-	return h<<32 | l
 }
