@@ -59,14 +59,10 @@ func cutRepeat(key string) (option string, place int) {
 	return key, 1
 }
 
-func flagsOf(f *definition.Feed) map[string]*string {
-	return map[string]*string{"name": &f.Name, "from": &f.From, "to": &f.To, "format": &f.Format, "start": &f.Start, "until": &f.Until, "state": &f.State}
-}
-
 // propertiesOf writes a feed as a connector's configuration: a key for each flag, and one for each option.
 func propertiesOf(f definition.Feed) map[string]string {
 	config := map[string]string{classKey: ownClass, "tables": strings.Join(f.Tables, ",")}
-	for key, value := range flagsOf(&f) {
+	for key, value := range f.Texts() {
 		config[key] = *value
 	}
 	maps.DeleteFunc(config, func(_, value string) bool { return value == "" })
@@ -76,7 +72,7 @@ func propertiesOf(f definition.Feed) map[string]string {
 		if key = strings.TrimSpace(key); !hasValue {
 			value = "true"
 		}
-		if _, isFlag := flagsOf(&f)[key]; isFlag || key == "tables" || key == classKey {
+		if _, isFlag := f.Texts()[key]; isFlag || key == "tables" || key == classKey {
 			counts[key] = max(1, counts[key])
 		}
 		if counts[key]++; counts[key] > 1 {
@@ -89,7 +85,7 @@ func propertiesOf(f definition.Feed) map[string]string {
 
 // feedOf undoes propertiesOf.
 func feedOf(config map[string]string) (f definition.Feed) {
-	flags := flagsOf(&f)
+	flags := f.Texts()
 	for _, key := range slices.SortedFunc(maps.Keys(config), func(a, b string) int {
 		x, i := cutRepeat(a)
 		y, j := cutRepeat(b)
