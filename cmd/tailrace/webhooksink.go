@@ -38,6 +38,8 @@ func (w *webhookSettings) options() []option {
 			"Batches and retries, as in CockroachDB."},
 		{"webhook_parallelism", "webhook", upTo(&w.Parallelism, 256).byDefault("`8`; `32` for single CloudEvents"),
 			"The most requests at once."},
+		{"webhook_max_refusals", "webhook", upTo(&w.MaxRefusals, 1_000_000_000).byDefault("`100`"),
+			"The most events in a row that go to the dead letters. The next one stops the feed."},
 		{"webhook_ids", "webhook", switchOrBit(&w.ids).byDefault("`true`; `false` for `cockroach`"),
 			"Whether the body has `ids`."},
 		{"compression", "webhook", oneOf(&w.Compression, "none", "gzip", "zstd").byDefault("`none`"),
