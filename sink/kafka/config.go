@@ -19,7 +19,8 @@ type Config struct {
 	AtLeastOnce bool
 	// Compression is none, gzip, snappy, lz4 or zstd.
 	Compression string
-	// Partitions and Replicas apply to the topics that the sink creates. With 0 the broker chooses.
+	// Partitions and Replicas apply to the topics that the sink creates. With -1 the broker chooses, and so it does
+	// with 0, unless that would leave one copy in a cluster that has room for more.
 	Partitions, Replicas int
 	// TopicSettings and Groups apply to the same, but for the state's topic.
 	TopicSettings map[string]*string

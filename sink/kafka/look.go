@@ -61,6 +61,7 @@ func (w *writer) look(look *change.Look) error {
 		} else if err != nil {
 			return err
 		}
+		w.progressed()
 		for r := range fetches.RecordsAll() {
 			next = r.Offset + 1
 			for _, r := range settle(open, r) {

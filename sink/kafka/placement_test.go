@@ -59,7 +59,7 @@ func testPlacements(t *testing.T, broker string) {
 		must(t, deliver(w, m))
 	}
 	expectCounts(t, w, map[string]string{"placed": "[2 1 3]"})
-	reader, err := w.sink.newClient(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"placed": {0: kgo.NewOffset().AtStart()}}))
+	reader, err := w.sink.cluster.NewClient(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"placed": {0: kgo.NewOffset().AtStart()}}))
 	must(t, err)
 	defer reader.Close()
 	if records := reader.PollFetches(t.Context()).Records(); len(records) == 0 || records[0].Timestamp.UnixMilli() != timed.List[0].Time {

@@ -55,7 +55,7 @@ func (s *Sink) ReadTopics(ctx context.Context, topics []string, from change.Offs
 			starts[topic][partition] = kgo.NewOffset().At(from[topic][partition])
 		}
 	}
-	reader, err := s.newClient(kgo.SeedBrokers(w.advertised...), kgo.ConsumePartitions(starts), kgo.KeepControlRecords(),
+	reader, err := s.cluster.NewClient(kgo.SeedBrokers(w.advertised...), kgo.ConsumePartitions(starts), kgo.KeepControlRecords(),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxBytes(1<<20), kgo.FetchMaxPartitionBytes(256<<10), kgo.FetchMaxWait(200*time.Millisecond),
 		kgo.MaxConcurrentFetches(1), kgo.WithPools(newRecycler()), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
 	if err != nil {

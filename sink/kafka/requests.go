@@ -11,6 +11,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/panics"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 )
 
 // inbox has the requests in the state topic.
@@ -36,7 +37,7 @@ func takeRequests(state change.State) change.State {
 func (s *Sink) Post(ctx context.Context, request change.Entry) error {
 	return s.visit(ctx, func(w *writer) error {
 		// It is idempotent, unlike the control client: a retry that landed after the feed had taken the request would repeat it.
-		client, err := s.newClient(kgo.SeedBrokers(w.advertised...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
+		client, err := s.cluster.NewClient(kgo.SeedBrokers(w.advertised...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
 		if err != nil {
 			return err
 		}
@@ -74,9 +75,6 @@ func (w *writer) watchRequests() {
 		}
 		w.inbox.mu.Unlock()
 		// After an error the client goes on by itself, and the claim's watch reports a topic that is gone.
-		select {
-		case <-w.life.Done():
-		case <-time.After(500 * time.Millisecond):
-		}
+		retry.Pause(w.life, 500*time.Millisecond)
 	}
 }

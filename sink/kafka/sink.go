@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/kafkaclient"
@@ -56,10 +55,6 @@ func (s *Sink) Traits() change.Traits {
 	return change.Traits{Transactional: true, CommitPause: 25 * time.Millisecond}
 }
 
-func (s *Sink) newClient(options ...kgo.Opt) (*kgo.Client, error) {
-	return s.cluster.NewClient(options...)
-}
-
 func (s *Sink) silence() error { return fmt.Errorf("no answer in %s", s.config.Timeout) }
 
 // connect returns a writer that has been through the steps of setUp, within the timeout.
@@ -68,7 +63,8 @@ func (s *Sink) connect(ctx context.Context, setUp func(*writer) error) (*writer,
 	if err != nil {
 		return nil, err
 	}
-	defer time.AfterFunc(s.config.Timeout, func() { w.die(s.silence()) }).Stop()
+	w.patience = time.AfterFunc(s.config.Timeout, func() { w.die(s.silence()) })
+	defer w.patience.Stop()
 	defer w.dieWith(ctx)()
 	found, err := s.cluster.Find(w.life, w.control, w.producer)
 	if w.advertised = found.Advertised; err == nil {
@@ -80,6 +76,9 @@ func (s *Sink) connect(ctx context.Context, setUp func(*writer) error) (*writer,
 	}
 	return w, nil
 }
+
+// progressed gives the set-up the whole timeout again. The state of a busy feed may take longer than that to read.
+func (w *writer) progressed() { w.patience.Reset(w.sink.config.Timeout) }
 
 // Open implements change.Sink. The order matters: claim, so that an older process gives up instead of fencing this
 // one back; fence, which aborts its open transaction; and only then read the state.

@@ -25,6 +25,8 @@ var stateSettings = map[string]*string{
 	"cleanup.policy": new("compact"),
 	// Short segments let compaction keep up, since it never touches the newest one.
 	"segment.ms": new("600000"),
+	// Each commit leaves a marker, which outlives its checkpoint by this long. The usual day's worth would be millions to read.
+	"delete.retention.ms": new("3600000"),
 	// The brokers' own limit may be too low for a part of the dictionary.
 	"max.message.bytes": new("1048588"),
 }
@@ -82,7 +84,7 @@ func (w *writer) readState() (change.State, error) {
 	if err := w.control.ProduceSync(w.life, end).FirstErr(); err != nil {
 		return nil, err
 	}
-	reader, err := w.stateReader(kgo.NewOffset().AtStart(), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	reader, err := w.stateReader(kgo.NewOffset().AtStart(), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
 	if err != nil {
 		return nil, err
 	}
@@ -92,12 +94,14 @@ func (w *writer) readState() (change.State, error) {
 		if err := fetches.Err(); err != nil {
 			return nil, err
 		}
+		w.progressed()
 		for r := range fetches.RecordsAll() {
 			if r.Offset >= end.Offset {
 				w.inbox.requests, w.inbox.from = takeRequests(state), end.Offset
 				return state, nil
+			} else if !r.Attrs.IsControl() {
+				apply(state, r)
 			}
-			apply(state, r)
 		}
 	}
 }
@@ -135,6 +139,6 @@ func (w *writer) recentCheckpoint() (checkpoint []byte) {
 }
 
 func (w *writer) stateReader(from kgo.Offset, options ...kgo.Opt) (*kgo.Client, error) {
-	return w.sink.newClient(append(options, kgo.SeedBrokers(w.advertised...), kgo.DisableFetchSessions(),
+	return w.sink.cluster.NewClient(append(options, kgo.SeedBrokers(w.advertised...), kgo.DisableFetchSessions(),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{w.sink.stateTopic(): {statePartition: from}}))...)
 }

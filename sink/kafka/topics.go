@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 )
 
 type topicFacts struct {
@@ -37,7 +39,8 @@ func (w *writer) ensureTopic(name string, as TopicGroup) (topicFacts, error) {
 	if !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return facts, w.explain("describe topic "+name, err)
 	}
-	created, err := admin.CreateTopic(ctx, int32(cmp.Or(as.Partitions, -1)), int16(cmp.Or(as.Replicas, s.config.Replicas, -1)), as.Settings, name)
+	as = w.replicated(name, as)
+	created, err := admin.CreateTopic(ctx, int32(cmp.Or(as.Partitions, -1)), int16(cmp.Or(as.Replicas, -1)), as.Settings, name)
 	if err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
 		err = untilKnown(ctx, s.config.Timeout, func() (err error) {
 			facts, err = describeTopic(ctx, admin, name)
@@ -80,10 +83,8 @@ func untilKnown(ctx context.Context, patience time.Duration, request func() erro
 		if !kerr.IsRetriable(err) || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Pause(ctx, wait); ctx.Err() != nil {
 			return ctx.Err()
-		case <-time.After(wait):
 		}
 	}
 }

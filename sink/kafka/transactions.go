@@ -49,7 +49,7 @@ func (w *writer) fence() error {
 	if endsErr != nil || stableErr != nil || stable[s.stateTopic()][statePartition].Offset >= ends[s.stateTopic()][statePartition].Offset {
 		return nil //nolint:nilerr // reading the state reports a broker that fails
 	}
-	client, err := s.newClient(kgo.SeedBrokers(w.advertised...), kgo.TransactionalID(s.transactionalID()))
+	client, err := s.cluster.NewClient(kgo.SeedBrokers(w.advertised...), kgo.TransactionalID(s.transactionalID()))
 	if err != nil {
 		return err
 	}

@@ -37,6 +37,10 @@ type writer struct {
 	committed         atomic.Bool
 	claimChecked      atomic.Pointer[time.Time]
 	inbox             inbox
+	// patience kills a writer that is still being set up.
+	patience *time.Timer
+	// usualReplicas is the brokers' default, once they have told it.
+	usualReplicas int
 
 	// The client reads topics from goroutines of its own.
 	topicsMu sync.Mutex
@@ -54,7 +58,7 @@ type writer struct {
 
 func newWriter(s *Sink) (_ *writer, err error) {
 	w := &writer{sink: s, closed: make(chan struct{}), topics: map[string]topicFacts{}, used: map[string]time.Time{}}
-	w.control, err = s.newClient(kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+	w.control, err = s.cluster.NewClient(kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		codecs["none"], kgo.UnknownTopicRetries(-1))
 	if err != nil {
 		return nil, err
@@ -72,7 +76,7 @@ func newWriter(s *Sink) (_ *writer, err error) {
 	if !s.config.AtLeastOnce {
 		options = append(options, kgo.TransactionalID(s.transactionalID()), kgo.TransactionTimeout(s.transactionTimeout()))
 	}
-	if w.producer, err = s.newClient(options...); err != nil {
+	if w.producer, err = s.cluster.NewClient(options...); err != nil {
 		w.control.Close()
 		return nil, err
 	}

@@ -159,7 +159,7 @@ func TestNothingIsSentAfterARefusedBatch(t *testing.T) {
 			if !errors.Is(err, kerr.InvalidRecord) || !strings.Contains(err.Error(), "write to topic t:") {
 				t.Errorf("the writer went on, or failed with %v", err)
 			}
-			client, err := w.sink.newClient()
+			client, err := w.sink.cluster.NewClient()
 			must(t, err)
 			defer client.Close()
 			ends, err := kadm.NewClient(client).ListEndOffsets(t.Context(), "t")

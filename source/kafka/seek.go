@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 )
 
 // bounds is what a cluster has of the feed's topics.
@@ -45,7 +46,7 @@ const markerPatience = 2 * time.Second
 
 func (l *log) End(ctx context.Context) (change.Position, error) {
 	b, err := l.bounds(ctx)
-	for deadline := time.Now().Add(markerPatience); err == nil; pause(ctx, retryPause) {
+	for deadline := time.Now().Add(markerPatience); err == nil; retry.Pause(ctx, retryPause) {
 		var stable []offset
 		stable, err = l.offsets(ctx, b.topics, l.admin.ListCommittedOffsets)
 		settled := slices.EqualFunc(stable, b.ends, func(x, end offset) bool { return x.at >= end.at })
@@ -196,7 +197,7 @@ const lossPatience = time.Second
 func (l *log) checkPosition(ctx context.Context, at *position) (bounds, error) {
 	b, err := l.bounds(ctx)
 	if err == nil && at.lostTopics(l.Source, b.topics) != nil {
-		pause(ctx, lossPatience)
+		retry.Pause(ctx, lossPatience)
 		b, err = l.bounds(ctx)
 	}
 	if err != nil {

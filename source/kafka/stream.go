@@ -14,6 +14,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/panics"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 	"github.com/tailrace-cdc/tailrace/source/kafka/envelope"
 )
 
@@ -153,10 +154,10 @@ func (s *stream) startRound(ctx context.Context, wait time.Duration) <-chan roun
 		defer func() { done <- r }()
 		defer panics.Recover(func(err error) { r.err = err })
 		if isTroubled {
-			pause(ctx, retryPause)
+			retry.Pause(ctx, retryPause)
 		}
 		if r.results, r.err = s.fetch(ctx, topics, wants, wait); len(wants) == 0 {
-			pause(ctx, wait)
+			retry.Pause(ctx, wait)
 		}
 		if relists && r.err == nil {
 			r.listing, r.err = s.list(ctx)

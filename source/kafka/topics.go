@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 )
 
 // globs is a choice of topics.
@@ -98,13 +99,6 @@ func (l *log) list(ctx context.Context) (listing, error) {
 // retryPause is the wait before asking again for a partition that has no leader yet.
 const retryPause = 50 * time.Millisecond
 
-func pause(ctx context.Context, span time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(span):
-	}
-}
-
 // offsets asks for one of each partition, in order.
 func (l *log) offsets(ctx context.Context, topics listing, ask func(context.Context, ...string) (kadm.ListedOffsets, error)) ([]offset, error) {
 	ctx, cancel := l.limit(ctx)
@@ -124,7 +118,7 @@ func (l *log) offsets(ctx context.Context, topics listing, ask func(context.Cont
 		if !kerr.IsRetriable(err) || ctx.Err() != nil {
 			return found, l.explain(ctx, "list the topics' offsets", err)
 		}
-		pause(ctx, retryPause)
+		retry.Pause(ctx, retryPause)
 		if current, err := l.list(ctx); err == nil {
 			maps.DeleteFunc(topics, func(name string, _ listedTopic) bool { return current[name].leaders == nil })
 		}
