@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
 	"github.com/tailrace-cdc/tailrace/internal/suggest"
 )
@@ -57,13 +59,13 @@ func newBucket(location string) (Folder, error) {
 		endpoint = "https://" + endpoint
 	}
 	server, err := url.Parse(endpoint)
-	if err != nil {
-		return nil, errors.New("its endpoint is malformed: write it as https://host:port")
+	if err != nil || strings.Trim(server.Path, "/") != "" {
+		return nil, errors.New("its endpoint is malformed: write it as https://host:port, without a path")
 	}
 	options := &minio.Options{
 		Secure: server.Scheme != "http" && query.Get("disable_https") != "true", MaxRetries: 3,
 		Region: cmp.Or(query.Get("region"), os.Getenv("AWS_REGION")),
-		Creds:  credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}, &credentials.IAM{}}),
+		Creds:  credentials.New(new(bucketKeys)),
 	}
 	if query.Get("use_path_style") == "true" {
 		options.BucketLookup = minio.BucketLookupPath
@@ -83,11 +85,16 @@ func newBucket(location string) (Folder, error) {
 func prefixOf(u *url.URL) string { return strings.TrimPrefix(strings.Trim(u.Path, "/")+"/", "/") }
 
 func sorted(err error) error {
-	answer := minio.ToErrorResponse(err)
-	if answer.Code == minio.NoSuchBucket {
+	switch answer := minio.ToErrorResponse(err); {
+	case answer.Code == minio.NoSuchBucket:
 		return fmt.Errorf("%w (%w)", ErrNoBucket, err)
+	case answer.Code == minio.NoSuchUpload: // a 404 to a completion that is sent again, after its reply was lost
+		return err
+	case answer.Region != "" && (answer.StatusCode == http.StatusMovedPermanently || answer.Code == minio.AuthorizationHeaderMalformed):
+		return change.Configf("the bucket is in another region (%w): give its URL the parameter region=%s", err, answer.Region)
+	default:
+		return withStatus(answer.StatusCode, err)
 	}
-	return withStatus(answer.StatusCode, err)
 }
 
 func (b *bucket) List(ctx context.Context) ([]Entry, error) { return b.list(ctx, b.prefix) }
@@ -126,7 +133,13 @@ func (b *bucket) Open(ctx context.Context, name string, offset int64) (io.ReadCl
 }
 
 func (b *bucket) Put(ctx context.Context, name string, content io.Reader, size int64) error {
-	_, err := b.client.PutObject(ctx, b.name, b.prefix+name, content, size, minio.PutObjectOptions{PartSize: partSize, DisableMultipart: size >= 0 && size <= 4*partSize})
+	return b.put(ctx, name, content, size, minio.PutObjectOptions{PartSize: partSize, DisableMultipart: size <= 4*partSize})
+}
+
+// put sends the checksum that every store checks, and without which a bucket with Object Lock refuses a write.
+func (b *bucket) put(ctx context.Context, name string, content io.Reader, size int64, options minio.PutObjectOptions) error {
+	options.SendContentMd5, options.DisableContentSha256 = true, true
+	_, err := b.client.PutObject(ctx, b.name, b.prefix+name, content, size, options)
 	return sorted(err)
 }
 
@@ -135,10 +148,9 @@ func (b *bucket) Remove(ctx context.Context, name string) error {
 }
 
 func (b *bucket) Create(ctx context.Context, name string, content []byte) error {
-	options := minio.PutObjectOptions{DisableMultipart: true, DisableContentSha256: true, SendContentMd5: true}
+	options := minio.PutObjectOptions{DisableMultipart: true}
 	options.SetMatchETagExcept("*")
-	_, err := b.client.PutObject(ctx, b.name, b.prefix+name, bytes.NewReader(content), int64(len(content)), options)
-	return sorted(err)
+	return b.put(ctx, name, bytes.NewReader(content), int64(len(content)), options)
 }
 
 func (b *bucket) Move(ctx context.Context, from, to string) error {

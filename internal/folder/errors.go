@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+
+	"github.com/tailrace-cdc/tailrace/change"
 )
 
 // ErrNoBucket matches a failure to find a bucket or container. It matches fs.ErrNotExist itself.
@@ -39,7 +41,7 @@ func withStatus(status int, err error) error {
 
 // MayPass reports whether a failure is one that trying again may cure, as when a store is down or busy.
 func MayPass(err error) bool {
-	for _, lasting := range []error{fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, errors.ErrUnsupported} {
+	for _, lasting := range []error{fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, errors.ErrUnsupported, change.ErrConfig} {
 		if errors.Is(err, lasting) {
 			return false
 		}

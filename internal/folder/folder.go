@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// Folder holds files. Its errors match fs.ErrNotExist, fs.ErrExist, fs.ErrPermission and errors.ErrUnsupported where those
-// apply. A name may have slashes.
+// Folder holds files. Its errors match fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, errors.ErrUnsupported and
+// change.ErrConfig where those apply. A name may have slashes.
 type Folder interface {
 	// List leaves out subfolders.
 	List(ctx context.Context) ([]Entry, error)

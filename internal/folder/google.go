@@ -22,7 +22,7 @@ func (g google) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Method != http.MethodPut || r.Header.Get("If-None-Match") != "*" {
 		return g.next.RoundTrip(r)
 	}
-	keys, err := g.keys.GetWithContext(nil)
+	keys, err := g.keys.GetWithContext(&credentials.CredContext{Context: r.Context()})
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ func (s store) do(ctx context.Context, verb, name string, size int64, call func(
 		return change.Configf("%w: create it, or correct --to", err)
 	case errors.Is(err, fs.ErrPermission):
 		return change.Configf("%w: check the credentials, and let them list, read, write and delete there; nothing is lost", err)
-	case isMissing(err), errors.Is(err, fs.ErrExist), errors.Is(err, errors.ErrUnsupported):
+	case isMissing(err), errors.Is(err, fs.ErrExist), errors.Is(err, errors.ErrUnsupported), errors.Is(err, change.ErrConfig):
 		return err
 	case folder.MayPass(err):
 		return change.Transientf("%w: check that the store is up and has room; nothing is lost", err)
