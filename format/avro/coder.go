@@ -1,11 +1,13 @@
 package avro
 
 import (
+	"encoding/base64"
 	"encoding/binary"
 	"unicode/utf8"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/format/connect"
+	"github.com/tailrace-cdc/tailrace/internal/jsonw"
 )
 
 // Coder writes Avro for one encoder.
@@ -51,8 +53,11 @@ func (c *Coder) AppendFrame(dst []byte, s *Subject) (_ []byte, err error) {
 func (c *Coder) Replace(dst []byte, start int, s *Subject) ([]byte, error) {
 	c.json = append(c.json[:0], dst[start:]...)
 	dst, err := c.AppendFrame(dst[:start], s)
-	if err != nil {
+	switch {
+	case err != nil:
 		return dst, err
+	case s.Type.Kind == Bytes && s.Type.Union == NotNull: // Confluent's serializers give these no length
+		return base64.StdEncoding.AppendDecode(dst, jsonw.Unquote(&c.unquoted, c.json))
 	}
 	return c.AppendJSON(dst, &s.Type, c.json)
 }

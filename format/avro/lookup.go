@@ -15,9 +15,12 @@ import (
 // configuration is about that message.
 func (r *Registry) SchemaByID(ctx context.Context, id int) (string, error) {
 	var schema sr.Schema
-	var err error
-	if unread := r.insist(func() error { schema, err = r.client.Load().SchemaByID(ctx, id); return err }); unread != nil {
-		return "", unread
+	unreadable, err := r.insist(func(client *sr.Client) (err error) {
+		schema, err = client.SchemaByID(ctx, id)
+		return err
+	})
+	if unreadable != nil {
+		return "", unreadable
 	}
 	answer, answered := errors.AsType[*sr.ResponseError](err)
 	switch {
@@ -27,6 +30,9 @@ func (r *Registry) SchemaByID(ctx context.Context, id int) (string, error) {
 		return schema.Schema, nil
 	case !answered:
 		return "", r.explainSilence(err)
+	// A registry gives a missing schema a code of its own, such as 40403. Without one it is the path that is missing.
+	case answer.StatusCode == http.StatusNotFound && answer.ErrorCode <= http.StatusNotFound:
+		return "", change.Configf("there is no schema registry at %s, which answers 404: check source.schema.registry.url", r.url)
 	case answer.StatusCode == http.StatusNotFound:
 		return "", fmt.Errorf("the schema registry at %s does not have its schema %d: check source.schema.registry.url", r.url, id)
 	case answer.StatusCode == http.StatusUnauthorized, answer.StatusCode == http.StatusForbidden:

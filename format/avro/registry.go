@@ -4,44 +4,27 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/secret"
-	"github.com/tailrace-cdc/tailrace/internal/tlsfiles"
 )
-
-// RegistryConfig says how to reach a schema registry that has Confluent's API.
-type RegistryConfig struct {
-	// URLs has commas between them. One may hold the user and password.
-	URLs string
-	// UserInfo is USER:PASSWORD.
-	UserInfo string
-	tlsfiles.Files
-	// LookUpOnly uses the schemas that others have registered, and adds none.
-	LookUpOnly bool
-	Timeout    time.Duration
-}
 
 // Registry is shared by a feed's encoders.
 type Registry struct {
 	// Renew, if it is set, gives the configuration with which a refused request is made again.
 	Renew func() (RegistryConfig, error)
 
-	client     atomic.Pointer[sr.Client]
+	// clients has one for each URL.
+	clients    atomic.Pointer[[]*sr.Client]
+	preferred  atomic.Int32
 	lookUpOnly bool
 	// url is the first, without any password.
 	url string
@@ -56,66 +39,13 @@ const maxIDs = 1 << 17
 
 // NewRegistry does not connect.
 func NewRegistry(c RegistryConfig) (*Registry, error) {
-	client, first, err := c.newClient()
+	clients, first, err := c.newClients()
 	if err != nil {
 		return nil, err
 	}
 	r := &Registry{lookUpOnly: c.LookUpOnly, url: first, ids: map[[sha256.Size]byte]int{}}
-	r.client.Store(client)
+	r.clients.Store(&clients)
 	return r, nil
-}
-
-// insist makes a request, and again with new credentials if the old ones are refused. It fails only if they cannot be read.
-func (r *Registry) insist(request func() error) error {
-	if !mayBeStale(request()) || r.Renew == nil {
-		return nil
-	}
-	now, err := r.Renew()
-	if err != nil {
-		return err
-	}
-	client, _, err := now.newClient()
-	if err != nil { // A file may be in the middle of being replaced.
-		return change.Transientf("%w", err)
-	}
-	r.client.Store(client)
-	_ = request()
-	return nil
-}
-
-func (c RegistryConfig) newClient() (_ *sr.Client, firstURL string, _ error) {
-	user, password, _ := strings.Cut(c.UserInfo, ":")
-	var urls []string
-	for raw := range strings.SplitSeq(c.URLs, ",") {
-		u, err := secret.ParseURL(strings.TrimSpace(raw))
-		if err != nil {
-			return nil, "", change.Configf("the schema registry: %w", err)
-		}
-		if u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" {
-			return nil, "", change.Configf("the schema registry's URL must be http://host:port or https://host:port, perhaps with a user, password and path; " +
-				"certificates go in --with schema.registry.ssl.ca.location and its like")
-		}
-		if u.Scheme == "http" && c.Given() {
-			return nil, "", change.Configf("the schema registry has certificates, and a URL without TLS: write https://")
-		}
-		if u.User != nil && c.UserInfo == "" {
-			user = u.User.Username()
-			password, _ = u.User.Password()
-		}
-		u.User = nil
-		urls = append(urls, strings.TrimRight(u.String(), "/"))
-	}
-	certificates, err := c.Load()
-	if err != nil {
-		return nil, "", change.Configf("the schema registry: %w", err)
-	}
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: certificates, IdleConnTimeout: time.Minute}
-	options := []sr.ClientOpt{sr.URLs(urls...), sr.UserAgent("tailrace"), sr.HTTPClient(&http.Client{Transport: transport, Timeout: c.Timeout})}
-	if user != "" {
-		options = append(options, sr.BasicAuth(user, password))
-	}
-	client, err := sr.NewClient(options...)
-	return client, urls[0], err
 }
 
 // AppendURL appends the address of a schema.
@@ -138,8 +68,12 @@ func (r *Registry) register(b *change.Batch, s *Subject) (int, error) {
 		return id, err
 	}
 	var id int
-	if unread := r.insist(func() error { id, err = r.ask(ctx, s.Name, sr.Schema{Schema: schema}); return err }); unread != nil {
-		return 0, unread
+	unreadable, err := r.insist(func(client *sr.Client) (err error) {
+		id, err = r.ask(ctx, client, s.Name, sr.Schema{Schema: schema})
+		return err
+	})
+	if unreadable != nil {
+		return 0, unreadable
 	} else if err != nil {
 		return 0, r.explain(s.Name, err)
 	}
@@ -152,15 +86,6 @@ func (r *Registry) register(b *change.Batch, s *Subject) (int, error) {
 	return id, nil
 }
 
-// mayBeStale reports whether newer credentials could mend a failure.
-func mayBeStale(err error) bool {
-	if answer, answered := errors.AsType[*sr.ResponseError](err); answered {
-		return answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden
-	}
-	unsent, isUnsent := errors.AsType[*url.Error](err)
-	return isUnsent && !unsent.Timeout()
-}
-
 func (r *Registry) known(key [sha256.Size]byte) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -169,13 +94,13 @@ func (r *Registry) known(key [sha256.Size]byte) int {
 
 var errNoID = errors.New("its answer has no id")
 
-func (r *Registry) ask(ctx context.Context, subject string, schema sr.Schema) (id int, err error) {
+func (r *Registry) ask(ctx context.Context, client *sr.Client, subject string, schema sr.Schema) (id int, err error) {
 	if r.lookUpOnly {
 		var found sr.SubjectSchema
-		found, err = r.client.Load().LookupSchema(ctx, subject, schema)
+		found, err = client.LookupSchema(ctx, subject, schema)
 		id = found.ID
 	} else {
-		id, err = r.client.Load().RegisterSchema(ctx, subject, schema, -1, -1)
+		id, err = client.RegisterSchema(ctx, subject, schema, -1, -1)
 	}
 	if err == nil && id <= 0 {
 		err = errNoID
@@ -191,7 +116,7 @@ func (r *Registry) explain(subject string, err error) error {
 	said := fmt.Sprintf("the schema registry %s answers %d for the subject %s: %.500s", r.url, answer.StatusCode, subject,
 		cmp.Or(strings.TrimSpace(answer.Error()), http.StatusText(answer.StatusCode)))
 	switch status := answer.StatusCode; {
-	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests:
+	case isUnwell(answer):
 		return change.Transientf("%s", said)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return change.Configf("%s: give a user who may write to it with --with basic.auth.user.info=USER:PASSWORD", said)
@@ -204,17 +129,4 @@ func (r *Registry) explain(subject string, err error) error {
 		return fmt.Errorf("%s: see that the subject is not read-only, or leave the table out with --tables", said)
 	}
 	return change.Configf("%s: check that the URL is that of an API compatible with Confluent's", said)
-}
-
-func (r *Registry) explainSilence(err error) error {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	network, _ := errors.AsType[*net.OpError](err)
-	_, unsent := errors.AsType[*url.Error](err)
-	switch {
-	case untrusted || errors.Is(err, http.ErrSchemeMismatch) || network != nil && network.Op == "remote error":
-		return change.Configf("reach the schema registry: %w: check the URL's scheme, and --with schema.registry.ssl.ca.location and its like", err)
-	case unsent || network != nil || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded):
-		return change.Transientf("reach the schema registry: %w", err)
-	}
-	return change.Configf("the schema registry %s: %w: check that the URL is that of an API compatible with Confluent's", r.url, err)
 }

@@ -122,6 +122,9 @@ func (w *schemaWriter) record(t *Type, enclosing string) {
 		parts[i] = legal(parts[i])
 	}
 	namespace, wanted := strings.Join(parts[:len(parts)-1], "."), parts[len(parts)-1]
+	if wanted == "null" || slices.Contains(kindNames[:Record], wanted) { // a use of the name would mean the primitive type
+		wanted += "_"
+	}
 	name := wanted
 	// A name is defined once, and a table's can be that of one of the format's own records.
 	for n := 2; w.records[namespace+"."+name] != nil; n++ {

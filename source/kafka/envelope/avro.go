@@ -48,6 +48,9 @@ func (d *Decoder) unframe(dst, data []byte) (_, schema []byte, _ error) {
 		s.connect, _ = json.Marshal(s.avro.connect) // what has been read can be written
 		d.registered[id] = s
 	}
+	if s.avro.kind == "bytes" { // Confluent's serializers give these no length
+		return jsonw.Base64(dst, data[frameSize:]), s.connect, nil
+	}
 	r := avroReader{data: data[frameSize:]}
 	if dst = r.append(dst, s.avro); r.failed || len(r.data) > 0 {
 		return dst, nil, fmt.Errorf("it does not agree with schema %d of the registry, or has text that is not UTF-8, or a decimal that is not finite", id)
