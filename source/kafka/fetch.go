@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"time"
 
@@ -24,6 +23,8 @@ const maxFetchBytes = 16 << 20
 type want struct {
 	offset
 	size int32
+	// after is the epoch of what comes before the offset.
+	after epoch
 }
 
 // fetched is the answer to a want.
@@ -33,13 +34,20 @@ type fetched struct {
 	// records has the committed ones before next. stable is where the committed messages end.
 	records      []*kgo.Record
 	next, stable int64
+	// last is the epoch of what comes before next.
+	last epoch
 	// bytes is the records' size, wire what they took to send, and firstBatch what the first of them did.
 	bytes, wire, firstBatch int
 }
 
 // mayPass reports whether the error is one that a new listing cures or explains.
 func (f *fetched) mayPass() bool {
-	return kerr.IsRetriable(f.err) && !errors.Is(f.err, kerr.CorruptMessage) || errors.Is(f.err, kerr.OffsetOutOfRange)
+	return kerr.IsRetriable(f.err) && !errors.Is(f.err, kerr.CorruptMessage) || f.isOutOfRange()
+}
+
+// isOutOfRange reports whether the partition lacks the offset, or has other messages before it than were read.
+func (f *fetched) isOutOfRange() bool {
+	return errors.Is(f.err, kerr.OffsetOutOfRange) || errors.As(f.err, new(divergence))
 }
 
 var decompressor = kgo.DefaultDecompressor()
@@ -85,7 +93,7 @@ func (l *log) fetchFrom(ctx context.Context, leader int32, topics listing, resul
 			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: r.topic, TopicID: id})
 		}
 		p, t := kmsg.NewFetchRequestTopicPartition(), &request.Topics[len(request.Topics)-1]
-		p.Partition, p.FetchOffset, p.PartitionMaxBytes = r.partition, r.at, r.size
+		p.Partition, p.FetchOffset, p.PartitionMaxBytes, p.LastFetchedEpoch = r.partition, r.at, r.size, int32(r.after)-1
 		t.Partitions = append(t.Partitions, p)
 		asked[key{topic: r.topic, partition: r.partition}], asked[key{id: id, partition: r.partition}] = r, r
 	}
@@ -104,14 +112,17 @@ func (l *log) fetchFrom(ctx context.Context, leader int32, topics listing, resul
 }
 
 func (f *fetched) take(answer *kmsg.FetchResponseTopicPartition) {
+	if answer.ErrorCode == 0 && f.after > 0 && answer.DivergingEpoch.EndOffset >= 0 {
+		f.err = divergence{answer.DivergingEpoch.EndOffset}
+		return
+	}
 	options := kgo.ProcessFetchPartitionOpts{Offset: f.at, IsolationLevel: kgo.ReadCommitted(), Topic: f.topic, Partition: f.partition}
-	const lengthAt, lengthEnd = 8, 12
-	if f.wire = len(answer.RecordBatches); f.wire >= lengthEnd {
-		f.firstBatch = lengthEnd + int(binary.BigEndian.Uint32(answer.RecordBatches[lengthAt:]))
+	if f.wire = len(answer.RecordBatches); f.wire >= batchEpochAt {
+		f.firstBatch = batchSize(answer.RecordBatches)
 	}
 	partition, next := kgo.ProcessFetchPartition(options, answer, decompressor, nil)
 	f.records, f.next, f.err, f.stable = partition.Records, next, partition.Err, partition.LastStableOffset
-	if f.stable < 0 {
+	if f.last = epochBefore(next, answer.RecordBatches, f.after); f.stable < 0 {
 		f.stable = partition.HighWatermark
 	}
 	for _, r := range f.records {

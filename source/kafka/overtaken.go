@@ -54,7 +54,7 @@ func (s *stream) reread(ctx context.Context, p *partition, starts []offset, visi
 	var m envelope.Message
 	for _, start := range starts {
 		q := s.topics[start.topic].partitions[start.partition]
-		for w := (want{start, maxShare}); q != p && w.at < q.next; {
+		for w := (want{offset: start, size: maxShare}); q != p && w.at < q.next; {
 			results, err := s.fetch(ctx, s.listing, []want{w}, 0)
 			if err != nil {
 				return err

@@ -65,7 +65,7 @@ const (
 func (p *partition) take(f *fetched, share int) {
 	size := f.bytes + recordOverhead*len(f.records)
 	p.queue, p.queued, p.wanted.at, p.drained = append(p.queue, f.records...), p.queued+size, f.next, f.next >= f.stable
-	switch {
+	switch p.wanted.after = f.last; {
 	case size > 0:
 		p.wanted.size = int32(min(max(share*f.wire/size, f.firstBatch+f.firstBatch/4), maxFetchBytes))
 	case !p.drained: // its next batch may be larger than was asked for

@@ -41,6 +41,8 @@ type topicState struct {
 
 type partitionState struct {
 	next int64
+	// Epoch is that of what comes before next, or of what was read at it.
+	Epoch epoch `json:"epoch,omitempty"`
 	// Watermark is the highest that the partition has had.
 	Watermark envelope.Place `json:"watermark,omitzero"`
 	// Recall, less one, is the offset from which messages are read again for their ids. It is 0 if none need be.

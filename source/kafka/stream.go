@@ -81,7 +81,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	for _, start := range b.starts {
 		p := s.topics[start.topic].partitions[start.partition]
 		if p.Recall > 0 {
-			p.wanted.at = max(p.Recall-1, start.at)
+			p.wanted.at, p.wanted.after = max(p.Recall-1, start.at), 0
 		}
 		if p.name == s.at.First {
 			s.open = p
@@ -125,7 +125,7 @@ func (s *stream) adopt(topics listing) {
 			o, state := offset{topic: name, partition: int32(n)}, s.at.partition(name, int32(n))
 			o.at, t.topicState, s.topics[name] = state.next, s.at.Topics[name], t
 			t.ID = cmp.Or(t.ID, listed.idText())
-			p := &partition{partitionState: state, topic: t, wanted: want{o, minShare}, name: nameOf(o, t.Life), limit: math.MaxInt64, slot: -1}
+			p := &partition{partitionState: state, topic: t, wanted: want{o, minShare, state.Epoch}, name: nameOf(o, t.Life), limit: math.MaxInt64, slot: -1}
 			if i := slices.IndexFunc(s.until, func(end offset) bool { return end.topic == name && end.partition == o.partition }); i >= 0 {
 				p.limit = s.until[i].at
 			}
@@ -181,7 +181,7 @@ func (s *stream) finishRound(ctx context.Context, pending <-chan round) (<-chan 
 		p.fresh, p.drained = p.wanted.at, false
 	}
 	wait := idleWait
-	var trouble error
+	var trouble *fetched
 	for i, p := range r.asked {
 		switch f := &r.results[i]; {
 		case f.err == nil:
@@ -189,7 +189,7 @@ func (s *stream) finishRound(ctx context.Context, pending <-chan round) (<-chan 
 				wait = 0
 			}
 		case f.mayPass():
-			trouble = fmt.Errorf("partition %d of topic %s: %w", f.partition, f.topic, f.err)
+			trouble = f
 		default:
 			return nil, s.explainFetch(ctx, f)
 		}
@@ -222,7 +222,7 @@ func (s *stream) explainFetch(ctx context.Context, f *fetched) error {
 }
 
 // review takes up a new listing, and looks into a partition that could not be read.
-func (s *stream) review(ctx context.Context, topics listing, trouble error) error {
+func (s *stream) review(ctx context.Context, topics listing, trouble *fetched) error {
 	if trouble != nil || topics != nil && s.at.lostTopics(s.Source, topics) != nil {
 		b, err := s.checkPosition(ctx, s.at)
 		if topics = b.topics; err != nil {
@@ -235,8 +235,8 @@ func (s *stream) review(ctx context.Context, topics listing, trouble error) erro
 	switch {
 	case trouble == nil:
 		s.troubled = time.Time{}
-	case errors.Is(trouble, kerr.OffsetOutOfRange), !s.troubled.IsZero() && time.Since(s.troubled) > s.config.Cluster.Timeout:
-		return s.explain(ctx, "read from Kafka", trouble)
+	case trouble.isOutOfRange(), !s.troubled.IsZero() && time.Since(s.troubled) > s.config.Cluster.Timeout:
+		return s.explain(ctx, fmt.Sprintf("read partition %d of topic %s", trouble.partition, trouble.topic), trouble.err)
 	case s.troubled.IsZero():
 		s.troubled = time.Now()
 	}
@@ -250,9 +250,12 @@ func (s *stream) load(p *partition) {
 			s.noteID(p)
 		}
 	}
-	next := p.wanted.at
+	next, written := p.wanted.at, p.wanted.after
 	if len(p.queue) > 0 {
-		next = p.queue[0].Offset
+		next, written = p.queue[0].Offset, epoch(p.queue[0].LeaderEpoch)+1
+	}
+	if next >= p.next && written > 0 {
+		p.Epoch = written
 	}
 	if p.next = max(p.next, min(next, p.limit)); len(p.queue) == 0 || p.atLimit() {
 		if p.head = (envelope.Message{}); p.slot >= 0 {

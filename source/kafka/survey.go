@@ -131,7 +131,7 @@ func (l *log) sample(ctx context.Context, topics listing, from []offset) (sample
 	defer cancel()
 	var wants []want
 	for _, o := range from {
-		wants = append(wants, want{o, sampleBytes})
+		wants = append(wants, want{offset: o, size: sampleBytes})
 	}
 	for len(wants) > 0 && err == nil {
 		var results []fetched
@@ -143,7 +143,7 @@ func (l *log) sample(ctx context.Context, topics listing, from []offset) (sample
 				err = cmp.Or(err, l.explain(ctx, "read topic "+r.topic, r.err))
 			case r.err == nil && len(r.records) == 0 && r.next < r.stable:
 				r.at = r.next
-				wants = append(wants, want{r.offset, min(4*r.size, maxFetchBytes)})
+				wants = append(wants, want{offset: r.offset, size: min(4*r.size, maxFetchBytes)})
 			default:
 				samples = append(samples, r)
 			}
