@@ -126,6 +126,10 @@ func (f *field) fitNumber() {
 		f.Type = change.Int
 		return
 	}
+	if from == change.Text && (to.Type == change.Int || to.Type == change.Uint) { // 007 would become 7, and so would another key
+		f.guardText(isPlainInteger)
+		return
+	}
 	integer := from == change.Int || from == change.Uint || from == change.Year
 	exact := integer || (from == change.Decimal && f.Precision > 0 || from == change.Money) && f.Scale <= to.Scale
 	if to.rounds && f.SQLType != to.SQLType && (!exact || to.Scale < 0) {
@@ -168,6 +172,11 @@ func survivesFloat(text []byte, bits int) bool {
 func isPlainNumber(text []byte) bool {
 	whole, fraction, _ := bytes.Cut(bytes.TrimPrefix(text, []byte("-")), []byte("."))
 	return len(whole) > 0 && len(bytes.TrimLeft(whole, digits))+len(bytes.TrimLeft(fraction, digits)) == 0
+}
+
+func isPlainInteger(text []byte) bool {
+	whole := bytes.TrimPrefix(text, []byte("-"))
+	return string(text) == "0" || len(whole) > 0 && whole[0] != '0' && len(bytes.TrimLeft(whole, digits)) == 0
 }
 
 const digits = "0123456789"

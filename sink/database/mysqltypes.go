@@ -274,6 +274,8 @@ func (c *mysqlConn) bind(f *field) error {
 	case isNumber(to.Type):
 		if f.form = asItself; f.Type == change.Money {
 			f.Type, f.Precision = change.Decimal, 19
+		} else if f.Type == change.Float && f.Bits == 32 && to.Type == change.Decimal { // whose literal is the double's, with more digits
+			f.form = asString
 		}
 		if f.origin != change.MySQL || f.Type == change.Text {
 			f.guard(func(b *change.Batch, v change.Value) bool {

@@ -3,6 +3,8 @@ package database
 import (
 	"bytes"
 	"encoding/hex"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -51,14 +53,45 @@ func translating(parse change.Parser, pairs ...string) change.Parser {
 }
 
 func textParser(from *change.Column, to *column, origin string) change.Parser {
+	parse := valueParser(from, to, origin)
+	switch {
+	case from.Type == to.Type, from.Type == change.Text:
+	case to.Type == change.Text && to.padded:
+		return respelled(parse, func(dst, text []byte) []byte { return append(dst, bytes.TrimRight(text, " ")...) })
+	case to.Type == change.Money:
+		return respelled(parse, withoutCurrency)
+	case to.Type == change.Float && from.Type == change.Decimal:
+		return respelled(parse, withoutExponent(to.Bits))
+	case to.Type == change.Float:
+		return respelled(parse, withoutExponent(64))
+	}
+	return parse
+}
+
+func withoutCurrency(dst, text []byte) []byte {
+	return slices.DeleteFunc(append(dst, text...), func(c byte) bool { return c == '$' || c == ',' })
+}
+
+// withoutExponent spells a float with the fewest digits that tell it from others of so many bits.
+func withoutExponent(bits int) func(dst, text []byte) []byte {
+	return func(dst, text []byte) []byte {
+		if f, ok := change.ParseFloat(text, bits); ok && !change.IsNonFinite(text) {
+			return strconv.AppendFloat(dst, f, 'f', -1, bits)
+		}
+		return append(dst, text...)
+	}
+}
+
+// valueParser takes a text that has none of the target type's own ornaments.
+func valueParser(from *change.Column, to *column, origin string) change.Parser {
 	parse := from.Parser()
 	isWhole := from.Type == change.Int || from.Type == change.Uint || from.Type == change.Year
 	switch {
 	case from.Type == change.Bool && to.Type != change.Bool:
-		return translating(parse, "1", "t", "0", "f")
-	case isWhole && to.Type == change.Bool:
+		return scaled(0, translating(parse, "1", "t", "0", "f"))
+	case to.Type == change.Bool && (isWhole || from.Type == change.BitString):
 		return translating(parse, "t", "1", "f", "0")
-	case isWhole && (to.Type == change.Float || to.Type == change.Decimal && to.Scale > 0):
+	case isWhole && (to.Type == change.Float || isNumber(to.Type) && to.Scale > 0):
 		return scaled(0, parse)
 	case from.Type == change.Money && to.Type != change.Money:
 		return scaled(from.Scale, (&change.Column{Type: change.Int}).Parser())
@@ -85,11 +118,6 @@ func withT(dst, text []byte) []byte {
 // scaled reads a number as its digits at a scale. One that has more is no integer.
 func scaled(scale int, parse change.Parser) change.Parser {
 	return respelled(parse, func(dst, text []byte) []byte {
-		if bytes.ContainsAny(text, "eE") {
-			if n, isNumber := parseNumber(text); isNumber && n.IsInt() {
-				text = []byte(n.RatString())
-			}
-		}
 		whole, fraction, _ := bytes.Cut(text, []byte("."))
 		if fraction = bytes.TrimRight(fraction, "0"); len(fraction) > scale {
 			return append(dst, text...)
