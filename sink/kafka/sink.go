@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -23,6 +24,8 @@ type Sink struct {
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Sink, error) {
+	config.Timeout, config.Logger = cmp.Or(config.Timeout, 30*time.Second), cmp.Or(config.Logger, slog.Default())
+	config.Compression = cmp.Or(config.Compression, "lz4")
 	if _, known := codecs[config.Compression]; !known {
 		return nil, change.Configf("%q is no compression type: use none, gzip, snappy, lz4 or zstd", config.Compression)
 	}

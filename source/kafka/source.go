@@ -7,8 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -49,6 +51,7 @@ type Source struct {
 
 // New checks the configuration. It does not connect.
 func New(config Config) (_ *Source, err error) {
+	config.Cluster.Timeout, config.Logger = cmp.Or(config.Cluster.Timeout, 30*time.Second), cmp.Or(config.Logger, slog.Default())
 	s, url := &Source{config: config}, config.URL
 	hosts := max(strings.LastIndex(url, "@")+1, len("kafka://"))
 	brokers, topics, _ := strings.Cut(url[hosts:], "/")
