@@ -49,7 +49,7 @@ func (id *Identity) Keys(ctx context.Context) (Keys, error) {
 		}
 	}
 	if err != nil {
-		return Keys{}, change.Transientf("%w", change.Configf("sign in to AWS: %w", err))
+		return Keys{}, change.TransientConfigf("sign in to AWS: %w", err)
 	}
 	id.source, id.temporary = source, keys
 	return keys, nil

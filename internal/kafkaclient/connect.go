@@ -91,7 +91,7 @@ func (c *Cluster) Explain(doing string, err error) error {
 		return fmt.Errorf("%s: %w", doing, local.error)
 	// A broker also refuses a good token while it cannot check it, so a feed that has streamed tries again.
 	case errors.Is(err, kerr.SaslAuthenticationFailed) && refusalFixes[c.login.mechanism] != "":
-		return change.Transientf("%w", change.Configf("%s: %w: %s", doing, err, refusalFixes[c.login.mechanism]))
+		return change.TransientConfigf("%s: %w: %s", doing, err, refusalFixes[c.login.mechanism])
 	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):
 		return change.Configf("%s: %w: check the user, the password, %ssasl.mechanism and %[3]ssecurity.protocol", doing, err, prefix)
 	case untrusted:
@@ -101,7 +101,7 @@ func (c *Cluster) Explain(doing string, err error) error {
 	// The client has no error value for a TLS alert in place of an answer.
 	case hungUp, notTLS, strings.Contains(err.Error(), "tls alert"):
 		// A broker that is restarting hangs up too, so a feed that has streamed tries again.
-		return change.Transientf("%w", change.Configf("%s: %w: set --with %ssecurity.protocol to that of the listener at %s", doing, err, prefix, c.Brokers))
+		return change.TransientConfigf("%s: %w: set --with %ssecurity.protocol to that of the listener at %s", doing, err, prefix, c.Brokers)
 	}
 	return change.Transientf("%s: %w: check that the brokers at %s are up and reachable, and that %ssecurity.protocol is theirs", doing, err, c.Brokers, c.end.Prefix)
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
+	"github.com/tailrace-cdc/tailrace/internal/smallfile"
 	"github.com/tailrace-cdc/tailrace/internal/tlsfiles"
 )
 
@@ -105,7 +105,7 @@ func (l *login) bearer(ctx context.Context) (oauth.Auth, error) {
 
 func (t TokenSource) fetch(ctx context.Context, prefix string) (*oauth2.Token, error) {
 	if path, isFile := strings.CutPrefix(t.Endpoint, "file:"); isFile {
-		content, err := os.ReadFile(strings.TrimPrefix(path, "//"))
+		content, err := smallfile.Read(strings.TrimPrefix(path, "//"), 1<<20, errors.New("the file has over 1 MiB"))
 		token := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
 		if token == "" {
 			return nil, change.Configf("read the token: %w: put one in %s", cmp.Or(err, errors.New("the file is empty")), path)

@@ -114,7 +114,7 @@ func (s store) latest(ctx context.Context) (m manifest, _ error) {
 			return m, err
 		}
 		if err = json.Unmarshal(content, &m); m.Version > formatVersion {
-			return m, fmt.Errorf("%s in %s has format version %d and this Tailrace reads up to %d: run a newer Tailrace", name, s.location, m.Version, formatVersion)
+			return m, change.TooNew(name+" in "+s.location, m.Version, formatVersion)
 		} else if err != nil || m.Version < 1 || m.Sequence != found.newest {
 			return m, fmt.Errorf("the feed's state is damaged: %s in %s cannot be read: restore it, or remove %s, run `tailrace drop` and start again, "+
 				"which skips the changes not yet delivered", name, s.location, stateFolder)

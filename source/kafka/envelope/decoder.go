@@ -146,7 +146,7 @@ func (d *Decoder) remember(t *Table) {
 	if t.Layout != nil || t.Declared != nil || t.Topics != nil {
 		entry, _ = json.Marshal(t) // strings and numbers cannot fail
 	}
-	d.out.Remember(fmt.Sprintf("%s%q %q", tablePrefix, t.Schema, t.Name), entry)
+	d.out.Remember(tablePrefix+t.Quoted(), entry)
 }
 
 // Database returns the name of the database in which a PostgreSQL table's schema is, if the message has it.

@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/jsonw"
@@ -184,8 +183,8 @@ func appendSQL(dst []byte, c *change.Column, b *change.Batch, v change.Value) []
 		if c.Type != change.Date {
 			days, micros = change.SplitDays(days)
 		}
-		year, month, day := time.Unix(days*86400, 0).UTC().Date()
-		if dst = appendDate(dst, int64(max(year, 1-year)), int64(month), int64(day)); c.Type != change.Date {
+		year, month, day := change.DateOf(days)
+		if dst = appendDate(dst, max(year, 1-year), month, day); c.Type != change.Date {
 			dst = jsonw.Clock(append(dst, ' '), micros, 0)
 		}
 		if c.Type == change.TimestampTZ {

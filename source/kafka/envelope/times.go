@@ -156,7 +156,7 @@ func appendInterval(dst []byte, span change.Duration) []byte {
 	part(span.Micros/hour, 'H')
 	part(span.Micros%hour/minute, 'M')
 	if seconds := span.Micros % minute; seconds != 0 || span.Micros == 0 {
-		dst = append(bytes.TrimSuffix(bytes.TrimRight(jsonw.Decimal(dst, seconds, 6), "0"), []byte(".")), 'S')
+		dst = append(jsonw.TrimFraction(jsonw.Decimal(dst, seconds, 6)), 'S')
 	}
 	return dst
 }
