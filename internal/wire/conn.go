@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -65,6 +66,25 @@ func (c *Conn) Stream(ctx context.Context, beforeWait func() error) (release fun
 func (c *Conn) Wake() {
 	c.woken.Store(true)
 	_ = c.SetReadDeadline(time.Now())
+}
+
+// Doze waits for its end. The runtime polls a socket that nobody reads too, so the kernel is told to keep quiet meanwhile.
+func (c *Conn) Doze(end <-chan time.Time) {
+	c.wakeAt(shortRead)
+	defer c.wakeAt(1)
+	select {
+	case <-c.ctx.Done():
+	case <-end:
+	}
+}
+
+// wakeAt sets how many bytes make the socket readable. It fails only on one that is closed.
+func (c *Conn) wakeAt(bytes int) {
+	if socket, ok := c.Conn.(syscall.Conn); ok {
+		if raw, err := socket.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVLOWAT, bytes) })
+		}
+	}
 }
 
 // AwaitClose discards what arrives until the server hangs up, or the limit is up.

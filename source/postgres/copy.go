@@ -79,7 +79,10 @@ func (l *log) Here() (change.Txn, uint64) {
 	return change.Txn{Order: uint64(l.decoder.at)}, uint64(l.decoder.at)
 }
 
-func (l *log) Wake() { l.socket.Wake() }
+func (l *log) Wake() {
+	l.dozer.stir()
+	l.socket.Wake()
+}
 
 func (l *log) Describe(ctx context.Context, name change.TableName) (*change.Copy, error) {
 	c, s := &l.copies, l.planner.listing

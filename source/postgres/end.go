@@ -25,16 +25,29 @@ func (l *log) logEnd(ctx context.Context) (inserted, flushed lsn, err error) {
 
 // End is the insert position, to cover commits that are visible and not yet flushed, as synchronous_commit=off allows.
 // The sender reads only flushed log, and nothing hurries to flush an open transaction's records or a new page's
-// header. So End then takes a transaction id, whose commit the server flushes along with all before it.
+// header. So End then has it flushed.
 func (l *log) End(ctx context.Context) (change.Position, error) {
 	end, flushed, err := l.logEnd(ctx)
 	if err == nil && flushed < end {
-		err = l.exec(ctx, "find the end of the log", "select pg_current_xact_id()")
+		err = l.flush(ctx)
 	}
-	for err == nil && flushed < end {
-		time.Sleep(5 * time.Millisecond)
+	for pause := time.Duration(0); err == nil && flushed < end; pause = 5 * time.Millisecond {
+		time.Sleep(pause)
 		_, flushed, err = l.logEnd(ctx)
 	}
 	l.ended = end
 	return change.Position(fmt.Sprint(end, onTimeline, l.history.timeline)), err
+}
+
+// flush commits a transaction, which the server flushes along with all before it: at once if it has written log, and
+// otherwise in up to three rounds of its WAL writer. So it logs a message and takes that back, and no reader gets it.
+func (l *log) flush(ctx context.Context) error {
+	ctx, release := l.holdCatalog(ctx)
+	defer release()
+	_, err := l.catalog.Exec(ctx, "begin; set local synchronous_commit = local; select pg_current_xact_id(); savepoint unsaid")
+	if err == nil {
+		_, _ = l.catalog.Exec(ctx, "select pg_logical_emit_message(true, 'tailrace', '')") // a user who may not only waits longer
+		_, err = l.catalog.Exec(ctx, "rollback to unsaid; commit")
+	}
+	return l.explain("find the end of the log", err)
 }

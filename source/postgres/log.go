@@ -32,6 +32,7 @@ type log struct {
 	// behindOnEdits says that the last look could not bring the publications up to date.
 	behindOnEdits atomic.Bool
 	pulse         atomic.Pointer[pulse]
+	dozer         dozer
 	copies        copyPlans
 	visibility    visibility
 	// lookedAt is the last moment that a lookup asked for, and awaited the order of its transaction.

@@ -25,7 +25,12 @@ const (
 	stillAfter, stillPause = 3 * time.Second, 10 * time.Second
 	// pulseAge is the oldest keepalive that says anything of the present. A stream that is behind reads none.
 	pulseAge = 1500 * time.Millisecond
+	// lookPause is a little under a beat.
+	lookPause = 900 * time.Millisecond
 )
+
+// streams are those of the process. Each lists all of its database's tables, so many of them look less often.
+var streams beat.Crowd
 
 // watchTables looks at the tables again and again until ctx ends, using a small share of one server process. It seldom
 // does while the server logs nothing at all.
@@ -44,7 +49,7 @@ func (l *log) watchTables(ctx context.Context) error {
 		} else if p.end != end {
 			moved, end = now, p.end
 		}
-		if since := now.Sub(looked); since < 50*took || looked.Sub(moved) > stillAfter && since < stillPause {
+		if since := now.Sub(looked); since < streams.Stretch(max(50*took, lookPause)) || looked.Sub(moved) > stillAfter && since < stillPause {
 			continue
 		}
 		s, err := l.look(ctx)

@@ -12,12 +12,20 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
+// holdCatalog takes the catalogue's connection, for as long as the timeout.
+func (l *log) holdCatalog(ctx context.Context) (_ context.Context, release func()) {
+	l.catalogMu.Lock()
+	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
+	return ctx, func() {
+		cancel()
+		l.catalogMu.Unlock()
+	}
+}
+
 // query returns a catalogue query's rows as structs. Its statement and arguments are data for pgx to bind.
 func query[Row any](ctx context.Context, l *log, doing, sql string, args ...any) ([]Row, error) {
-	l.catalogMu.Lock()
-	defer l.catalogMu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
-	defer cancel()
+	ctx, release := l.holdCatalog(ctx)
+	defer release()
 	rows, _ := l.catalog.Query(ctx, sql, args...) // CollectRows reports the error
 	collected, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Row])
 	return collected, l.explain(doing, err)
@@ -25,18 +33,14 @@ func query[Row any](ctx context.Context, l *log, doing, sql string, args ...any)
 
 // queryText runs a statement whose arguments and results are in the text that the log has.
 func (l *log) queryText(ctx context.Context, sql string, args [][]byte) *pgconn.Result {
-	l.catalogMu.Lock()
-	defer l.catalogMu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
-	defer cancel()
+	ctx, release := l.holdCatalog(ctx)
+	defer release()
 	return l.catalog.PgConn().ExecParams(ctx, sql, args, nil, nil, nil).Read()
 }
 
 func (l *log) exec(ctx context.Context, doing, sql string, args ...any) error {
-	l.catalogMu.Lock()
-	defer l.catalogMu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
-	defer cancel()
+	ctx, release := l.holdCatalog(ctx)
+	defer release()
 	_, err := l.catalog.Exec(ctx, sql, args...)
 	return l.explain(doing, err)
 }

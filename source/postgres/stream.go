@@ -85,6 +85,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 		defer guard.close()
 		d.vouch = guard.vouch
 	}
+	defer streams.Join()()
 	watching.Go(func() {
 		err := panics.Catch(func() error { return l.watchTables(ctx) })
 		// A server that shuts down ends the catalogue's connection first, and then waits for as long as this one answers
@@ -112,7 +113,10 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 			stop(err)
 			return err
 		}
-		return out.Flush()
+		if err = out.Flush(); err == nil && l.dozer.isDrowsy() {
+			l.socket.Doze(streams.Next(dozeFor))
+		}
+		return err
 	})()
 	err = l.receive(frontend, d)
 	if ctx.Err() != nil {
@@ -168,6 +172,7 @@ func (l *log) copyData(data []byte, d *decoder) error {
 	r := wire.Reader{Rest: data}
 	switch kind, at := r.Byte(), lsn(r.Big(8)); {
 	case kind == 'w' && r.Take(16) != nil:
+		l.dozer.stir()
 		return d.message(at, r.Rest)
 	case kind == 'k' && !r.Failed:
 		l.pulse.Store(&pulse{at, time.Now()})
