@@ -85,3 +85,10 @@ func TestPostgresInventsNoNullWhereAPartitionLogsLessThanItsRoot(t *testing.T) {
 		pgExpectChanges(f.catchUp(), `t d {"id":2} id=2 -`, `t d {"id":1} a=10,b=null,id=1 -`, `t d {"id":3} id=3 -`)
 	}
 }
+
+func TestPostgresWarnsThatItPassesForASynchronousStandby(t *testing.T) {
+	t.Parallel()
+	db := pgOwnServer(t, "synchronous_standby_names=*", "synchronous_commit=local")
+	fileFeed(db).start().awaitLog("synchronous_standby_names", 1)
+	eventually(t, "the server to count on the feed", func() bool { return db.value("select sync_state from pg_stat_replication") == "sync" })
+}

@@ -21,7 +21,7 @@ func (l *log) Check(ctx context.Context) error {
 		return err
 	}
 	found := l.checkStarting(ctx, s)
-	found.Add(l.checkRoom(ctx))
+	found.Add(l.checkRoom(ctx), l.checkSynchronous())
 	found.Add(l.checkRetention(ctx)...)
 	if err = found.Enforce(l.config.Logger); err == nil {
 		l.checked = s
@@ -63,7 +63,7 @@ func (s *Source) Inspect(ctx context.Context, plan change.Plan) (found change.Pr
 		found.Add(l.checkResuming(ctx, tables, plan.Dictionary)...)
 	}
 	found.Add(l.checkReading(ctx, tables.readable(), plan.Reads)...)
-	found.Add(l.checkKeys(ctx, tables), l.checkUnlogged(ctx), l.checkFeedback())
+	found.Add(l.checkKeys(ctx, tables), l.checkUnlogged(ctx), l.checkFeedback(), l.checkSynchronous())
 	found.Add(l.checkCoverage(tables)...)
 	found.Add(l.checkRetention(ctx)...)
 	return found

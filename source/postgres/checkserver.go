@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -80,5 +81,16 @@ func (l *log) checkFeedback() error {
 	}
 	return &change.Problem{
 		Kind: "retention", Warning: true, Cause: "the primary may remove catalogue rows that the slot needs, which would end the feed", Advice: keepCatalogRows,
+	}
+}
+
+// checkSynchronous warns of a wildcard, which the feed's connection matches as any standby's does.
+func (s *settings) checkSynchronous() error {
+	if !strings.Contains(s.SynchronousStandbys, "*") || s.Standby {
+		return nil
+	}
+	return &change.Problem{
+		Kind: "setting", Warning: true, Advice: "list the standbys by name",
+		Cause: "the server's synchronous_standby_names has a *, so commits may wait for the feed, and count on it in place of a standby",
 	}
 }

@@ -67,6 +67,8 @@ type settings struct {
 	AwaitedStandbys string
 	Database        string
 	MostSlots       int
+	// SynchronousStandbys names those that a commit waits for.
+	SynchronousStandbys string
 }
 
 const startTime = "pg_postmaster_start_time()::text"
@@ -84,7 +86,7 @@ func (l *log) connectCatalog(ctx context.Context) (err error) {
 	rows, err := query[settings](ctx, l, "read the server's settings", `
 		select current_setting('wal_level'), current_setting('server_version'), current_setting('server_version_num')::int, pg_is_in_recovery(), `+startTime+`,
 		       current_setting('hot_standby_feedback')::bool, coalesce(current_setting('synchronized_standby_slots', true), ''),
-		       current_database()::text, current_setting('max_replication_slots')::int`)
+		       current_database()::text, current_setting('max_replication_slots')::int, current_setting('synchronous_standby_names')`)
 	if err != nil {
 		return err
 	}
