@@ -85,7 +85,9 @@ func (s *stream) appendRows(ctx context.Context, p *partition) (err error) {
 	switch {
 	case err != nil:
 	case m.Kind == envelope.Change:
-		s.noteRow(p)
+		if s.noteRow(p); s.isOvertaken(p) {
+			err = s.decoder.Retract(m)
+		}
 	case m.Kind == envelope.Truncate:
 		if m.Producer == envelope.Debezium {
 			err = s.restoreOvertakers(ctx, p)

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
@@ -10,9 +11,44 @@ import (
 	"github.com/tailrace-cdc/tailrace/source/kafka/envelope"
 )
 
+// emptying is the latest of Debezium's truncates or drops that a table has had.
+type emptying struct {
+	envelope.Place
+	Table change.TableName `json:"table"`
+	// Time is that of its commit, and Sent its record's timestamp.
+	Time int64 `json:"time"`
+	Sent int64 `json:"sent"`
+}
+
+func (s *stream) noteEmptying(p *partition) {
+	m, all := &p.head, s.at.Emptied
+	latest := emptying{m.Place, m.Table.TableName, m.Time, p.sent}
+	if i := slices.IndexFunc(all, func(e emptying) bool { return e.Table == latest.Table }); i >= 0 {
+		if latest.Before(all[i].Place) && latest.Sent <= all[i].Sent {
+			return
+		}
+		all = slices.Delete(all, i, i+1)
+	}
+	s.at.Emptied = append(all[max(len(all)+1-barriersKept, 0):], latest)
+}
+
+// isOvertaken reports whether the head gives a row that a truncate or drop has removed, and has come after that. A place
+// alone would not prove it, since a new log begins at low ones again. A row that a restarted producer has sent later is
+// followed by its truncate again, but a broker's timestamps do not tell.
+func (s *stream) isOvertaken(p *partition) bool {
+	m := &p.head
+	for i := range s.at.Emptied {
+		if e := &s.at.Emptied[i]; m.Place.Before(e.Place) && e.Table == m.Table.TableName {
+			return m.Producer == envelope.Debezium && m.Op != change.Delete && m.Time <= e.Time && (p.sent <= e.Sent || m.Attrs.TimestampType() > 0)
+		}
+	}
+	return false
+}
+
 // restoreOvertakers follows one of Debezium's truncates or drops, which is in only one partition. Later rows of its table
 // may have come through others before it, and it has removed those. So they are delivered again, in its transaction.
 func (s *stream) restoreOvertakers(ctx context.Context, p *partition) error {
+	s.noteEmptying(p)
 	barrier, topics := &p.head, listing{}
 	for _, name := range barrier.Table.Topics {
 		if t := s.topics[name]; t != nil && (t != p.topic || len(t.partitions) > 1) {

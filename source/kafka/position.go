@@ -26,6 +26,8 @@ const (
 type position struct {
 	Version int                    `json:"version"`
 	Topics  map[string]*topicState `json:"topics,omitempty"`
+	// Emptied has the last few tables that Debezium has emptied.
+	Emptied []emptying `json:"emptied,omitempty"`
 	// First is the partition whose message must come next, since a part of it may be delivered.
 	First string `json:"first,omitempty"`
 }

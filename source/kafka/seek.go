@@ -167,7 +167,7 @@ func (l *log) Move(ctx context.Context, from change.Start, to change.Waypoint) (
 	for _, o := range offsets {
 		p := at.partition(o.topic, o.partition)
 		if o.at < p.next { // what is read again is to be delivered again
-			*p, at.Topics[o.topic].Done = partitionState{}, nil
+			*p, at.Topics[o.topic].Done, at.Emptied = partitionState{}, nil, nil
 		} else if o.at > p.next+1 {
 			p.Recall = 0
 		}

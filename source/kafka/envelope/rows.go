@@ -39,6 +39,19 @@ func (d *Decoder) Decode(m *Message, ahead []*kgo.Record) error {
 	return d.out.Append(row)
 }
 
+// Retract appends the delete of the new row of one of Debezium's changes.
+func (d *Decoder) Retract(m *Message) error {
+	var row change.Row
+	err := d.split(m, nil)
+	if err == nil {
+		err = d.build(m, &row)
+	}
+	if err != nil {
+		return Malformed{err}
+	}
+	return d.out.Append(change.Row{Table: row.Table, Op: change.Delete, Before: row.After, Offset: uint64(m.Offset), Index: 1})
+}
+
 // latest returns the table's last version, which may have no columns.
 func (t *Table) latest() *change.Table {
 	switch {
