@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 )
 
 //go:embed shop.sql
@@ -57,10 +59,8 @@ func trade(ctx context.Context, url string) error {
 		if err := conn.Exec(ctx, round[step%len(round)]).Close(); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Pause(ctx, pace) {
 			return ctx.Err()
-		case <-time.After(pace):
 		}
 	}
 }
