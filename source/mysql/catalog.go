@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 	"golang.org/x/sync/errgroup"
@@ -81,6 +82,7 @@ func (l *log) readTables(ctx context.Context, names []change.TableName) ([]*sche
 	}
 	group.Go(func() error { return panics.Catch(func() error { return read(l) }) })
 	err := group.Wait()
+	time.AfterFunc(time.Minute, l.definitions.Clear)
 	return slices.DeleteFunc(tables, func(t *schema.Table) bool { return t == nil }), err
 }
 
@@ -117,6 +119,7 @@ func (l *log) readTable(ctx context.Context, name change.TableName) (*schema.Tab
 	t, err := schema.FromCatalog(name, sql, l.isMariaDB())
 	switch {
 	case err == nil:
+		l.definitions.Store(name, sql)
 		return t, nil
 	case !l.selects(name):
 		return unknown, nil

@@ -96,7 +96,7 @@ func (l *log) Describe(ctx context.Context, name change.TableName) (*change.Copy
 	case t == nil:
 		return nil, change.ErrGone
 	}
-	rows, err := l.query(ctx, "read its schema", "show create table "+sqlliteral.MySQLTable(name))
+	definition, err := l.definitionOf(ctx, name)
 	if err != nil {
 		return nil, l.staleIfGone(name, err)
 	}
@@ -111,12 +111,24 @@ func (l *log) Describe(ctx context.Context, name change.TableName) (*change.Copy
 	if plan.capturedTable, err = d.capturedTable(name); plan.capturedTable == nil {
 		return nil, cmp.Or(err, change.ErrLeftOut)
 	}
-	if plan.storage, err = l.storageOf(plan.capturedTable, rows[0][1]); err != nil {
+	if plan.storage, err = l.storageOf(plan.capturedTable, definition); err != nil {
 		return nil, err
 	}
 	plan.typedJSON.Store(plan.paging == nil) // such a read cannot go back
 	estimate, err := l.estimate(ctx, plan.table.TableName)
 	return &change.Copy{Table: plan.table, Order: plan.paging.String(), Estimate: estimate, Plan: plan}, err
+}
+
+// definitionOf may give an old one, but only once: each read checks it, and the table is described again if it has changed.
+func (l *log) definitionOf(ctx context.Context, name change.TableName) (string, error) {
+	if sql, kept := l.definitions.LoadAndDelete(name); kept {
+		return sql.(string), nil
+	}
+	rows, err := l.query(ctx, "read its schema", "show create table "+sqlliteral.MySQLTable(name))
+	if err != nil {
+		return "", err
+	}
+	return rows[0][1], nil
 }
 
 // staleIfGone takes the error of a statement about a table. The log is yet to tell what has become of one that is gone.

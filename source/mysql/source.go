@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -47,12 +48,14 @@ type Source struct {
 	offline bool
 	// verbatim asks the server for every event of its files.
 	verbatim bool
+	// definitions holds for a while what the catalogue has said of each table, which spares its copy asking again.
+	definitions *sync.Map
 }
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Source, error) {
 	config.Timeout, config.Logger = cmp.Or(config.Timeout, 30*time.Second), cmp.Or(config.Logger, slog.Default())
-	s := &Source{config: config, server: mysqlconn.Server{Renew: config.Renew}}
+	s := &Source{config: config, server: mysqlconn.Server{Renew: config.Renew}, definitions: new(sync.Map)}
 	if location, offline := strings.CutPrefix(config.URL, "binlog:"); offline {
 		s.config.Archive, s.offline = strings.TrimPrefix(location, "//"), true
 	} else if err := s.server.Parse(config.URL); err != nil {
