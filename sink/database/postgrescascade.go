@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -18,27 +19,50 @@ func (c *postgresConn) ownKey(child, parent change.TableName, column string) str
 		"WHERE conrelid = to_regclass(" + c.text(quoteTable(c, child)) + ") AND confrelid = to_regclass(" + c.text(quoteTable(c, parent)) + ") AND attname = " + c.text(column)
 }
 
-// folding takes out of text what a collation overlooks: trailing spaces, letter case, and the accents of Latin letters.
-func (c *postgresConn) folding(to *column, collation string) func(string) string {
-	return func(sql string) string {
-		if to == nil || to.Type != change.Text {
-			return sql
-		}
+// folders return what takes out of the SQL for a column, and for a literal, all that a collation overlooks.
+func (c *postgresConn) folders(to *column, collation string) (ofColumn, ofValue func(string) string) {
+	if to == nil || to.Type != change.Text {
+		return asItIs, asItIs
+	}
+	ofASCII := func(sql string) string {
 		if pads(collation) {
 			sql = "rtrim(" + sql + ")"
-		}
-		if ignoresAccents(collation) && c.pg.ParameterStatus("server_encoding") == "UTF8" {
-			sql = "regexp_replace(normalize(" + sql + ", NFD), " + c.text(`([A-Za-z])[\u0300-\u036f]+`) + ", " + c.text(`\1`) + ", 'g')"
 		}
 		if ignoresCase(collation) {
 			sql = "lower(" + sql + ")"
 		}
 		return sql
 	}
+	if !ignoresCase(collation) || c.pg.ParameterStatus("server_encoding") != "UTF8" {
+		return ofASCII, ofASCII
+	}
+	f := foldingOf(collation)
+	letters := c.text(string(f.from)) + ", " + c.text(string(f.to))
+	ofAny := func(sql string) string {
+		if f.accented != "" {
+			sql = "regexp_replace(normalize(" + sql + ", NFD), " + c.text(`([`+f.accented+`])[\u0300-\u036f]+`) + ", " + c.text(`\1`) + ", 'g')"
+		}
+		sql = ofASCII("translate(" + sql + ", " + letters + ")")
+		for _, pair := range f.expansions {
+			sql = "replace(" + sql + ", " + c.text(pair[0]) + ", " + c.text(pair[1]) + ")"
+		}
+		return sql
+	}
+	// Most text is ASCII, which is spared the long way.
+	ofColumn = func(sql string) string {
+		return "(CASE octet_length(" + sql + ") WHEN length(" + sql + ") THEN " + ofASCII(sql) + " ELSE " + ofAny(sql) + " END)"
+	}
+	return ofColumn, func(sql string) string {
+		if utf8.RuneCountInString(sql) == len(sql) {
+			return ofASCII(sql)
+		}
+		return ofAny(sql)
+	}
 }
 
 func (c *postgresConn) comparer(_ context.Context, to *column, collation string) (ofColumn, ofValue func(string) string, _ error) {
-	return c.folding(to, collation), c.folding(to, collation), nil
+	ofColumn, ofValue = c.folders(to, collation)
+	return ofColumn, ofValue, nil
 }
 
 func (c *postgresConn) literalOf(from *column) string {
@@ -51,7 +75,8 @@ func (c *postgresConn) indexReferences(ctx context.Context, l *layout, v *versio
 	var folds bool
 	for i, place := range places {
 		name := v.Columns[place].Name
-		parts = append(parts, c.folding(l.column(name), collations[i])(c.quote(name)))
+		fold, _ := c.folders(l.column(name), collations[i])
+		parts = append(parts, fold(c.quote(name)))
 		folds = folds || parts[i] != c.quote(name)
 	}
 	if !folds {
