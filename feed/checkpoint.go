@@ -127,10 +127,12 @@ type stored struct {
 	layers     layers
 }
 
-// loadState returns a state without a checkpoint for a new feed.
+// loadState returns a state without a checkpoint for a new feed, which has nothing else stored either.
 func loadState(state change.State) (s stored, err error) {
 	sealed, found := state[change.CheckpointKey]
-	if !found {
+	if !found && len(state) > 0 {
+		return s, damaged("the checkpoint", errors.New("it is gone, and the rest is there"))
+	} else if !found {
 		return s, nil
 	}
 	if s.checkpoint, err = openCheckpoint(sealed); err != nil {
