@@ -104,7 +104,7 @@ func writeVerbs(page *strings.Builder, program *kong.Application) {
 	ofFeeds := parametersOf(program.Children[slices.IndexFunc(program.Children, func(verb *kong.Node) bool { return verb.Name == "run" })])
 	page.WriteString("\n## Flags\n\nThese describe a feed. `FEED` below stands for them.\n")
 	writeParameters(page, ofFeeds)
-	page.WriteString("\n## Verbs\n\nBesides these, `tailrace completion bash|zsh|fish` prints a shell's completions.\n")
+	page.WriteString("\n## Verbs\n\nBesides these, `tailrace completion bash|zsh|fish` prints [a shell's completions](install.md#completions).\n")
 	writeParameters(page, parametersOf(program.Node))
 	for _, verb := range program.Children {
 		if verb.Hidden {
