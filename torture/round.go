@@ -119,7 +119,7 @@ func (r *round) run(ctx context.Context) error {
 			return nil
 		})
 	}
-	keepDoing("ddl", 2500*time.Millisecond, r.load.alter)
+	keepDoing("ddl", 1500*time.Millisecond, r.load.alter)
 
 	if err := r.torment(ctx); err != nil {
 		return err
@@ -201,6 +201,7 @@ func (r *round) torment(ctx context.Context) error {
 			}
 			pause = upTo(random, time.Second)
 		}
+		r.load.renew()
 		if err := sleep(ctx, pause); err != nil {
 			return err
 		}

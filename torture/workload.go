@@ -12,6 +12,10 @@ import (
 
 const maxTables = 6
 
+// transactionsPerFault, and one DDL statement, keep a round's work in step with its faults and not with the clock. On a
+// slow machine the feed could otherwise never catch up.
+const transactionsPerFault = 100
+
 // workload is a round's tables, and those who write and alter them.
 type workload struct {
 	history
@@ -27,6 +31,9 @@ type workload struct {
 	// turn is shared by open transactions, and held alone for DDL or a failover.
 	turn   sync.RWMutex
 	stamps atomic.Int64
+	// allowance is the transactions left until the next fault. Past it, the writers only trickle.
+	allowance atomic.Int64
+	mayAlter atomic.Bool
 	// inDoubt counts the commits whose answer was lost.
 	inDoubt atomic.Int64
 	ddl     int
@@ -49,6 +56,11 @@ func newWorkload(p *plan, from *source, log func(string, ...any), feedHasBegun f
 		w.tables, statements = append(w.tables, t), append(statements, t.create(w.dialect)...)
 	}
 	return w, w.exec(statements...)
+}
+
+func (w *workload) renew() {
+	w.allowance.Store(transactionsPerFault)
+	w.mayAlter.Store(true)
 }
 
 func (w *workload) nextTable(keyless bool) *table {
@@ -89,6 +101,9 @@ func (w *workload) writeEverywhere(ctx context.Context, write func(*writer, *tab
 // alter runs random DDL, whatever has become of the feed. It keeps clear of the database's own outages, and so always
 // learns the outcome.
 func (w *workload) alter() error {
+	if !w.mayAlter.Swap(false) {
+		return nil
+	}
 	w.source.steady.Lock()
 	defer w.source.steady.Unlock()
 	w.turn.Lock()

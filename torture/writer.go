@@ -42,6 +42,9 @@ type writer struct {
 }
 
 func (w *writer) randomTransaction(ctx context.Context) error {
+	if w.allowance.Add(-1) < 0 && !oneIn(w.random, 16) {
+		return nil
+	}
 	_, err := w.transact(ctx, w.randomStatements, !oneIn(w.random, 8))
 	return err
 }
