@@ -151,7 +151,7 @@ func (f *follower) take(e *event, later []*event) error {
 	case e.op == truncate && (f.done == len(f.steps) || !slices.ContainsFunc(f.steps[f.done:], e.tells)):
 		return violatef(invented, "a truncate took the row, which no statement did")
 	case f.mayBeCopy(e) && present != nil && e.after["stamp"] == present[stampColumn]:
-		if f.hadCopy && (f.exactlyOnce || f.table.key == "") {
+		if f.hadCopy && (f.exactlyOnce && !f.table.recopied || f.table.key == "") {
 			return violatef(repeated, "the row was copied twice")
 		}
 		f.whole, f.hadCopy = true, true

@@ -40,6 +40,7 @@ var faults = []fault{
 	{"failover", 2, (*round).canFailOver, (*blow).failOver},
 	{"cut-sink", 4, (*round).hasSinkProxy, func(b *blow, ctx context.Context) error { return b.cut(ctx, b.to.proxy) }},
 	{"stall-sink", 3, (*round).hasSinkProxy, func(b *blow, ctx context.Context) error { return b.stall(ctx, b.to.proxy) }},
+	{"kill-stalled", 2, (*round).hasSinkProxy, (*blow).killStalled},
 	{"restart-sink", 1, (*round).hasSinkServer, func(b *blow, ctx context.Context) error { return b.restart(ctx, b.to.server, false) }},
 	{"crash-sink", 2, (*round).hasSinkServer, func(b *blow, ctx context.Context) error { return b.restart(ctx, b.to.server, true) }},
 }
@@ -100,7 +101,8 @@ func (b *blow) freeze(ctx context.Context) error {
 	return b.hold(ctx, true)
 }
 
-// succeed starts a second process while the first is frozen. One of them must give way, and the sink says which.
+// succeed starts a second process while the first is frozen. One of them must give way: the first if the sink fences,
+// and otherwise whichever lacks the state folder's lock.
 func (b *blow) succeed(ctx context.Context) error {
 	s := b.victim
 	if err := s.awaitStreaming(ctx); err != nil {
@@ -109,33 +111,52 @@ func (b *blow) succeed(ctx context.Context) error {
 	first := s.current
 	first.signal(syscall.SIGSTOP)
 	defer first.signal(syscall.SIGCONT)
-	if !s.fences {
-		second, err := s.spawn()
-		if err != nil {
+	if s.fences {
+		s.current = nil
+		if err := s.awaitStreaming(ctx); err != nil {
 			return err
 		}
-		return second.awaitDefeat(ctx, 0)
+	} else {
+		second, err := s.challenge(ctx)
+		if second == nil {
+			return err
+		}
+		s.current = second // the first was between two connections
 	}
-	s.current = nil
-	if err := errors.Join(s.awaitStreaming(ctx), sleep(ctx, upTo(b.random, time.Second))); err != nil {
+	if err := sleep(ctx, upTo(b.random, time.Second)); err != nil {
 		return err
 	}
+	// It may have been frozen just as it attached, so once more proves nothing.
 	attaches, _ := first.state()
 	first.signal(syscall.SIGCONT)
-	return first.awaitDefeat(ctx, attaches)
+	return expect(ctx, first.name+" to give way", func() (bool, error) {
+		if now, _ := first.state(); now > attaches+1 {
+			return false, violatef(twoAtOnce, "%s goes on streaming, though another process has taken the feed over", first.name)
+		} else if first.running() {
+			return false, nil
+		}
+		first.doomed = true
+		return true, first.excuse()
+	})
 }
 
-// awaitDefeat wants the process to fail without having read the log more than so many times.
-func (p *process) awaitDefeat(ctx context.Context, attaches int) error {
-	return expect(ctx, p.name+" to give way", func() (bool, error) {
-		running := p.running()
-		if now, _ := p.state(); now > attaches {
-			return false, violatef(twoAtOnce, "%s streams, though another process has the feed", p.name)
-		} else if !running && p.code() != 1 {
-			return false, violatef(stopped, "%s", p.ending())
-		}
-		return !running, nil
+// challenge starts a second process, and returns it unless it is refused.
+func (s *stage) challenge(ctx context.Context) (*process, error) {
+	p, err := s.spawn()
+	if err != nil {
+		return nil, err
+	}
+	err = expect(ctx, p.name+" to be refused", func() (bool, error) {
+		_, attached := p.state()
+		return attached || !p.running(), nil
 	})
+	switch {
+	case err != nil:
+		return nil, err
+	case p.running():
+		return p, nil
+	}
+	return nil, p.excuse()
 }
 
 // fillDisk uses the limit on a process's file size, so that no real disk fills. A write that crosses it is cut short.
@@ -163,10 +184,11 @@ func (b *blow) fillDisk(ctx context.Context) error {
 // cut breaks the connections after some more bytes from the server: in the answer to a request that it has carried out,
 // or within a transaction.
 func (b *blow) cut(ctx context.Context, proxy *testserver.Proxy) error {
-	proxy.CutAfter(b.random.IntN(pick(b.random, []int{1, 200, 10_000})))
+	proxy.CutAfter(b.random.IntN(pick(b.random, []int{1, 200, 5000, 5000})))
 	defer proxy.Cut()
 	defer proxy.Disarm()
-	return sleep(ctx, 200*time.Millisecond)
+	began := time.Now()
+	return await(ctx, "the cut", func() (bool, error) { return !proxy.Armed() || time.Since(began) > time.Second, nil })
 }
 
 func (b *blow) stall(ctx context.Context, proxy *testserver.Proxy) error {
@@ -177,6 +199,15 @@ func (b *blow) stall(ctx context.Context, proxy *testserver.Proxy) error {
 		proxy.Cut()
 	}
 	return err
+}
+
+// killStalled kills a feed that has had time to save checkpoints and confirm its log while the sink got nothing.
+func (b *blow) killStalled(ctx context.Context) error {
+	b.to.proxy.Freeze()
+	defer b.to.proxy.Thaw()
+	defer b.to.proxy.Cut()
+	defer b.victim.current.kill()
+	return sleep(ctx, time.Second+upTo(b.random, time.Second))
 }
 
 func (b *blow) restart(ctx context.Context, server *testserver.Process, crash bool) error {

@@ -17,7 +17,7 @@ import (
 const plantedVariable = "TAILRACE_PLANTED"
 
 // maxAttempts bounds the rounds that one plant is given. Most show only if a fault falls at the right moment.
-const maxAttempts = 8
+const maxAttempts = 20
 
 // plant is a mistake that the engine could have had, and a round in which it can show.
 type plant struct {
@@ -35,12 +35,12 @@ type edit struct{ file, old, new string }
 
 var plants = []plant{
 	{
-		name: "checkpoint-before-ack", sink: "webhook", only: []string{"stall-sink", "kill"}, shows: []breach{lost},
+		name: "checkpoint-before-ack", sink: "webhook", only: []string{"kill-stalled"}, shows: []breach{lost},
 		edits: []edit{{"feed/deliver.go", "receipt := p.acks.add(u, empty)", `receipt := p.acks.add(u, empty)
 			if PLANTED { spare := *receipt; p.acks.ack(receipt, change.Mark{}); receipt = &spare }`}},
 	},
 	{
-		name: "confirm-before-checkpoint", sink: "webhook", only: []string{"stall-sink", "kill"}, shows: []breach{lost, stopped},
+		name: "confirm-before-checkpoint", sink: "webhook", only: []string{"kill-stalled"}, shows: []breach{lost, stopped},
 		edits: []edit{
 			{"feed/deliver.go", "size, midTransaction := u.size(), u.midTransaction", `size, midTransaction := u.size(), u.midTransaction
 				if PLANTED { p.log.Confirm(u.checkpoint.Position); p.committer.confirm = func(change.Position) {} }`},
@@ -71,7 +71,7 @@ var plants = []plant{
 }
 
 func (p plant) plan(seed uint64) *plan {
-	return &plan{seed: seed, source: "postgres", sink: p.sink, faults: 5, only: p.only, planted: p.name, traits: p.traits}
+	return &plan{seed: seed, source: "postgres", sink: p.sink, faults: 4, only: p.only, planted: p.name, traits: p.traits}
 }
 
 // catch plays rounds until one fails as the plant should make it.

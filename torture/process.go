@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,8 @@ import (
 
 // maxFalseStarts allows for a server that is slow to come back: a run that has not yet streamed exits rather than waits.
 const maxFalseStarts = 5
+
+var copying = regexp.MustCompile(`msg=copying table=\w+\.(\w+)`)
 
 // stage is one command line of Tailrace's, and the process that runs it now.
 type stage struct {
@@ -94,6 +97,8 @@ func (p *process) readLog(data []byte) {
 			p.stage.begun.Store(true)
 		} else if strings.Contains(p.lastLine, "msg=reconnecting") {
 			p.attached = false
+		} else if match := copying.FindStringSubmatch(p.lastLine); match != nil {
+			p.stage.round.recopied.Store(match[1], true)
 		}
 	}
 }
@@ -136,7 +141,8 @@ func (p *process) awaitExit(ctx context.Context, why string) error {
 // excuse fails unless an ended process had cause: a fault that it cannot outlive, or a server that was away at its start.
 func (p *process) excuse() error {
 	attaches, _ := p.state()
-	if crashed := p.code() > 1; crashed || !p.doomed && (attaches > 0 || p.code() != 1) {
+	explained := p.code() > 0 && strings.HasPrefix(p.lastLine, "tailrace: ")
+	if panicked := p.code() > 0 && !explained; panicked || !p.doomed && (attaches > 0 || !explained) {
 		return violatef(stopped, "%s", p.ending())
 	}
 	return nil

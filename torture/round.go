@@ -30,6 +30,8 @@ type round struct {
 	servers  []*testserver.Process
 	closers  []func()
 	glimpses []glimpse
+	// recopied has the names of the tables that Tailrace has said it copies, other than at its start.
+	recopied sync.Map
 	tally    tally
 }
 
@@ -273,6 +275,9 @@ func (r *round) finish(ctx context.Context) error {
 func (r *round) check(ctx context.Context) error {
 	h := &r.load.history
 	r.tally.transactions, r.tally.changes, r.tally.inDoubt, r.tally.ddl = h.transactions, h.changes, int(r.load.inDoubt.Load()), r.load.ddl
+	for _, t := range h.tables {
+		_, t.recopied = r.recopied.Load(t.name)
+	}
 	if err := h.checkTables(r.from.primary.Load()); err != nil {
 		return errors.New("the source differs from the oracle, so the test itself is at fault: " + err.Error())
 	}

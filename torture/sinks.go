@@ -173,7 +173,9 @@ func toDatabase(r *round) (*sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sink{stages: fencing(r.feed(urlVia(proxy, server.URL(databaseName), server.Addr()))), target: server, server: server.Process, proxy: proxy}, nil
+	// A feed that began without a copy would otherwise only warn of values that DDL has set and the log lacks.
+	s := r.feed(urlVia(proxy, server.URL(databaseName), server.Addr()), "drift=copy")
+	return &sink{stages: fencing(s), target: server, server: server.Process, proxy: proxy}, nil
 }
 
 func (r *round) bucketFeed(to string) *stage {

@@ -79,6 +79,9 @@ func (h *history) checkGlimpses(glimpses []glimpse) error {
 			}
 		}
 		for t, stamps := range g {
+			if t.recopied { // and so perhaps emptied
+				continue
+			}
 			for id, steps := range t.steps {
 				limit := reached[writerOf(id)]
 				done, _ := slices.BinarySearchFunc(steps, limit+1, func(s *step, stamp int64) int { return int(s.stamp - stamp) })

@@ -63,6 +63,8 @@ type table struct {
 	partial bool
 	// absorbing says that a copy of it may stand in for any changes before it, and may begin again after a truncate event.
 	absorbing bool
+	// recopied says that the feed has announced another copy, as it does when PostgreSQL's catalogue no longer explains DDL.
+	recopied bool
 	// steps are each id's committed changes.
 	steps map[int64][]*step
 

@@ -33,7 +33,7 @@ type workload struct {
 	stamps atomic.Int64
 	// allowance is the transactions left until the next fault. Past it, the writers only trickle.
 	allowance atomic.Int64
-	mayAlter atomic.Bool
+	mayAlter  atomic.Bool
 	// inDoubt counts the commits whose answer was lost.
 	inDoubt atomic.Int64
 	ddl     int

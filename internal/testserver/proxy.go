@@ -64,6 +64,13 @@ func (p *Proxy) CutAfter(n int) { p.update(func() { p.cutAfter, p.cutsOne = n, f
 // those bytes can still use its others for that.
 func (p *Proxy) CutOneAfter(n int) { p.update(func() { p.cutAfter, p.cutsOne = n, true }) }
 
+// Armed reports whether a CutAfter still waits for its bytes.
+func (p *Proxy) Armed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.cutAfter != noLimit
+}
+
 // Disarm takes back a CutAfter whose bytes have not all passed.
 func (p *Proxy) Disarm() { p.update(func() { p.cutAfter = noLimit }) }
 
