@@ -41,7 +41,7 @@ func (p *pipeline) deliver() error {
 					return p.abandon(u, err)
 				}
 			}
-			if err := p.write(u); err != nil {
+			if err := p.writeInTurn(u); err != nil {
 				return err
 			}
 		}

@@ -21,6 +21,8 @@ type unit struct {
 	midTransaction bool
 	// ticked says that the batch has moved the commit clock by this machine's time, which no replay repeats.
 	ticked bool
+	// goesFirst says that nothing later may be written until its checkpoint is saved.
+	goesFirst bool
 	// smallUses counts the latest batches that have needed little of its memory.
 	smallUses int
 }
@@ -73,7 +75,7 @@ func (s *spares) put(u *unit) {
 	}
 	u.batch.Reset()
 	u.messages.Reset()
-	u.dictionary, u.ticked = nil, false
+	u.dictionary, u.ticked, u.goesFirst = nil, false, false
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.moved += size
