@@ -25,3 +25,21 @@ func TestMySQLXATransactionThatIsLoggedWithoutBeingPreparedEnds(t *testing.T) {
 	db.exec(myInsert(1))
 	f.catchUp().expect(inserted(1, 1)...)
 }
+
+// The server's sender does not notice that its file has been replaced by a shorter one of the same name.
+func TestMySQLLogThatIsResetUnderARunningFeedIsAGap(t *testing.T) {
+	t.Parallel()
+	db := myOwn(t)
+	for _, rotates := range []bool{true, false} {
+		db.exec("reset binary logs and gtids", "truncate t")
+		f := fileFeed(db)
+		run := f.start("--with", map[bool]string{true: "timeout=5m", false: "timeout=2s"}[rotates]).awaitStreaming()
+		db.exec(db.insertRange("t", 1, 500))
+		f.awaitRecords(500)
+		if db.exec("reset binary logs and gtids", myInsert(501)); rotates {
+			db.exec("flush binary logs", myInsert(502))
+		}
+		run.exits(1, "reset", "gap")
+		f.expect(inserted(1, 500)...)
+	}
+}

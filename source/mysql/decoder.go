@@ -21,6 +21,7 @@ type decoder struct {
 	mariaDB, oceanBase bool
 	watch              watcher
 	seam               seam
+	reset              resetWatch
 
 	// at and gtids are the cursor: the end of the last whole transaction.
 	at      position
@@ -148,6 +149,9 @@ func (d *decoder) dispatch(e *event) error {
 	case payloadEvent:
 		return d.payload(e)
 	case rotateEvent:
+		if e.flags&tornFlag == 0 && d.leavesUnended(e) {
+			return errRewind
+		}
 		if d.mariaDB && e.offset == 0 && (d.txn.announced || e.flags&tornFlag != 0) {
 			if err := d.abandon(e); err != nil {
 				return err
@@ -172,7 +176,9 @@ func (d *decoder) dispatch(e *event) error {
 		return d.passOver(e)
 	case stopEvent, checkpointEvent:
 		return d.passOver(e)
-	case heartbeatEvent, heartbeatV2Event, rowsQueryEvent, intvarEvent, randEvent, userVarEvent, contextEvent, viewChangeEvent,
+	case heartbeatEvent, heartbeatV2Event:
+		return d.heartbeat()
+	case rowsQueryEvent, intvarEvent, randEvent, userVarEvent, contextEvent, viewChangeEvent,
 		beginLoadEvent, appendBlockEvent, deleteFileEvent, annotateRowsEvent, startEncryptionEvent:
 		return nil
 	case incidentEvent:
