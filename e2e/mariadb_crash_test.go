@@ -21,15 +21,21 @@ func mariaTear(db *database, statement string, into int, lost string) {
 // MySQL removes a transaction that a crash has cut off from its log. MariaDB only rolls it back.
 func TestMariaDBTransactionThatACrashCutOffIsPassedOver(t *testing.T) {
 	t.Parallel()
-	db := mariaOwn(t)
+	db := mariaOwn(t, "--innodb-flush-log-at-trx-commit=1")
 	first := myLogFile(db)
 	db.exec(myInsert(1))
-	early, late := fileFeed(db).catchUp(), fileFeed(db).catchUp()
+	early, late, moved := fileFeed(db).catchUp(), fileFeed(db).catchUp(), fileFeed(db).catchUp()
 	myPrepare(db, "'x'", myInsert(5))
+	// With a write that is not flushed, recovery needs the file before the rotation too.
+	db.exec("set global innodb_flush_log_at_trx_commit = 0", "set sql_log_bin = 0", myInsert(100))
 	db.exec("flush binary logs", myInsert(2))
-	mariaTear(db, db.insertRange("t", 100, 5000), 0, "delete from t where id >= 100")
+	mariaTear(db, db.insertRange("t", 101, 5000), 0, "delete from t where id >= 100")
 	db.exec(myInsert(3))
-	mariaTear(db, db.insertRange("t", 100, 5000), 30, "delete from t where id >= 100")
+	// A crash so soon after a rotation makes the server list the GTIDs from before it, where a feed that fails over would begin.
+	db.exec("set global server_id = 2")
+	moved.catchUp().expect(inserted(2, 3)...)
+	db.exec("set global server_id = 1")
+	mariaTear(db, db.insertRange("t", 101, 5000), 30, "delete from t where id >= 100")
 	early.catchUp().expect(inserted(2, 3)...)
 	mariaTear(db, "create table u (id int primary key) select 7 id", 10, "drop table u")
 	early.catchUp()

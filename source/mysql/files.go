@@ -97,14 +97,24 @@ func (l *log) firstNeeded(ctx context.Context, read gtidSet) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	i, err := lastFileWhere(files, func(file string) (bool, error) {
-		before, err := l.gtidsBefore(ctx, file)
-		return err == nil && read.covers(before), err
-	})
-	if err != nil || i < 0 {
-		return "", err
+	for {
+		i, err := lastFileWhere(files, func(file string) (bool, error) {
+			before, err := l.gtidsBefore(ctx, file)
+			return err == nil && read.covers(before), err
+		})
+		if err != nil || i < 0 {
+			return "", err
+		}
+		// After a crash MariaDB may list less than it has logged.
+		doubtful := false
+		if l.isMariaDB() && i > 0 {
+			doubtful, err = l.beganAtStartUp(ctx, files[i].file)
+		}
+		if !doubtful {
+			return files[i].file, err
+		}
+		files = files[:i]
 	}
-	return files[i].file, nil
 }
 
 // checkPosition makes sure that the server still has everything after the cursor. It carries the cursor over purged

@@ -19,7 +19,7 @@ func (s *seam) leave(d *decoder, rotate *event) {
 		s.end = position{file: d.file, offset: d.offset}
 	}
 	if rotate.offset == 0 {
-		s.doubts |= rotate.flags & (unendedFlag | unclosedFlag)
+		s.doubts |= rotate.flags & (tornFlag | unendedFlag | unclosedFlag)
 	}
 }
 
@@ -42,6 +42,8 @@ func (d *decoder) checkSeam(e *event) error {
 		return err
 	case d.mariaDB != (e.kind == gtidListEvent):
 		return errMalformed
+	case d.mariaDB && s.restarted && s.doubts != 0 && d.gtids.covers(before): // after a crash it may list less than it has logged
+		return nil
 	case d.log.offline && d.log.variables[indexedVariable] == "" && !continues(before, d.gtids):
 		return fmt.Errorf("%s in %s, at offset %d, does not go on from %s, which ends with the GTIDs %s: they are the logs of two servers, "+
 			"or of one before and after a reset: keep each in a folder of its own", d.file, d.log.archive, e.offset, s.end.file, d.gtids)

@@ -1,18 +1,18 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
 
 // A crash can cut off the transaction that a server is logging. Both servers roll it back, but only MySQL takes it out of
 // the file. MariaDB sends as much of it as there is, and fails the stream if that ends inside an event.
+//
+// After a crash that soon follows a rotation, MariaDB also begins its next file with the GTIDs of an earlier moment.
 
 // tornError says that a file of MariaDB's stops inside an event or a transaction. The reader that meets it either goes on
 // with the next file, under tornFlag, or returns the cause.
@@ -28,15 +28,23 @@ var tornEvent = regexp.MustCompile(`binlog truncated in the middle of event.* la
 
 // checkRestart returns the cause unless the server began the next file as it started up.
 func (l *log) checkRestart(ctx context.Context, torn *tornError) error {
-	restarted := false
-	err := l.walk(ctx, position{file: successor(torn.file), offset: firstEventOffset}, func(_ *eventReader, e *event) error {
-		restarted = e.kind == descriptionEvent && isFirstSinceStartUp(e)
-		return errEndOfLog
-	})
+	restarted, err := l.beganAtStartUp(ctx, successor(torn.file))
 	if restarted || errors.Is(err, change.ErrTransient) || ctx.Err() != nil {
-		return cmp.Or(err, context.Cause(ctx))
+		return err
 	}
 	return torn.cause
+}
+
+func (l *log) beganAtStartUp(ctx context.Context, file string) (restarted bool, err error) {
+	seen := false
+	err = l.walk(ctx, position{file: file, offset: firstEventOffset}, func(_ *eventReader, e *event) error {
+		seen, restarted = true, e.kind == descriptionEvent && isFirstSinceStartUp(e)
+		return errEndOfLog
+	})
+	if err == nil && !seen {
+		err = errStreamCut
+	}
+	return restarted, err
 }
 
 // abandon drops the transaction in which a file stops. A damaged file stops early too, so the next must show that the
@@ -46,13 +54,12 @@ func (d *decoder) abandon(rotate *event) error {
 	if r.Take(8); r.Failed {
 		return errMalformed
 	}
-	end, read := position{file: d.file, offset: d.offset}, d.gtids.(*domainSet)
+	end := position{file: d.file, offset: d.offset}
 	logged, err := d.log.gtidsBefore(d.ctx, string(r.Rest))
 	if err != nil {
 		return err
 	}
-	if domains, isMariaDB := logged.(*domainSet); !isMariaDB ||
-		slices.ContainsFunc(domains.domains, func(each domain) bool { return !read.endsWith(each.last) && !read.has(each.last) }) {
+	if _, isMariaDB := logged.(*domainSet); !isMariaDB || !d.gtids.covers(logged) {
 		return fmt.Errorf("the binary log is damaged or cut short after %s, and had transactions there (up to %s), so there is a gap: "+
 			"restore the file, read a replica, or %s", end, logged, change.StartAgain)
 	}
