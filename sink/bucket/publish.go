@@ -25,6 +25,9 @@ func (s *Sink) publish(ctx context.Context, m manifest, recovering bool) error {
 		}
 		return nil
 	})
+	if err == nil {
+		err = s.store.settle(ctx)
+	}
 	if err != nil || m.Marker == nil {
 		return err
 	}

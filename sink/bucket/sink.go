@@ -74,7 +74,7 @@ func New(c Config) *Sink {
 	default:
 		c.Compression = Gzip
 	}
-	return &Sink{config: c, store: store{c.Folder, c.Location, c.Timeout}, owner: rand.Text()}
+	return &Sink{config: c, store: store{withFewerSyncs(c.Folder), c.Location, c.Timeout}, owner: rand.Text()}
 }
 
 // IsLocal reports whether the folder is on this machine.

@@ -158,7 +158,10 @@ func (w *writer) advance(next manifest, taken []string) (err error) {
 	w.stateMu.Lock()
 	defer w.stateMu.Unlock()
 	next.Sequence = w.last.Sequence + 1
-	if err = w.store.add(w.life, next); errors.Is(err, errOvertaken) {
+	if err = w.store.settle(w.life); err == nil {
+		err = w.store.add(w.life, next)
+	}
+	if errors.Is(err, errOvertaken) {
 		err = w.fencedError()
 	}
 	if err != nil {
