@@ -96,17 +96,15 @@ func (s *Sink) Open(ctx context.Context) (change.Writer, change.State, error) {
 			return err
 		}
 		state, err = w.readState()
-		if _, found := state[change.CheckpointKey]; !found && len(state) > 0 {
-			return fmt.Errorf("the feed's state is damaged: topic %s has lost its checkpoint: "+
-				"run `tailrace drop` and start again, which skips the changes not yet delivered", s.stateTopic())
-		}
 		return w.explain("read the checkpoint from topic "+s.stateTopic(), err)
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	w.takeCounts(state)
-	w.takeUsedTopics(state)
+	if _, found := state[change.CheckpointKey]; found { // or else the notes show the engine that it is lost
+		w.takeCounts(state)
+		w.takeUsedTopics(state)
+	}
 	go w.watchClaim()
 	go w.watchRequests()
 	return w, state, nil
