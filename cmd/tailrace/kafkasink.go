@@ -24,7 +24,7 @@ func setUpKafka(s *settings) setup[change.Sink] {
 				"How records are compressed."},
 			{"topic.creation.default.partitions", "kafka", count(&s.kafka.Partitions).byDefault("the broker's"),
 				"The partitions of each event topic that the feed creates."},
-			{"topic.creation.default.replication.factor", "kafka", count(&s.kafka.Replicas).byDefault("the broker's"),
+			{"topic.creation.default.replication.factor", "kafka", count(&s.kafka.Replicas).byDefault("the broker's, or up to 3 if that is 1"),
 				"The replicas of each topic that the feed creates."},
 		}, securityOptions(&s.kafka.Security, "", "kafka")...),
 		prepare: func() error {
