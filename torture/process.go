@@ -92,7 +92,7 @@ func (p *process) readLog(data []byte) {
 		}
 		p.unfinishedLine, p.lastLine = rest, string(line)
 		p.stage.round.log("  %s: %s", p.name, line)
-		if strings.Contains(p.lastLine, "msg=streaming") || strings.Contains(p.lastLine, "msg=archiving") {
+		if strings.Contains(p.lastLine, "msg=streaming") {
 			p.attaches, p.attached = p.attaches+1, true
 			p.stage.begun.Store(true)
 		} else if strings.Contains(p.lastLine, "msg=reconnecting") {
