@@ -130,7 +130,7 @@ func (b *blow) succeed(ctx context.Context) error {
 	attaches, _ := first.state()
 	first.signal(syscall.SIGCONT)
 	return expect(ctx, first.name+" to give way", func() (bool, error) {
-		if now, _ := first.state(); now > attaches+1 {
+		if now, _ := first.state(); now > attaches+1 || now > attaches && !s.current.running() {
 			return false, violatef(twoAtOnce, "%s goes on streaming, though another process has taken the feed over", first.name)
 		} else if first.running() {
 			return false, nil

@@ -52,7 +52,7 @@ var plants = []plant{
 	},
 	{
 		name: "resume-skips-a-row", sink: "file", only: []string{"cut-source"}, shows: []breach{lost},
-		edits: []edit{{"feed/progress.go", "return t.gate.open() && c.seen > c.skip", `if PLANTED && c.skip > 0 && c.seen == c.skip+1 { return false }
+		edits: []edit{{"feed/progress.go", "return t.gate.open() && c.seen > c.skip", `if PLANTED && t.gate.Txn != "" && c.seen == c.skip+1 { return false }
 			return t.gate.open() && c.seen > c.skip`}},
 	},
 	{
@@ -76,16 +76,21 @@ func (p plant) plan(seed uint64) *plan {
 
 // catch plays rounds until one fails as the plant should make it.
 func (p plant) catch(ctx context.Context, binary string, seed uint64) (how string, _ error) {
+	var otherwise error
 	for attempt := range uint64(maxAttempts) {
 		_, dir, err := play(ctx, binary, p.plan(seed+attempt))
-		if v, ok := errors.AsType[*violation](err); ok && slices.Contains(p.shows, v.breach) {
+		switch v, isViolation := errors.AsType[*violation](err); {
+		case err == nil:
+		case !isViolation:
+			return "", fmt.Errorf("%s: %w\n  logs: %s", p.name, err, dir)
+		case slices.Contains(p.shows, v.breach):
 			how, _, _ = strings.Cut(v.Error(), "\n")
 			return fmt.Sprintf("in round %d: %.200s", attempt+1, how), os.RemoveAll(dir)
-		} else if err != nil {
-			return "", fmt.Errorf("%s: %w\n  logs: %s", p.name, err, dir)
+		default:
+			otherwise = errors.Join(otherwise, err, os.RemoveAll(dir))
 		}
 	}
-	return "", fmt.Errorf("%s was not caught in %d rounds", p.name, maxAttempts)
+	return "", errors.Join(fmt.Errorf("%s was not caught as %q in %d rounds", p.name, p.shows, maxAttempts), otherwise)
 }
 
 func catchAll(ctx context.Context, out io.Writer, binary string, seed uint64, parallel int) error {
