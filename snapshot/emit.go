@@ -95,6 +95,12 @@ func (c *Copier) emitKeyless(t *task, k *chunk) error {
 			return err
 		}
 	}
+	// A row that is read again has a new id, so the next run must know that it may have to take these back.
+	if !t.Touched && (k.rows > 0 || !j.journal.empty()) {
+		if err := c.host.SaveFirst(func() { t.Touched = true; c.save(t) }); err != nil {
+			return err
+		}
+	}
 	if err := c.emitPieces(t, k, func(piece, bool) { t.Touched = true }); err != nil {
 		return err
 	}

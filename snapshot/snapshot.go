@@ -45,6 +45,9 @@ type Host interface {
 	// Emit hands on the rows so far, then calls seal, and hands on this batch with what seal has saved. It leaves an
 	// empty batch in its place.
 	Emit(b *change.Batch, seal func()) error
+	// SaveFirst is for a sink that shows rows before it commits them: it calls seal, and has what that saves committed
+	// before any later row goes out. For any other sink it does nothing.
+	SaveFirst(seal func()) error
 	// GaveUp comes along with the Save that removes the task.
 	GaveUp(Failure)
 }
