@@ -217,6 +217,7 @@ func (a *archiver) publish() error {
 
 func (a *archiver) Attach(cursor change.Cursor) error {
 	a.config.OnStreaming()
+	slog.Info("streaming", "from", cursor.Position().Brief())
 	return a.scanner.Attach(cursor)
 }
 

@@ -143,7 +143,12 @@ func (l *log) receiveServed(ctx context.Context, from position, replicaID uint32
 	if err := c.client.WritePacket(l.dumpRequest(from, replicaID)); err != nil {
 		return l.explain(ctx, "ask for the binary log", err)
 	}
-	defer c.socket.Stream(ctx, beforeWait)()
+	// The socket returns this failure as its own, which would blame the server for a full disk.
+	var waitErr error
+	defer c.socket.Stream(ctx, func() error {
+		waitErr = beforeWait()
+		return waitErr
+	})()
 	if l.live != nil && replicaID == l.live.known.ReplicaID {
 		l.stream.Store(c.socket)
 	}
@@ -154,6 +159,8 @@ func (l *log) receiveServed(ctx context.Context, from position, replicaID uint32
 		switch {
 		case packets.failure != nil:
 			return packets.failure
+		case err != nil && waitErr != nil && ctx.Err() == nil:
+			return waitErr
 		case err != nil:
 			return l.explain(ctx, "read the binary log", err)
 		case len(packet) > 0 && packet[0] == gomysql.OK_HEADER:
