@@ -52,6 +52,9 @@ func (l *log) dump(ctx context.Context, d *decoder, replicaID uint32) error {
 			return fmt.Errorf("read the binary log: %w", errStreamCut)
 		case hasCode(err, errReadingLog) && strings.Contains(err.Error(), "same server_uuid"): // which has no code of its own
 			return change.Fencedf("read the binary log after %s: %w: if another process runs this feed, stop one of the two", d.at, err)
+		case hasCode(err, errReadingLog) && strings.Contains(err.Error(), "exceeded max_allowed_packet"): // nor has this, and no setting helps
+			return fmt.Errorf("read the binary log after %s: the server cannot send a row change of over 1 GiB, counting both images of an update, "+
+				"or its log is damaged there: keep rows smaller, then %s", d.at, change.StartAgain)
 		case hasCode(err, errReadingLog):
 			return fmt.Errorf("read the binary log after %s: %w: if another process runs this feed, stop one of the two; "+
 				"if the log was purged, reset or damaged, %s", d.at, err, change.StartAgain)

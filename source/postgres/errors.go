@@ -63,11 +63,20 @@ func (s *Source) explain(doing string, err error) error {
 		return change.Transientf("%s: %w", what, errTableBusy)
 	case code == "22021", code == "22P05":
 		return fmt.Errorf("%s: the database has text that cannot be read as UTF-8: correct it, then %s", what, change.StartAgain)
+	case isOverAGigabyte(pgErr) && doing == readingLog:
+		return fmt.Errorf("%s: %s, counting both images of an update: keep rows smaller, then %s", what, rowLimit, change.StartAgain)
 	case code == "55006", strings.HasPrefix(code, "08"), strings.HasPrefix(code, "40"),
 		strings.HasPrefix(code, "53"), strings.HasPrefix(code, "57"):
 		return change.Transientf("%s", what)
 	}
 	return fmt.Errorf("%s (SQLSTATE %s)", what, pgErr.Code)
+}
+
+const rowLimit = "the server cannot send a row whose text is over 1 GiB"
+
+// isOverAGigabyte reports whether one value was, which has no code of its own, or a whole message.
+func isOverAGigabyte(e *pgconn.PgError) bool {
+	return e.Routine == "enlargeStringInfo" || e.Code == "XX000" && strings.HasPrefix(e.Message, "invalid memory alloc request size")
 }
 
 // gapInPublicationError is for a publication that is missing, or that is younger than the log being read.

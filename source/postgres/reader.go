@@ -95,6 +95,8 @@ func (r *reader) explain(err error) error {
 		return fmt.Errorf("%w, or the standby has ended its read (%s): set hot_standby_feedback = on, or raise max_standby_streaming_delay", change.ErrStale, pgErr.Message)
 	case pgErr.Code == "22021", pgErr.Code == "22P05":
 		return fmt.Errorf("%s: it has text that cannot be read as UTF-8: correct that, and run again", pgErr.Message)
+	case isOverAGigabyte(pgErr):
+		return fmt.Errorf("%s: %s: make that row smaller, or leave the table out with %s", pgErr.Message, rowLimit, r.log.config.Tables.Without(name))
 	case r.copy.Where != "" && !errors.Is(r.log.explain("", err), change.ErrTransient):
 		return conditionError(r.copy.Where, pgErr)
 	case pgErr.Code == "22P02": // a key's enum label has been renamed
