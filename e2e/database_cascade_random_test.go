@@ -82,3 +82,17 @@ func TestDatabaseCascadesAsInnoDBDoes(t *testing.T) {
 		}
 	}, "mysql-postgres", "mariadb-mariadb")
 }
+
+func TestDatabaseKeepsARowThatASetNullHasDetachedBeforeADelete(t *testing.T) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
+		r.db.exec("create table shop (id int primary key)", "create table person (id int primary key)",
+			"create table desk (id int primary key, shop int, person int unique, "+
+				"foreign key (shop) references shop (id) on delete cascade, foreign key (person) references person (id) on delete set null)",
+			"create table note (id int primary key, person int, foreign key (person) references desk (person) on delete cascade on update cascade)",
+			"insert into shop values (1), (2)", "insert into person values (0), (1)", "insert into desk values (1, 2, 1)", "insert into note values (1, 1)")
+		r.catchUp()
+		// The first row of each table begins a batch, and the last three deletes must share one.
+		r.db.exec("begin", "delete from person where id = 0", "delete from shop where id = 1", "delete from person", "delete from shop", "commit")
+		r.matchesQuietly("desk", "note")
+	}, "mysql-postgres")
+}

@@ -66,13 +66,16 @@ func (c *compiler) ripple(p *plan, b *change.Batch, row *change.Row, own bool) {
 	}
 }
 
+// commutes reports whether it comes to the same before or after another of which that holds.
+func (r ripple) commutes() bool { return r.now == nil && !r.link.detaches }
+
 // addRipple joins deletes that have nothing between them, whose order makes no difference.
 func (s *script) addRipple(p *plan, r ripple) {
 	if n := len(s.statements); n == 0 || s.statements[n-1].ripples == nil {
 		s.add(p)
 	}
 	last := s.statements[len(s.statements)-1]
-	for i := len(last.ripples) - 1; i >= 0 && r.now == nil && last.ripples[i].now == nil; i-- {
+	for i := len(last.ripples) - 1; i >= 0 && r.commutes() && last.ripples[i].commutes(); i-- {
 		if earlier := &last.ripples[i]; earlier.link == r.link && earlier.own == r.own && earlier.unlogged == r.unlogged {
 			earlier.old = append(earlier.old, r.old...)
 			return
@@ -108,7 +111,7 @@ func (w *writer) spread(r ripple, depth int) error {
 		action = k.OnDelete
 	}
 	if action == change.SetNull {
-		values = slices.Repeat([]string{"NULL"}, len(k.columns))
+		values = k.nulls()
 	}
 	if action == "" || depth > deepestCascade {
 		return nil
@@ -136,6 +139,8 @@ func (w *writer) spread(r ripple, depth int) error {
 	}
 	return nil
 }
+
+func (k *link) nulls() []string { return slices.Repeat([]string{"NULL"}, len(k.columns)) }
 
 // onwardRipples returns, without their rows, those that come of giving the referring columns these values, or with nil of a delete.
 func (k *link) onwardRipples(values []string, own bool) (ripples []ripple) {

@@ -39,6 +39,8 @@ type link struct {
 	ownDelete, ownUpdate bool
 	// onward has the keys that refer to the child.
 	onward []*link
+	// detaches says that a delete may set to NULL a column that is itself referred to, and so spare rows from a later one.
+	detaches bool
 }
 
 // rootLink is a link from the table whose change is logged.
@@ -62,8 +64,13 @@ func (w *writer) withLinks(p *plan, view *change.View) (*plan, error) {
 			}
 		}
 	}
+	var detaches bool
 	for _, k := range all {
 		k.onward = slices.DeleteFunc(slices.Clone(all), func(next *link) bool { return next.Parent != k.Child })
+		detaches = detaches || k.OnDelete == change.SetNull && k.onwardRipples(k.nulls(), false) != nil
+	}
+	for _, k := range all {
+		k.detaches = detaches
 		if linked.reached = append(linked.reached, k.child); k.Parent != p.source.TableName {
 			continue
 		}
