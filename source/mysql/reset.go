@@ -40,7 +40,7 @@ func (d *decoder) heartbeat() error {
 	w.quietSince = time.Now()
 	defer d.log.Close()
 	// The stream does not depend on a second connection, so a failure to make one is none of its own.
-	if end, err := d.log.readStatus(d.ctx); err == nil && positionAt(end.file, end.offset).order() < here {
+	if end, _ := d.log.readStatus(d.ctx); end.file != "" && positionAt(end.file, end.offset).order() < here {
 		return errRewind
 	}
 	return nil
