@@ -50,6 +50,8 @@ type Source struct {
 	verbatim bool
 	// definitions holds for a while what the catalogue has said of each table, which spares its copy asking again.
 	definitions *sync.Map
+	// displaced is when another process last took the feed's place as a replica.
+	displaced time.Time
 }
 
 // New checks the configuration. It does not connect.

@@ -71,7 +71,7 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	if err := l.checkArchive(); err != nil {
 		l.config.Logger.Warn("the archive is of no use if the server purges what the feed needs", "cause", err)
 	}
-	return l.dump(ctx, d, known.ReplicaID)
+	return l.contest(l.dump(ctx, d, known.ReplicaID))
 }
 
 // refresh fits the dictionary to this run's choice of tables: it adds the schemas that it lacks, or with replace takes
