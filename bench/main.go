@@ -34,6 +34,7 @@ type bench struct {
 	only      engine
 	binary    string
 	crossed   bool
+	chart     string
 
 	dir      string
 	broker   *testserver.Kafka // nil until a case needs it
@@ -58,6 +59,8 @@ func main() {
 	} else if b, usageErr := parseFlags(); usageErr != nil {
 		fmt.Fprintln(os.Stderr, "bench:", usageErr)
 		os.Exit(2)
+	} else if b.chart != "" {
+		err = writeChart(b.chart)
 	} else {
 		err = b.run(ctx)
 	}
@@ -73,7 +76,7 @@ func parseFlags() (b *bench, err error) {
 	pattern := flag.String("run", "", "run only the cases whose names match this `regexp`; a name is mariadb/{bulk,oltp,copy}/file,\n"+
 		"or mysql/ or postgres/ and then {bulk,oltp}/{file,kafka,kafka-schemas}, {one-transaction,wide,json,megabyte}/file,\n"+
 		"copy/{file,kafka}, copy-{tenfold,uuid,composite,small-tables}/file, many-tables/{file,start-up} or latency/{at-least-once,exactly-once};\n"+
-		"{bulk,oltp,copy}/database or serve/{idle-file,idle-kafka,bulk}; or mysql/sinks/{webhook,folder,s3,s3-parquet,nats},\n"+
+		"{bulk,oltp,copy}/database or serve/{idle-file,idle-kafka,busy-server,bulk}; or mysql/sinks/{webhook,folder,s3,s3-parquet,nats},\n"+
 		"or mysql/{formats,outbox}/FORMAT/{file,kafka} or mysql/archive/{bulk,oltp,seek};\n"+
 		"or sweep/{mysql,mariadb,postgres,archive,kafka}/{sysbench,pgbench,narrow,wide,huge,many-tables,single-row}/{file,copy,serve,SINK,FORMAT}")
 	flag.BoolVar(&b.crossed, "crossed", false, "send each of the sweep's loads to every sink and in every format, and not sysbench alone")
@@ -81,6 +84,7 @@ func parseFlags() (b *bench, err error) {
 	flag.DurationVar(&b.duration, "latency", 10*time.Second, "how long to sample each latency, after a warm-up")
 	only := flag.String("only", "", "run only this `engine`: tailrace or debezium")
 	flag.StringVar(&b.binary, "tailrace", "", "time this `binary` instead of building ./cmd/tailrace")
+	flag.StringVar(&b.chart, "chart", "", "run nothing, and draw the throughput table of this Markdown `page` as an SVG beside it")
 	flag.Parse()
 	switch b.only = engine(*only); {
 	case flag.NArg() > 0:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
@@ -18,6 +21,8 @@ import (
 
 const (
 	idleFeeds = 100
+	// In the case busyServer, a table that no feed captures takes so many commits a second.
+	busyServer, busyCommits = "busy-server", 100
 	// idleWarmUp outlasts the feeds' first commits, and idleSpan several of their slowest timers.
 	idleWarmUp, idleSpan = 20 * time.Second, 30 * time.Second
 	// The targets: megabytes and percent of a core for the idle feeds, and how many percent slower than run a feed may be.
@@ -38,10 +43,10 @@ func (s serving) row() []string {
 	return []string{s.name, s.measure, verdict}
 }
 
-// serve runs the cases KIND/serve/{idle-file,idle-kafka,bulk}.
+// serve runs the cases KIND/serve/{idle-file,idle-kafka,busy-server,bulk}.
 func (b *bench) serve(ctx context.Context) error {
 	for _, kind := range []testserver.Kind{testserver.MySQL, testserver.Postgres} {
-		for _, variant := range []string{"idle-file", "idle-kafka", bulk} {
+		for _, variant := range []string{"idle-file", "idle-kafka", busyServer, bulk} {
 			name, measure := caseName(kind, "serve", variant), b.serveIdle
 			if !b.runs(tailrace) || !b.selection.MatchString(name) {
 				continue
@@ -154,19 +159,42 @@ func (b *bench) serveIdle(ctx context.Context, kind testserver.Kind, name string
 		scraping, stop := context.WithCancel(ctx)
 		defer stop()
 		n.poll(scraping, 15*time.Second, "/metrics")
+		writer := make(chan error, 1)
+		if strings.HasSuffix(name, busyServer) {
+			go func() { writer <- commitElsewhere(scraping, from) }()
+		}
 		time.Sleep(idleWarmUp)
 		before, err := costSoFar(n.pid)
 		time.Sleep(idleSpan)
 		after, afterErr := costSoFar(n.pid)
+		if len(writer) > 0 {
+			return <-writer
+		}
 		b.report.servings = append(b.report.servings, serving{name, "Peak MB", after.peakMB(), idleMemoryTarget},
 			serving{name, "Percent of a core", 100 * (after.CPU - before.CPU).Seconds() / idleSpan.Seconds(), idleCPUTarget})
 		return errors.Join(err, afterErr)
 	})
 }
 
-// serveBulk drains one backlog with run and with serve in turn, and compares the best of each.
+// commitElsewhere ends only with an error, or with ctx.
+func commitElsewhere(ctx context.Context, on source) error {
+	conn, err := on.Connect(databaseName)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	err = conn.Exec("create table elsewhere (id int primary key)")
+	for id, ticks := 0, time.Tick(time.Second/busyCommits); err == nil; id++ {
+		<-ticks
+		err = cmp.Or(ctx.Err(), conn.Exec(fmt.Sprintf("insert into elsewhere values (%d)", id)))
+	}
+	return err
+}
+
+// serveBulk drains one backlog with run and with serve in turn. The machine's speed drifts, so each is held against its
+// neighbour, and the figure is the median of those ratios.
 func (b *bench) serveBulk(ctx context.Context, kind testserver.Kind, name string) error {
-	const rounds = 3
+	const rounds = 9
 	w := workloads(kind, b.changes)[0]
 	from, err := startSource(ctx, kind, w.schema)
 	if err != nil {
@@ -184,14 +212,13 @@ func (b *bench) serveBulk(ctx context.Context, kind testserver.Kind, name string
 	if err := interruptibly(ctx, func() error { return from.Exec(databaseName, w.statements...) }); err != nil {
 		return err
 	}
-	best := [2]cost{{Elapsed: patience, CPU: patience}, {Elapsed: patience, CPU: patience}}
+	var costs [len(feeds)]cost
 	for i, f := range feeds {
-		settle()
-		var spent cost
+		syscall.Sync()
 		if i%2 == 0 {
-			spent, err = f.catchUp(ctx)
+			costs[i], err = f.catchUp(ctx)
 		} else {
-			spent, err = b.catchUpWatched(ctx, identifier(name, fmt.Sprint(i)), f.feed)
+			costs[i], err = b.catchUpWatched(ctx, identifier(name, fmt.Sprint(i)), f.feed)
 		}
 		if err != nil {
 			return err
@@ -200,11 +227,18 @@ func (b *bench) serveBulk(ctx context.Context, kind testserver.Kind, name string
 		} else if err := f.output.remove(ctx); err != nil {
 			return err
 		}
-		best[i%2] = cost{Elapsed: min(best[i%2].Elapsed, spent.Elapsed), CPU: min(best[i%2].CPU, spent.CPU)}
 	}
-	more := func(served, run time.Duration) float64 { return 100 * (served.Seconds()/run.Seconds() - 1) }
-	b.report.servings = append(b.report.servings, serving{name, "Percent more time than `run`", more(best[1].Elapsed, best[0].Elapsed), servedTarget},
-		serving{name, "Percent more CPU than `run`", more(best[1].CPU, best[0].CPU), servedTarget})
+	more := func(of func(cost) time.Duration) float64 {
+		var percents []float64
+		for pair := range slices.Chunk(costs[:], 2) {
+			percents = append(percents, 100*(of(pair[1]).Seconds()/of(pair[0]).Seconds()-1))
+		}
+		slices.Sort(percents)
+		return percents[rounds/2]
+	}
+	b.report.servings = append(b.report.servings,
+		serving{name, "Percent more time than `run`", more(func(c cost) time.Duration { return c.Elapsed }), servedTarget},
+		serving{name, "Percent more CPU than `run`", more(func(c cost) time.Duration { return c.CPU }), servedTarget})
 	return nil
 }
 
