@@ -60,13 +60,12 @@ func (b *bench) routes(kind testserver.Kind, l load) []route {
 		route{name: "s3-parquet", start: func(context.Context, string) (destination, error) { return startS3("--with", "file_format=parquet") }},
 		route{name: "avro", format: append(envelope("debezium", false), "--with", "encoding=avro", "--with", "schema.registry.url="+b.registry.URL()), start: b.startTopic},
 		route{name: "debezium", format: envelope("debezium", true)},
-		route{name: "cloudevents", format: envelope("cloudevents", false)},
-		route{name: "cockroach", format: formatFlags("cockroach")})
+		route{name: "cloudevents", format: envelope("cloudevents", false)})
 	if l.name != hugeName { // which is over NATS's max_payload
 		all = append(all, route{name: "nats", start: func(context.Context, string) (destination, error) { return startNATS() }})
 	}
-	if l.name != manyTablesName { // whose DDL these would deliver too
-		all = append(all, route{name: "sql", format: []string{"--format", "sql"}, start: b.startScript})
+	if l.name != manyTablesName { // whose DDL gives more messages in these
+		all = append(all, route{name: "sql", format: []string{"--format", "sql"}, start: b.startScript}, route{name: "cockroach", format: formatFlags("cockroach")})
 		if kind != testserver.Postgres {
 			all = append(all, route{name: "ticdc", format: formatFlags("ticdc")}, route{name: "canal", format: formatFlags("canal")})
 		}
