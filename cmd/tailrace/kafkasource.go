@@ -83,6 +83,7 @@ func (s *settings) buildKafkaSource(c *kafka.Config, f *feedFlags, config *feed.
 	if err != nil {
 		return nil, err
 	}
+	makeHeadroom()
 	s.kafka.CheckTopic = source.CheckOutput
 	return source, nil
 }
