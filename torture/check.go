@@ -82,7 +82,7 @@ func (t *table) checkEvents(events []*event, p promise) error {
 		}
 	}
 	for _, id := range t.ids() {
-		own := append(byID[id], truncates...)
+		own := slices.Concat(byID[id], truncates)
 		slices.SortFunc(own, func(a, b *event) int { return cmp.Compare(a.place, b.place) })
 		if err := t.checkKey(t.steps[id], own, p); err != nil {
 			return fmt.Errorf("%w\n  %s %d had %.2000s\n  and got %.2000s", err, t.name, id, fmt.Sprint(t.steps[id]), fmt.Sprint(own))

@@ -168,6 +168,9 @@ func (b *blow) fillDisk(ctx context.Context) error {
 			size = info.Size() + b.random.Int64N(5000)
 		}
 	}
+	if !p.running() {
+		return nil
+	}
 	p.doomed = true
 	if err := testserver.LimitFileSize(p.command.Process.Pid, size); err != nil && !errors.Is(err, syscall.ESRCH) {
 		return err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,8 +32,6 @@ type stage struct {
 	current *process
 	// begun says that some process has streamed.
 	begun atomic.Bool
-	// all has every process so far, whose standard outputs may be the sink.
-	all []*process
 }
 
 // process is a running or ended Tailrace.
@@ -62,8 +61,7 @@ func (f writerFunc) Write(data []byte) (int, error) {
 
 func (s *stage) spawn(more ...string) (*process, error) {
 	r := s.round
-	r.spawned++
-	p := &process{stage: s, name: fmt.Sprint("tailrace ", r.spawned), command: exec.Command(r.binary, append(s.arguments, more...)...)}
+	p := &process{stage: s, name: fmt.Sprint("tailrace ", len(r.processes)+1), command: exec.Command(r.binary, slices.Concat(s.arguments, more)...)}
 	p.command.Env = append(append(os.Environ(), s.env...), plantedVariable+"="+r.planted, "TMPDIR="+r.dir)
 	p.command.Stderr, p.command.Stdout = writerFunc(p.readLog), writerFunc(p.readOutput)
 	r.log("%s starts: %s", p.name, strings.Join(p.command.Args[1:], " "))
@@ -71,7 +69,7 @@ func (s *stage) spawn(more ...string) (*process, error) {
 	if p.exited, err = testserver.Spawn(p.command, syscall.SIGKILL); err != nil {
 		return nil, err
 	}
-	s.all = append(s.all, p)
+	r.processes = append(r.processes, p)
 	return p, nil
 }
 

@@ -111,7 +111,7 @@ func toFile(r *round) (*sink, error) {
 func toStdout(r *round) (*sink, error) {
 	s := r.feed("-")
 	return &sink{stages: []*stage{s}, read: func(context.Context) (messages []message, _ error) {
-		for _, p := range s.all {
+		for _, p := range r.processes {
 			p.mu.Lock()
 			messages = append(messages, lines("", p.stdout)...)
 			p.mu.Unlock()

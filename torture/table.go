@@ -94,7 +94,8 @@ func (t *table) newName() string {
 
 func (t *table) newField(k *kind) field { return field{t.newName(), &column{k, null}} }
 
-func (t *table) create(d dialect) []string {
+// create returns one transaction, so that the feed never finds the table without a replica identity.
+func (t *table) create(d dialect) string {
 	var parts []string
 	for i, f := range t.layout() {
 		if parts = append(parts, f.name+" "+f.kind.declared[d]); i < fixedColumns {
@@ -104,18 +105,18 @@ func (t *table) create(d dialect) []string {
 	if t.key != "" {
 		parts = append(parts, "primary key ("+t.key+")")
 	}
-	statements := []string{fmt.Sprintf("create table %s (%s)", t.name, strings.Join(parts, ", "))}
-	if !strings.HasPrefix(t.key, "id") {
-		statements = append(statements, fmt.Sprintf("create index %s_id on %[1]s (id)", t.name))
+	needsIndex := !strings.HasPrefix(t.key, "id")
+	if needsIndex && d == mysql {
+		parts = append(parts, "key (id)")
 	}
-	if d == mysql {
-		return statements
+	sql := fmt.Sprintf("create table %s (%s)", t.name, strings.Join(parts, ", "))
+	if needsIndex && d == postgres {
+		sql += "; create index on " + t.name + " (id)"
 	}
-	if !t.partial {
-		statements = append(statements, "alter table "+t.name+" replica identity full")
+	if !t.partial && d == postgres {
+		sql += "; alter table " + t.name + " replica identity full"
 	}
-	// In one transaction, so that the feed never finds the table without a replica identity.
-	return []string{strings.Join(statements, "; ")}
+	return sql
 }
 
 // tagOf sorts otherwise than the ids do, and otherwise under each collation.

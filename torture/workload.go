@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -46,14 +47,14 @@ func newWorkload(p *plan, from *source, log func(string, ...any), feedHasBegun f
 	}
 	w.ledger = newTable("ledger", "id")
 	w.ledger.partial = w.dialect == mysql && p.partialImages
-	statements := w.ledger.create(w.dialect)
+	statements := []string{w.ledger.create(w.dialect)}
 	if w.dialect == postgres {
 		statements = append(statements, createMood)
 	}
 	for i := range 3 {
 		t := w.nextTable(i == 0 && p.keyless)
 		t.absorbing = t.key == "" && p.copies
-		w.tables, statements = append(w.tables, t), append(statements, t.create(w.dialect)...)
+		w.tables, statements = append(w.tables, t), append(statements, t.create(w.dialect))
 	}
 	return w, w.exec(statements...)
 }
@@ -108,27 +109,30 @@ func (w *workload) alter() error {
 	defer w.source.steady.Unlock()
 	w.turn.Lock()
 	defer w.turn.Unlock()
-	statements, done := w.randomDDL()
-	err := w.exec(statements...)
+	statement, done := w.randomDDL()
+	err := w.exec(statement)
 	if err == nil {
 		done()
 		w.ddl++
-	} else if strings.Contains(err.Error(), "timeout") {
+	} else if lockFailure.MatchString(err.Error()) {
 		w.log("that met a lock, and was given up")
 		return nil
 	}
 	return err
 }
 
-// randomDDL returns statements, and what to do to the oracle once they have run.
-func (w *workload) randomDDL() (statements []string, done func()) {
+// lockFailure matches either dialect's error for a statement that has lost a wait for a lock.
+var lockFailure = regexp.MustCompile(`(?i)deadlock|lock (wait )?timeout`)
+
+// randomDDL returns a statement, and what to do to the oracle once it has run.
+func (w *workload) randomDDL() (statement string, done func()) {
 	t := pick(w.random, w.tables)
 	next := slices.Clone(t.layout())
 	i := fixedColumns + w.random.IntN(len(next)-fixedColumns)
 	f, clause := next[i], ""
 	switch choice := w.random.IntN(10); {
 	case choice == 0 && w.plan.truncates:
-		return []string{"truncate table " + t.name}, func() {
+		return "truncate table " + t.name, func() {
 			for _, writer := range w.writers {
 				writer.truncated(t)
 			}
@@ -138,7 +142,7 @@ func (w *workload) randomDDL() (statements []string, done func()) {
 		t.absorbing = w.dialect == postgres // which publishes it a moment later, and copies it
 		return t.create(w.dialect), func() { w.tables = append(w.tables, t) }
 	case choice == 2:
-		return []string{fmt.Sprintf("create index %s_%s on %[1]s (stamp)", t.name, t.newName())}, func() {}
+		return fmt.Sprintf("create index %s_%s on %[1]s (stamp)", t.name, t.newName()), func() {}
 	case choice <= 4 && f.kind.wider[w.dialect] != "":
 		clause = fmt.Sprintf([...]string{postgres: "alter %s type %s", mysql: "modify %s %s"}[w.dialect], f.name, f.kind.wider[w.dialect])
 	case choice == 5:
@@ -162,5 +166,5 @@ func (w *workload) randomDDL() (statements []string, done func()) {
 		}
 		next = slices.Insert(next, i+1, f)
 	}
-	return []string{"alter table " + t.name + " " + clause}, func() { t.layouts = append(t.layouts, next) }
+	return "alter table " + t.name + " " + clause, func() { t.layouts = append(t.layouts, next) }
 }

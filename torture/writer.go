@@ -91,7 +91,7 @@ func (w *writer) transact(ctx context.Context, write func(), commit bool) (commi
 		err = w.conn.Exec(end)
 	}
 	if err != nil {
-		if !w.source.wasDownSince(w.dialled) && !strings.Contains(err.Error(), "Deadlock") {
+		if !w.source.wasDownSince(w.dialled) && !lockFailure.MatchString(err.Error()) {
 			return false, err
 		}
 		if commit, err = w.learnOutcome(ctx, commit); err != nil {
