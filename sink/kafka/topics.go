@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/retry"
 )
 
@@ -49,7 +50,11 @@ func (w *writer) ensureTopic(name string, as TopicGroup) (topicFacts, error) {
 	} else if created.ErrMessage != "" {
 		err = fmt.Errorf("%w (%s)", err, created.ErrMessage)
 	}
-	return facts, w.explain("create topic "+name, err)
+	// Brokers that are shutting down or starting say the same as a cluster that is too small.
+	if err = w.explain("create topic "+name, err); errors.Is(err, kerr.InvalidReplicationFactor) && as.Replicas <= len(w.advertised) {
+		err = change.Transientf("%w", err)
+	}
+	return facts, err
 }
 
 func describeTopic(ctx context.Context, admin *kadm.Client, name string) (facts topicFacts, err error) {
