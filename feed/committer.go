@@ -46,19 +46,33 @@ func (c *committer) follow(ctx context.Context) error {
 	pause := max(c.traits.CommitPause, time.Millisecond)
 	ticker := time.NewTicker(pause)
 	defer ticker.Stop()
-	for {
+	for waiting := false; ; {
+		due := ticker.C
 		if c.acks.awaitRun(ctx) {
 			ticker.Reset(pause)
+		} else if waiting { // for idlePause, as all the feeds of a busy server may be, so they wake together
+			due = beat.Next(pause)
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-ticker.C:
-			if err := c.commit(ctx, false); err != nil {
-				return err
-			}
+		case <-due:
 		}
+		if due != ticker.C {
+			ticker.Reset(pause)
+		}
+		before := c.lastCommit()
+		if err := c.commit(ctx, false); err != nil {
+			return err
+		}
+		waiting = c.lastCommit().Equal(before)
 	}
+}
+
+func (c *committer) lastCommit() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.last
 }
 
 // wrote notes a batch. A transactional sink commits it at once if the last commit is long enough ago, so that a
