@@ -44,12 +44,19 @@ func (l *log) watchTables(ctx context.Context) error {
 		case <-beat.Next(time.Second):
 		}
 		now := time.Now()
-		if p := l.pulse.Load(); p == nil || now.Sub(p.heard) > pulseAge || l.behindOnEdits.Load() {
+		p := l.pulse.Load()
+		unheard := p == nil || now.Sub(p.heard) > pulseAge
+		if unheard || l.behindOnEdits.Load() {
 			moved = now
 		} else if p.end != end {
 			moved, end = now, p.end
 		}
 		if since := now.Sub(looked); since < streams.Stretch(max(50*took, lookPause)) || looked.Sub(moved) > stillAfter && since < stillPause {
+			if unheard { // a stream that is stuck has no other way to learn that the server is shutting down
+				if err := l.exec(ctx, "reach the server", "select"); err != nil {
+					return err
+				}
+			}
 			continue
 		}
 		s, err := l.look(ctx)
