@@ -30,6 +30,8 @@ type Decoder struct {
 
 	// The members of the row that is being decoded.
 	before, after, key []member
+	// placed is the one layout that holds values.
+	placed *layout
 	// Memory that is only kept for reuse.
 	notes, rows, oldRows []member
 	keyNames             [][]byte

@@ -81,6 +81,13 @@ func (l *layout) place(members []member, values [][]byte, order *[]int) bool {
 }
 
 func (d *Decoder) placeAll(l *layout) bool {
+	// Each table's last row would otherwise keep its whole batch of records in memory.
+	if last := d.placed; last != nil && last != l {
+		clear(last.before)
+		clear(last.after)
+		clear(last.key)
+	}
+	d.placed = l
 	return l.place(d.before, l.before, &l.order) && l.place(d.after, l.after, &l.order) && l.place(d.key, l.key, &l.keyOrder)
 }
 
