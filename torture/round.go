@@ -33,7 +33,7 @@ type round struct {
 	tally    tally
 }
 
-// play runs a round. If that fails, its folder stays, with the logs.
+// play runs a round. If that fails, its folder stays, with the logs and the servers' data.
 func play(ctx context.Context, binary string, p *plan) (result tally, dir string, err error) {
 	if dir, err = os.MkdirTemp("", "tailrace-torture-"); err != nil {
 		return result, "", err
@@ -79,7 +79,8 @@ func (r *round) close() {
 		closer()
 	}
 	for i, server := range r.servers {
-		_ = os.WriteFile(r.path(fmt.Sprintf("server-%d.log", i+1)), []byte(server.Log()), 0o600) // only for the curious
+		server.Kill()
+		_ = os.Rename(server.Dir, r.path(fmt.Sprint("server-", i+1))) // so that a failed round keeps its log and data
 		_ = server.Close()
 	}
 }
