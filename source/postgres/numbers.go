@@ -63,7 +63,11 @@ func (d *description) number(message []loggedColumn, last []numberedColumn) (col
 		for highest++; gapless && d.columnNumbered(highest) != nil && !slices.Contains(d.Logged, d.columnNumbered(highest).Name); {
 			highest++
 		}
-		if gapless = gapless && d.columnNumbered(highest) != nil; gapless {
+		// What seems to follow a dropped column may be that one, renamed before it was dropped. Only its name can tell.
+		if is := d.columnNumbered(highest); is == nil || dropped && is.Name != next.Name {
+			gapless = false
+		}
+		if gapless {
 			next.Number = highest
 		} else if i := named(now, next.Name); i >= 0 && !slices.ContainsFunc(columns, func(c numberedColumn) bool { return c.Number >= now[i].Number }) {
 			next.Number = now[i].Number
