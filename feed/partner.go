@@ -84,6 +84,9 @@ func (f *Feed) TakeTurn(ctx context.Context) error {
 // foreseeTurn makes a state what TakeTurn would make it, in memory only.
 func (f *Feed) foreseeTurn(ctx context.Context, s *seen) error {
 	return f.ifPartnerLeads(ctx, *s, func(log change.Log, share change.Share) error {
+		if err := share.CheckStopped(ctx); err != nil {
+			return err
+		}
 		h, err := f.resumePartner(ctx, share)
 		if err != nil || h.Position == "" {
 			return err
