@@ -76,23 +76,7 @@ func (f *feed) expectReplayed(dir string, flags ...string) {
 	for _, r := range f.allRecords() {
 		want = append(want, r.withoutTimes())
 	}
-	expectLines(f.t, got, want)
-}
-
-// expectLines shows where the first two differ.
-func expectLines(t *testing.T, got, want []string) {
-	t.Helper()
-	for i := range min(len(got), len(want)) {
-		if g, w, at := got[i]+"\n", want[i]+"\n", 0; g != w {
-			for g[at] == w[at] {
-				at++
-			}
-			t.Fatalf("line %d, %.40s, has\n%.200s\nwant\n%.200s", i, g, g[max(0, at-40):], w[max(0, at-40):])
-		}
-	}
-	if len(got) != len(want) || len(got) == 0 {
-		t.Fatalf("%d lines, want %d", len(got), len(want))
-	}
+	expectSomeLines(f.t, got, want)
 }
 
 func TestAReplayGivesWhatTheLiveFeedGave(t *testing.T) {

@@ -19,12 +19,6 @@ type problem struct {
 	Tables, SQL                     []string
 }
 
-// do runs a verb on the feed.
-func (f *feed) do(verb string, more ...string) *process {
-	f.t.Helper()
-	return tailrace(f.t, f.env, f.arguments(verb, more...)...)
-}
-
 // expectProblems checks a feed that is to copy its tables, and compares each problem as "level kind", in any order.
 func (f *feed) expectProblems(want ...string) []problem {
 	f.t.Helper()
@@ -156,11 +150,7 @@ func makeGap(f *feed) {
 		f.db.exec("select pg_replication_slot_advance('" + f.name + "', pg_current_wal_lsn())")
 		return
 	}
-	f.db.exec("flush binary logs")
-	eventually(f.t, "the purge", func() bool {
-		f.db.exec("purge binary logs to '" + myLogFile(f.db) + "'")
-		return len(f.db.query("show binary logs")) == 1
-	})
+	myPurge(f.db)
 }
 
 func TestCheckAndStatusFindAGap(t *testing.T) {

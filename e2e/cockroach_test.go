@@ -40,9 +40,7 @@ func (f *feed) expectAfters(want ...string) {
 			got = append(got, string(r.Key)+" "+string(v.After))
 		}
 	}
-	if !slices.Equal(got, want) {
-		f.t.Fatalf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
-	}
+	expectLines(f.t, got, want)
 }
 
 // The consumer drops what is not above its key's timestamp, and applies only what every partition has resolved.

@@ -34,6 +34,11 @@ func fileFeed(db *database, flags ...string) *feed {
 	return f
 }
 
+// copyingFeed is a fileFeed that begins with a copy.
+func copyingFeed(db *database, flags ...string) *feed {
+	return fileFeed(db, append([]string{"--start", "snapshot"}, flags...)...)
+}
+
 // kafkaFeed writes to the broker at a plaintext address.
 func kafkaFeed(db *database, broker string, flags ...string) *feed {
 	f := fileFeed(db)
@@ -41,14 +46,28 @@ func kafkaFeed(db *database, broker string, flags ...string) *feed {
 	return f
 }
 
+// interposeProxy puts a proxy between a feed and its server.
+func (f *feed) interposeProxy() *testserver.Proxy {
+	f.t.Helper()
+	proxy := own(testserver.StartProxy(f.db.server.Addr()))(f.t)
+	f.from = f.db.urlVia(proxy.Addr())
+	return proxy
+}
+
 func (f *feed) arguments(verb string, more ...string) []string {
 	return slices.Concat([]string{verb, "--from", f.from, "--to", f.to, "--name", f.name, "--state", f.state, "--start", "now"}, f.flags, more)
+}
+
+// do runs a verb on the feed.
+func (f *feed) do(verb string, more ...string) *process {
+	f.t.Helper()
+	return tailrace(f.t, f.env, f.arguments(verb, more...)...)
 }
 
 // start runs the feed until it is stopped.
 func (f *feed) start(more ...string) *process {
 	f.t.Helper()
-	return tailrace(f.t, f.env, f.arguments("run", more...)...)
+	return f.do("run", more...)
 }
 
 // attempt runs the feed until it has caught up or failed.
@@ -65,7 +84,7 @@ func (f *feed) catchUp(more ...string) *feed {
 
 func (f *feed) drop() *process {
 	f.t.Helper()
-	return tailrace(f.t, f.env, f.arguments("drop")...)
+	return f.do("drop")
 }
 
 // topic is that of the table t.
@@ -140,9 +159,7 @@ func (f *feed) summary() []string {
 
 func (f *feed) expect(want ...string) {
 	f.t.Helper()
-	if got := f.summary(); !slices.Equal(got, want) {
-		f.t.Fatalf("got %d records, want %d:\n got: %.2000s\nwant: %.2000s", len(got), len(want), strings.Join(got, ", "), strings.Join(want, ", "))
-	}
+	expectLines(f.t, f.summary(), want)
 }
 
 // awaitRecords waits until a running feed has delivered at least so many.
@@ -151,10 +168,13 @@ func (f *feed) awaitRecords(count int) {
 	eventually(f.t, fmt.Sprint(count, " records"), func() bool { return len(f.records()) >= count })
 }
 
-// inserted is the summary of inserts whose ids go from first to last.
-func inserted(first, last int) (lines []string) {
+// inserted is the summary of inserts whose ids go from first to last, and copied that of copied rows.
+func inserted(first, last int) []string { return numbered(`c {"id":%d}`, first, last) }
+func copied(first, last int) []string   { return numbered(`r {"id":%d}`, first, last) }
+
+func numbered(format string, first, last int) (lines []string) {
 	for id := first; id <= last; id++ {
-		lines = append(lines, fmt.Sprintf(`c {"id":%d}`, id))
+		lines = append(lines, fmt.Sprintf(format, id))
 	}
 	return lines
 }

@@ -12,15 +12,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
-func (p *process) says(fragments ...string) {
-	p.t.Helper()
-	for _, fragment := range fragments {
-		if !strings.Contains(p.stdout.String(), fragment) {
-			p.t.Errorf("it does not say %q:\n%s", fragment, &p.stdout)
-		}
-	}
-}
-
 func TestSeekSkipsOneTransactionAndSaysWhich(t *testing.T) {
 	t.Parallel()
 	forEachSource(t, func(_ *testing.T, db *database) {

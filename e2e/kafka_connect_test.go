@@ -10,14 +10,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
-// withOptions turns space-separated options into flags.
-func withOptions(options string) (flags []string) {
-	for option := range strings.FieldsSeq(options) {
-		flags = append(flags, "--with", option)
-	}
-	return flags
-}
-
 func TestKafkaSecurity(t *testing.T) {
 	broker, stranger := sharedSecureKafka(t), own(testserver.NewCertificates())(t)
 	certificates := broker.certificates

@@ -75,9 +75,8 @@ func (r *relay) changes() (lines []string) {
 
 func (r *relay) gives(want ...string) {
 	r.t.Helper()
-	if r.catchUp(); !slices.Equal(r.changes(), want) {
-		r.t.Fatalf("got:\n%.3000s\nwant:\n%.3000s", strings.Join(r.changes(), "\n"), strings.Join(want, "\n"))
-	}
+	r.catchUp()
+	expectLines(r.t, r.changes(), want)
 }
 
 // seekAsTold runs the command with which a failure ends.

@@ -8,7 +8,7 @@ func TestPostgresRowOfOverAGigabyteIsRefusedAndCanBeSkipped(t *testing.T) {
 	f := fileFeed(db).catchUp()
 	db.exec("do $$ declare b varbit = B'1'; begin for i in 1..30 loop b = b || b; end loop; insert into t values (1, b); end $$")
 	f.attempt().exits(1, "over 1 GiB", "tailrace seek")
-	pgCopying(db).attempt().exits(1, "over 1 GiB", "public.t", "leave the table out")
+	copyingFeed(db).attempt().exits(1, "over 1 GiB", "public.t", "leave the table out")
 	f.do("seek", "now").exits(0)
 	db.exec("insert into t values (2)")
 	pgExpectChanges(f.catchUp(), `t c {"id":2} - bits=null,id=2`)

@@ -18,7 +18,7 @@ import (
 
 // myCopyFeed begins with a copy, under an account that can only read and replicate.
 func myCopyFeed(db *database, flags ...string) *feed {
-	f := fileFeed(db, append([]string{"--start", "snapshot"}, flags...)...)
+	f := copyingFeed(db, flags...)
 	_, f.from = myUser(db, "secret", "select, replication slave, replication client")
 	return f
 }
@@ -70,9 +70,7 @@ func myExpectRebuilt(f *feed, table, columns string) {
 		want = append(want, strings.Join(row, " "))
 	}
 	slices.Sort(want)
-	if got := myRebuild(f, table); !slices.Equal(got, want) {
-		f.t.Fatalf("the events of %s give %d rows, and it has %d:\n got: %.300s\nwant: %.300s", table, len(got), len(want), strings.Join(got, ", "), strings.Join(want, ", "))
-	}
+	expectLines(f.t, myRebuild(f, table), want)
 }
 
 // myOps counts each table's events, as in "t:r=2 t:t=1".

@@ -15,12 +15,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
-// onBothFamilies runs a test on the shared MySQL and MariaDB.
-func onBothFamilies(t *testing.T, test func(*testing.T, *database)) {
-	t.Run("mysql", func(t *testing.T) { test(t, newDatabase(t, sharedMySQL(t))) })
-	t.Run("mariadb", func(t *testing.T) { test(t, newDatabase(t, sharedMariaDB(t))) })
-}
-
 // expectSchemaChanges compares each schema change's type and table, written as ALTER t, or else its statement.
 func expectSchemaChanges(f *feed, want ...string) {
 	f.t.Helper()
@@ -37,9 +31,7 @@ func expectSchemaChanges(f *feed, want ...string) {
 			got = append(got, event.DDL)
 		}
 	}
-	if !slices.Equal(got, want) {
-		f.t.Fatalf("got the schema changes %q, want %q", got, want)
-	}
+	expectLines(f.t, got, want)
 }
 
 // The feed is stopped throughout, so the catalogue never has the schema that a row was written with.

@@ -75,7 +75,7 @@ func TestMySQLFeedFailsOverAndBackWhateverTheOrderOfTransactions(t *testing.T) {
 func TestMySQLRunningFeedWaitsForAReplicaThatIsBehindAndRefusesOneWithAGap(t *testing.T) {
 	myPair(t, func(t *testing.T, primary, replica *database) {
 		f, left := fileFeed(primary), fileFeed(primary).catchUp()
-		proxy := myProxy(f)
+		proxy := f.interposeProxy()
 		p := f.start().awaitStreaming()
 		replica.exec("stop replica sql_thread")
 		primary.exec(myInsert(1))
@@ -110,7 +110,7 @@ func myCatchUpAcrossFailover(t *testing.T, primary, replica *database) {
 	// The first proxy cuts the stream, and the second leads to the replica from then on.
 	cutter := own(testserver.StartProxy(primary.server.Addr()))(t)
 	cutter.CutAfter(1 << 20)
-	front := myProxy(f)
+	front := f.interposeProxy()
 	front.Retarget(cutter.Addr())
 	p := f.attempt().awaitStreaming()
 	front.Retarget(replica.server.Addr())

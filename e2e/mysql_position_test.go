@@ -32,7 +32,7 @@ func TestMySQLConnectionCutInsideATransactionLosesAndRepeatsNothing(t *testing.T
 	myAll(t, func(_ *testing.T, db *database) {
 		db.exec("create table t (id int primary key, v char(100))")
 		f := fileFeed(db)
-		proxy := myProxy(f)
+		proxy := f.interposeProxy()
 		p := f.start().awaitStreaming()
 		proxy.CutAfter(400_000)
 		db.exec("begin", db.insertRange("t", 1, 3000, "repeat('x', 100)"), db.insertRange("t", 3001, 8000, "repeat('y', 100)"), "commit",
@@ -57,7 +57,7 @@ func TestMySQLSilentNetworkIsNoticedAndAnIdleOneIsNot(t *testing.T) {
 	db := myDatabase(t, myTable)
 	idle := fileFeed(db, "--with", "timeout=2s").start().awaitStreaming()
 	f := fileFeed(db, "--with", "timeout=2s")
-	proxy := myProxy(f)
+	proxy := f.interposeProxy()
 	p := f.start().awaitStreaming()
 	proxy.Freeze()
 	p.awaitLog("msg=reconnecting", 2) // the second is for a handshake that got no answer
@@ -164,7 +164,7 @@ func TestMySQLAnotherServerAtTheSameAddressIsRefused(t *testing.T) {
 	other := sharedMySQLGTID(t)
 	must(t, other.Exec("", "create database "+db.name))
 	f := fileFeed(db)
-	proxy := myProxy(f)
+	proxy := f.interposeProxy()
 	p := f.start().awaitStreaming()
 	proxy.Retarget(other.Addr())
 	proxy.Cut()

@@ -51,6 +51,12 @@ func myAll(t *testing.T, test func(*testing.T, *database)) {
 	t.Run("mariadb", func(t *testing.T) { test(t, newDatabase(t, sharedMariaDB(t))) })
 }
 
+// onBothFamilies runs a test on the shared MySQL and MariaDB.
+func onBothFamilies(t *testing.T, test func(*testing.T, *database)) {
+	t.Run("mysql", func(t *testing.T) { test(t, newDatabase(t, sharedMySQL(t))) })
+	t.Run("mariadb", func(t *testing.T) { test(t, newDatabase(t, sharedMariaDB(t))) })
+}
+
 // myAllOwn runs a test on such servers of its own.
 func myAllOwn(t *testing.T, test func(*testing.T, *database)) {
 	t.Run("file", func(t *testing.T) { test(t, myOwn(t)) })
@@ -63,6 +69,11 @@ func myLogFile(db *database) string {
 	db.t.Helper()
 	files := db.query("show binary logs")
 	return files[len(files)-1][0]
+}
+
+func myEnd(db *database) string {
+	files := db.query("show binary logs")
+	return files[len(files)-1][0] + ":" + files[len(files)-1][1]
 }
 
 // myExpectLogged fails unless the server's current file has an event whose type and text, joined by a space, hold each fragment.
@@ -130,9 +141,7 @@ func myExpectImages(f *feed, want ...string) {
 		}
 		got = append(got, strings.Join(words, " "))
 	}
-	if !slices.Equal(got, want) {
-		f.t.Fatalf("got:\n%.2000s\nwant:\n%.2000s", strings.Join(got, "\n"), strings.Join(want, "\n"))
-	}
+	expectLines(f.t, got, want)
 }
 
 func myKillAtFirstRows(f *feed, p *process) {
@@ -142,14 +151,6 @@ func myKillAtFirstRows(f *feed, p *process) {
 		return err == nil && info.Size() > 0
 	})
 	p.kill()
-}
-
-// myProxy puts a proxy between a feed and its server.
-func myProxy(f *feed) *testserver.Proxy {
-	f.t.Helper()
-	proxy := own(testserver.StartProxy(f.db.server.Addr()))(f.t)
-	f.from = f.db.urlVia(proxy.Addr())
-	return proxy
 }
 
 // myUser makes an account, and returns the database's URL for it.

@@ -21,6 +21,9 @@ func with(options ...string) (flags []string) {
 	return flags
 }
 
+// withOptions turns space-separated options into flags.
+func withOptions(options string) []string { return with(strings.Fields(options)...) }
+
 func TestOptionsEqualDebeziums(t *testing.T) {
 	columns := []string{
 		`column.exclude.list=.*\.people\.secret,.*\.orders\.SHOP`, `column.mask.with.5.chars=.*\.people\.pin,.*\.logins\.name`,

@@ -36,9 +36,7 @@ func (f *feed) expectEvents(want ...string) {
 	for _, r := range f.records() {
 		got = append(got, strings.TrimSpace(strings.TrimPrefix(r.Topic, f.name+"."+f.db.schema()+".")+" "+r.Headers["id"]))
 	}
-	if !slices.Equal(got, want) {
-		f.t.Fatalf(" got: %q\nwant: %q", got, want)
-	}
+	expectLines(f.t, got, want)
 }
 
 func (db *database) open() (*sql.DB, outbox.Dialect) {

@@ -75,7 +75,7 @@ func TestPostgresNamesTheServerSettingOrServerThatIsWrong(t *testing.T) {
 
 	other.exec("create database " + db.name)
 	f := fileFeed(db)
-	proxy := pgProxied(f)
+	proxy := f.interposeProxy()
 	run := f.start().awaitStreaming()
 	proxy.Retarget(other.server.Addr())
 	proxy.Cut()

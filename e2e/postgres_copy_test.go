@@ -11,11 +11,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
-// pgCopying is a feed that begins with a copy.
-func pgCopying(db *database, flags ...string) *feed {
-	return fileFeed(db, append([]string{"--start", "snapshot"}, flags...)...)
-}
-
 // pgRebuild plays a feed's events, and returns each table's rows as sorted text. An event that repeats a row of a table
 // without a key adds it again.
 func pgRebuild(f *feed) map[string][]string {
@@ -137,7 +132,7 @@ func TestPostgresCopiesEachRowOnceUnderEveryKindOfKey(t *testing.T) {
 				i, strings.Replace(key[1], "i * i * i", "j * j * j", 1), rows))
 	}
 	// The limit keeps chunks small, and so many readers make each table be split.
-	f := pgCopying(db, "--with", "snapshot.rows.per.second=10000", "--with", "snapshot.max.threads=16")
+	f := copyingFeed(db, "--with", "snapshot.rows.per.second=10000", "--with", "snapshot.max.threads=16")
 	seen := map[string]bool{}
 	records := f.catchUp().records()
 	for _, r := range records {
@@ -182,7 +177,7 @@ func TestPostgresCopiesWhatEachVersionWouldLog(t *testing.T) {
 func TestPostgresCopiesNullsThatAConstraintSeemsToRuleOut(t *testing.T) {
 	db := pgDatabase(t, "create domain sure as int not null", "create table t (id int primary key, s sure, v int)",
 		"insert into t values (1, (select 1::sure where false), null)", "alter table t add not null v not valid")
-	f := pgCopying(db, "--format", "debezium").catchUp()
+	f := copyingFeed(db, "--format", "debezium").catchUp()
 	pgExpectRows(f, "t", "select * from t")
 	if value := string(f.records()[0].Value); strings.Contains(value, `"optional":false,"field":"s"`) || strings.Contains(value, `"optional":false,"field":"v"`) {
 		t.Errorf("the schema rules out the row: %s", value)
@@ -195,11 +190,11 @@ func TestPostgresCopiesThroughAFilterAndAColumnListWithTheLeastPrivileges(t *tes
 		"create publication p for table t (id, v) where (id % 2 = 0)", "create publication q for table whole.u where (id > 1), tables in schema whole")
 	role := pgRole(db, "replication")
 	db.exec("grant select (id, v) on t to "+role, "alter role "+role+" set default_transaction_read_only = on")
-	f := pgCopying(db, "--with", "publication.name=p")
+	f := copyingFeed(db, "--with", "publication.name=p")
 	f.from = pgURLAs(db, role+":s3cret%2Fpw")
 	pgExpectRows(f.catchUp(), "t", "select id, v from t where id % 2 = 0")
 	// The server ignores a filter on a table whose schema is published too.
-	pgExpectRows(pgCopying(db, "--with", "publication.name=q").catchUp(), "u", "select * from whole.u")
+	pgExpectRows(copyingFeed(db, "--with", "publication.name=q").catchUp(), "u", "select * from whole.u")
 }
 
 // pgSlowly makes a copy of some thousand rows last for seconds.
@@ -209,7 +204,7 @@ func TestPostgresNamesWhatKeepsItFromReadingAndGoesOnAfterwards(t *testing.T) {
 	db := pgDatabase(t, pgTable, "insert into t select generate_series(1, 3000)", "create publication p for table t")
 	role := pgRole(db, "replication")
 	db.exec("grant select on t to " + role)
-	f := pgCopying(db, "--with", "publication.name=p", "--with", "snapshot.max.threads=1")
+	f := copyingFeed(db, "--with", "publication.name=p", "--with", "snapshot.max.threads=1")
 	f.from = pgURLAs(db, role+":s3cret%2Fpw")
 	run := f.attempt(crawling).awaitStreaming()
 	f.awaitRecords(1)
@@ -230,7 +225,7 @@ func TestPostgresCopyOutlastsSchemaChangesAndNamesADroppedTable(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			db := pgDatabase(t, "create type mood as enum ('sad')", "create table t (m mood, id int, v int not null, primary key (m, id))",
 				"insert into t select 'sad', i, 2000 - i from generate_series(1, 1000) i")
-			f := pgCopying(db, "--with", "snapshot.max.threads=1")
+			f := copyingFeed(db, "--with", "snapshot.max.threads=1")
 			pace := pgSlowly
 			if name == "dropped" {
 				pace = crawling
@@ -295,7 +290,7 @@ func TestPostgresConditionCannotLeaveItsBrackets(t *testing.T) {
 
 func TestPostgresCopiesRowsThatSuddenlyGrow(t *testing.T) {
 	db := pgDatabase(t, "create table t (id int primary key, v text)", "insert into t select i, repeat('x', case when i > 5 then 1000000 else 1 end) from generate_series(1, 40) i")
-	pgCopying(db, "--with", "snapshot.max.threads=1").catchUp().expect(copied(1, 40)...)
+	copyingFeed(db, "--with", "snapshot.max.threads=1").catchUp().expect(copied(1, 40)...)
 }
 
 func TestPostgresCopyAloneLeavesNothingBehind(t *testing.T) {
@@ -303,7 +298,7 @@ func TestPostgresCopyAloneLeavesNothingBehind(t *testing.T) {
 	if out := tailrace(t, nil, "run", "--from", db.url(), "--until", "caught-up").exits(0).stdout.String(); !strings.Contains(out, `"op":"r"`) {
 		t.Errorf("a run without a name printed %s", out)
 	}
-	f := pgCopying(db, "--with", "snapshot.mode=initial_only")
+	f := copyingFeed(db, "--with", "snapshot.mode=initial_only")
 	f.start().exits(0)
 	f.catchUp().expect(copied(1, 1)...)
 	eventually(t, "the slots and publications to go", func() bool { return pgObjects(db) == "" })

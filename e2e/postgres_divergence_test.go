@@ -137,7 +137,7 @@ func TestPostgresCopiesATableAgainOnlyIfItsRowsChangedOutsideTheLog(t *testing.T
 		for _, running := range []bool{false, true} {
 			t.Run(fmt.Sprint(p.name, "/running=", running), func(t *testing.T) {
 				db := pgDatabase(t, pgTable, "create schema elsewhere")
-				f := pgCopying(db, "--tables", "public.*")
+				f := copyingFeed(db, "--tables", "public.*")
 				publication := f.name
 				if p.publication != "" {
 					publication, f.flags = "p", append(f.flags, "--with", "publication.name=p")

@@ -50,7 +50,7 @@ func TestPostgresRidesThroughAFailover(t *testing.T) {
 			db := newDatabase(t, own(testserver.StartPostgresVersion(version))(t))
 			db.exec(pgTable)
 			standby, f := pgStandby(db), fileFeed(db)
-			proxy := pgProxied(f)
+			proxy := f.interposeProxy()
 			if address == "two hosts" {
 				f.from = db.urlVia(standby.server.Addr()+","+db.server.Addr()) + "?target_session_attrs=primary"
 			}
@@ -83,7 +83,7 @@ func TestPostgresCatchesUpThoughAFailoverLosesTheEndThatItNoted(t *testing.T) {
 	t.Parallel()
 	db := pgOwnServer(t)
 	standby, f := pgStandby(db), fileFeed(db)
-	proxy := pgProxied(f)
+	proxy := f.interposeProxy()
 	run := f.start().awaitStreaming()
 	pgSyncSlot(f, standby)
 	run.kill()

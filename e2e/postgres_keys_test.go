@@ -11,7 +11,7 @@ func TestPostgresTakesNoIndexThatAllowsNullForTheKey(t *testing.T) {
 	for _, table := range []string{"loose", "second", "unchecked"} {
 		db.exec("alter table " + table + " replica identity full")
 	}
-	f := pgCopying(db).catchUp()
+	f := copyingFeed(db).catchUp()
 	db.exec("insert into loose values (null, 1), (null, 2)", "insert into second values (null, 1), (null, 2)")
 	f.catchUp().expect("r null", "r null", "c null", "c null", `c {"b":1}`, `c {"b":2}`)
 
@@ -34,7 +34,7 @@ func TestPostgresForgetsADroppedKeyUnderReplicaIdentityFull(t *testing.T) {
 
 func TestPostgresClearsATableOnceWhenItsKeyMoves(t *testing.T) {
 	db := pgDatabase(t, "create table t (a int primary key, b int not null)", "insert into t values (1, 10), (2, 20)")
-	f := pgCopying(db, "--with", "tombstones.on.delete=false").catchUp()
+	f := copyingFeed(db, "--with", "tombstones.on.delete=false").catchUp()
 	db.exec("insert into t values (3, 30)", "alter table t drop constraint t_pkey, add primary key (b)", "delete from t where a = 1")
 	f.attempt("--with", "drift=stop").exits(1, "public.t", "its key has changed")
 	f.catchUp().catchUp().expect(`r {"a":1}`, `r {"a":2}`, `c {"a":3}`, `d {"b":10}`, "t null", `r {"b":20}`, `r {"b":30}`)
@@ -42,7 +42,7 @@ func TestPostgresClearsATableOnceWhenItsKeyMoves(t *testing.T) {
 
 func TestPostgresLetsATableWithoutEventsChangeItsKey(t *testing.T) {
 	db := pgDatabase(t, pgTable, "create publication p for all tables")
-	f := pgCopying(db, "--with", "publication.name=p", "--with", "drift=stop").catchUp()
+	f := copyingFeed(db, "--with", "publication.name=p", "--with", "drift=stop").catchUp()
 	db.exec("create table u (id int)")
 	f.catchUp()
 	db.exec("alter table u add primary key (id)", "insert into u values (1)")

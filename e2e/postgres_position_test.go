@@ -19,7 +19,7 @@ func pgDescribe(f *feed) {
 func pgKillInside(f *feed, transaction string) {
 	const rows = 10_000
 	f.t.Helper()
-	proxy := pgProxied(f)
+	proxy := f.interposeProxy()
 	run := f.start().awaitStreaming()
 	pgDescribe(f)
 	silent := own(testserver.StartProxy(f.db.server.Addr()))(f.t)
@@ -156,7 +156,7 @@ func TestPostgresSlotAdvancesWhileItsTablesAreIdle(t *testing.T) {
 func TestPostgresReconnectsWhenTheNetworkGoesSilent(t *testing.T) {
 	db := pgDatabase(t, pgTable)
 	f := fileFeed(db, "--with", "timeout=2s")
-	proxy := pgProxied(f)
+	proxy := f.interposeProxy()
 	run := f.start().awaitStreaming()
 	proxy.Freeze()
 	db.exec("insert into t values (1)")
@@ -172,7 +172,7 @@ func TestPostgresReconnectsWhenTheNetworkGoesSilent(t *testing.T) {
 func TestPostgresGoesOnAfterACutInsideATransaction(t *testing.T) {
 	db := pgDatabase(t, pgTable)
 	f := fileFeed(db)
-	proxy := pgProxied(f)
+	proxy := f.interposeProxy()
 	run := f.start().awaitStreaming()
 	pgDescribe(f)
 	proxy.CutAfter(400_000)

@@ -44,9 +44,7 @@ func pgTimeline(f *feed) (lines []string) {
 
 func pgExpectTimeline(f *feed, want ...string) {
 	f.t.Helper()
-	if got := pgTimeline(f); !slices.Equal(got, want) {
-		f.t.Fatalf("got:\n%.3000s\nwant:\n%.3000s", strings.Join(got, "\n"), strings.Join(want, "\n"))
-	}
+	expectLines(f.t, pgTimeline(f), want)
 }
 
 const pgSchemaChanges = "--with=include.schema.changes=true"

@@ -30,13 +30,6 @@ func pgOwnServer(t *testing.T, settings ...string) *database {
 	return db
 }
 
-// pgProxied puts a proxy between a feed and its server.
-func pgProxied(f *feed) *testserver.Proxy {
-	proxy := own(testserver.StartProxy(f.db.server.Addr()))(f.t)
-	f.from = f.db.urlVia(proxy.Addr())
-	return proxy
-}
-
 // pgObjects names the database's slots and publications.
 func pgObjects(db *database) string {
 	db.t.Helper()
@@ -81,9 +74,7 @@ func pgExpectChanges(f *feed, want ...string) {
 			got = append(got, fmt.Sprintf("%s %s %s %s %s", table, e.Op, r.Key, image(e.Before), image(e.After)))
 		}
 	}
-	if !slices.Equal(got, want) {
-		f.t.Fatalf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
-	}
+	expectLines(f.t, got, want)
 }
 
 // pgInsert is how pgExpectChanges shows an insert into a table that has only the key id.

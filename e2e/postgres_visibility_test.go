@@ -106,7 +106,7 @@ func TestPostgresCopiesTablesThatCannotBePagedWhileTheyChange(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t, sharedPostgres14(t))
 	pgCopyUnderWrites(db, func() (*feed, *process) {
-		f := pgCopying(db, pgUnderWrites...)
+		f := copyingFeed(db, pgUnderWrites...)
 		return f, f.start()
 	}, func() {})
 }
@@ -117,7 +117,7 @@ func TestPostgresCopiesFromAStandby(t *testing.T) {
 	db.exec(pgTable, "create publication p")
 	standby := pgStandby(db)
 	pgCopyUnderWrites(db, func() (*feed, *process) {
-		f := pgCopying(standby, pgUnderWrites...)
+		f := copyingFeed(standby, pgUnderWrites...)
 		return f, pgStartOnStandby(f, db)
 	}, func() { must(t, standby.server.CatchUp()) })
 	f := fileFeed(standby, "--with", "publication.name=p")
@@ -138,7 +138,7 @@ func TestPostgresCopiesManyTablesFromAnIdleServerWithFewStatementsAndTransaction
 	}
 	statements := func() int { return strings.Count(db.server.Log(), "LOG: ") }
 	xids, before := nextXID(), statements()
-	if rows := len(pgCopying(db).catchUp().records()); rows != tables {
+	if rows := len(copyingFeed(db).catchUp().records()); rows != tables {
 		t.Errorf("got %d rows", rows)
 	}
 	if xids, sent := nextXID()-xids, statements()-before; xids > tables/5 || sent < tables || sent > 4*tables {

@@ -117,3 +117,20 @@ func (p *process) exits(code int, fragments ...string) *process {
 	}
 	return p
 }
+
+// says looks in standard output alone, and expectSaid in the log too.
+func (p *process) says(fragments ...string) {
+	p.t.Helper()
+	for _, fragment := range fragments {
+		if !strings.Contains(p.stdout.String(), fragment) {
+			p.t.Errorf("it does not say %q:\n%s", fragment, &p.stdout)
+		}
+	}
+}
+
+func (p *process) expectSaid(text string) {
+	p.t.Helper()
+	if said := p.stdout.String() + p.stderr.String(); !strings.Contains(said, text) {
+		p.t.Errorf("%q is not in:\n%s", text, said)
+	}
+}

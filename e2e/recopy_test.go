@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,14 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
-
-// copied is the summary of copied rows whose ids go from first to last.
-func copied(first, last int) (lines []string) {
-	for id := first; id <= last; id++ {
-		lines = append(lines, fmt.Sprintf(`r {"id":%d}`, id))
-	}
-	return lines
-}
 
 var truncated = []string{"t null"}
 
@@ -186,11 +177,4 @@ func TestRecopyKnowsThatAParentsFilterDropsItsPartitionsTruncates(t *testing.T) 
 	f := fileFeed(db, with(`event-filters={matcher = ["*.t"], ignore-event = ["truncate table"]}`)...).catchUp()
 	f.do("recopy", "leaf").exits(0).expectSaid("no truncate event")
 	f.catchUp().expect(`r {"id":1}`)
-}
-
-func (p *process) expectSaid(text string) {
-	p.t.Helper()
-	if said := p.stdout.String() + p.stderr.String(); !strings.Contains(said, text) {
-		p.t.Errorf("%q is not in:\n%s", text, said)
-	}
 }

@@ -40,24 +40,13 @@ func (p *process) prints(want string) *process {
 	return p
 }
 
-func ids(first, last int) string {
-	var images []string
-	for id := first; id <= last; id++ {
-		images = append(images, fmt.Sprintf(`{"id":%d}`, id))
-	}
-	return strings.Join(images, " ")
-}
+func ids(first, last int) string { return strings.Join(numbered(`{"id":%d}`, first, last), " ") }
 
 // nextSecond waits for a time that is past all commits so far, also to a server that logs only seconds.
 func nextSecond() string {
 	next := time.Now().Truncate(time.Second).Add(time.Second)
 	time.Sleep(time.Until(next) + 20*time.Millisecond)
 	return next.UTC().Format(time.RFC3339)
-}
-
-func myEnd(db *database) string {
-	files := db.query("show binary logs")
-	return files[len(files)-1][0] + ":" + files[len(files)-1][1]
 }
 
 var offeredStart = regexp.MustCompile(`--start ([^\s,]+)`)

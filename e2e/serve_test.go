@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -39,9 +38,7 @@ func (f *feed) serveAgain(flags ...string) *served {
 func (f *feed) awaitSummary(want ...string) {
 	f.t.Helper()
 	eventually(f.t, fmt.Sprint(len(want), " records"), func() bool { return len(f.summary()) >= len(want) })
-	if got := f.summary(); !slices.Equal(got, want) {
-		f.t.Fatalf("got %q, want %q", got, want)
-	}
+	expectLines(f.t, f.summary(), want)
 }
 
 func forBothServers(t *testing.T, test func(*testing.T, *database)) {

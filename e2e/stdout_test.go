@@ -24,9 +24,7 @@ func (f *feed) startInto(out *os.File) *process {
 
 func (f *feed) expectPrinted(want ...string) {
 	f.t.Helper()
-	if got := valueLines(f.t, f.attempt().exits(0).stdout.String()); !slices.Equal(got, want) {
-		f.t.Fatalf("printed %d lines, want %d: %.200v", len(got), len(want), got)
-	}
+	expectLines(f.t, valueLines(f.t, f.attempt().exits(0).stdout.String()), want)
 }
 
 func TestStdoutFeedWithANameResumes(t *testing.T) {

@@ -69,12 +69,9 @@ func (f *Feed) newAudit(ctx context.Context, options VerifyOptions) (*audit, err
 	if err := verify.Readable(f.config.Sink, f.config.Format, change.Server{}); err != nil {
 		return nil, change.Configf("this feed cannot be verified: %w", err)
 	}
-	s, err := f.look(ctx)
-	switch {
-	case err != nil:
+	s, err := f.lookAtStarted(ctx)
+	if err != nil {
 		return nil, err
-	case !s.started():
-		return nil, errNoCheckpoint
 	}
 	a := &audit{draft: draft{}, feed: f, options: options, last: s, moved: time.Now(), source: f.config.Source}
 	if named, has := a.source.(change.Named); has {
@@ -142,7 +139,7 @@ func (a *audit) run(ctx context.Context) ([]Verdict, error) {
 func (a *audit) enlist(m *mender) (err error) {
 	b := m.batcher
 	if a.enlisted = true; a.tables == nil {
-		if a.tables, err = b.pipeline.log.(change.Copier).Tables(b.reading); err != nil {
+		if a.tables, err = b.source.Tables(b.reading); err != nil {
 			return err
 		}
 	}
@@ -158,11 +155,11 @@ func (a *audit) enlist(m *mender) (err error) {
 
 // hasWaited looks at the feed once, and reports whether it has delivered all that the tables need, or will not.
 func (a *audit) hasWaited(ctx context.Context, log change.Log, needs []need) (bool, error) {
-	s, err := a.feed.look(ctx)
-	if err != nil || !s.started() {
-		return false, cmp.Or(err, errNoCheckpoint)
+	s, err := a.feed.lookAtStarted(ctx)
+	if err != nil {
+		return false, err
 	}
-	if !bytes.Equal(s.State[change.CheckpointKey], a.last.State[change.CheckpointKey]) {
+	if !bytes.Equal(s.sealed(), a.last.sealed()) {
 		a.moved = time.Now()
 	}
 	a.last = s
@@ -187,7 +184,7 @@ func (a *audit) hasWaited(ctx context.Context, log change.Log, needs []need) (bo
 	feed := "the feed is stopped"
 	if !a.runsHere && (a.gap != nil || a.feed.isStopped(ctx, s)) {
 		// It may have delivered more since it was looked at.
-		if now, err := a.feed.look(ctx); err != nil || !bytes.Equal(now.State[change.CheckpointKey], s.State[change.CheckpointKey]) {
+		if now, err := a.feed.look(ctx); err != nil || !bytes.Equal(now.sealed(), s.sealed()) {
 			return false, err
 		}
 	} else if feed = "the feed is stuck"; time.Since(a.moved) < stuckAfter {
@@ -199,32 +196,6 @@ func (a *audit) hasWaited(ctx context.Context, log change.Log, needs []need) (bo
 		}
 	}
 	return true, nil
-}
-
-// isStopped reports whether the sink or the source knows that the feed is not running.
-func (f *Feed) isStopped(ctx context.Context, s seen) bool {
-	running := s.Running
-	if running == nil {
-		log, _, err := f.connectAside(ctx, s)
-		if err != nil {
-			return false
-		}
-		defer log.Close()
-		if replica, is := log.(change.Replica); is {
-			running = replica.IsReading(ctx, s.sourceDictionary())
-		} else if survey, err := log.Survey(ctx); err == nil {
-			running = survey.Running
-		}
-	}
-	return running != nil && !*running
-}
-
-func (s seen) isCopying(state change.Dictionary, table change.TableName) bool {
-	return s.checkpoint.Unlisted || snapshot.Copies(state, table)
-}
-
-func (s seen) isMending(state change.Dictionary, table change.TableName) bool {
-	return s.checkpoint.Gap && !s.checkpoint.GapListed || state[mendKey(table)] != nil
 }
 
 func (a *audit) isQuiet(ctx context.Context, s seen) (*bool, error) {
@@ -298,9 +269,9 @@ func (a *audit) unsettleCopied(r *round) error {
 	if wait := noticeTime - time.Since(a.began); wait > 0 && a.fromNow && a.gap == nil && !a.feed.isStopped(r.ctx, a.last) {
 		time.Sleep(wait)
 	}
-	s, err := a.feed.look(r.ctx)
-	if err != nil || !s.started() {
-		return fmt.Errorf("read the feed's state again: %w", cmp.Or(err, errNoCheckpoint))
+	s, err := a.feed.lookAtStarted(r.ctx)
+	if err != nil {
+		return fmt.Errorf("read the feed's state again: %w", err)
 	}
 	state := s.layers.dictionary()
 	for _, t := range differing {

@@ -25,6 +25,7 @@ var errCaughtUp = errors.New("caught up")
 // share a batch and a fate.
 type batcher struct {
 	pipeline *pipeline
+	config   *Config
 	progress *progress
 	unit     *unit
 	// limit is the size at which the batch is cut.
@@ -53,8 +54,10 @@ type batcher struct {
 	// remembered holds the changes to the dictionary that the cursor has yet to pass.
 	remembered change.Dictionary
 
-	// copier is nil if the source cannot be copied.
+	// source and copier are nil if the log's tables cannot be copied.
+	source     change.Copier
 	copier     *snapshot.Copier
+	mender     mender
 	copies     copyState
 	inbox      inbox
 	signalling signalling
@@ -77,9 +80,10 @@ type batcher struct {
 func newBatcher(reading context.Context, p *pipeline) *batcher {
 	config := &p.feed.config
 	b := &batcher{
-		pipeline: p, progress: newProgress(p.committer.saved.checkpoint), unit: p.spares.take(), limit: p.batchLimit(),
+		pipeline: p, config: config, progress: newProgress(p.committer.saved.checkpoint), unit: p.spares.take(), limit: p.batchLimit(),
 		copies: p.committer.saved.checkpoint.copyState, reading: reading, transformer: transform.New(config.Transform, p.log, config.Logger),
 	}
+	b.source, _ = p.log.(change.Copier)
 	if format, counts := config.Format.(change.CountingFormat); counts {
 		b.counter = format.NewCounter(p.log.Server())
 	}
@@ -283,6 +287,14 @@ func (b *batcher) Remember(key string, value []byte) {
 	b.remembered[key] = value
 }
 
+// save sets one of the engine's own entries of the dictionary, or with nil removes it, along with the batch.
+func (b *batcher) save(key string, value []byte) {
+	if b.moved = true; b.unit.dictionary == nil {
+		b.unit.dictionary = change.Dictionary{}
+	}
+	b.unit.dictionary[key] = value
+}
+
 func (b *batcher) Flush() error {
 	if b.progress.cursor == nil {
 		return nil
@@ -322,6 +334,7 @@ func (b *batcher) end(sourceErr error) error {
 	if errors.Is(cause, change.ErrEndOfLog) {
 		cause = b.exhaust()
 	}
+	b.mender.close()
 	if b.inbox.close(); b.copier != nil {
 		b.copier.Close()
 	}
@@ -330,44 +343,11 @@ func (b *batcher) end(sourceErr error) error {
 			alarm.Stop()
 		}
 	}
-	if b.copies.OnlyCopy && b.pipeline.feed.config.OnlyCopy && errors.Is(cause, errCaughtUp) {
+	if b.copies.OnlyCopy && b.config.OnlyCopy && errors.Is(cause, errCaughtUp) {
 		b.copies.Finished, b.moved = true, true
 	}
 	if b.progress.cursor != nil {
 		_ = b.cut() // it fails only with the pipeline, which reports that
 	}
 	return cause
-}
-
-// cut hands on the batch, if anything has happened since the last one.
-func (b *batcher) cut() error {
-	if b.moved {
-		u := b.unit
-		u.batch.Opens = b.handedOn == 0 && len(u.batch.Rows) > 0
-		b.handedOn += len(u.batch.Rows)
-		u.checkpoint, u.midTransaction, u.batch.Watermark = b.progress.checkpoint(), b.progress.open, b.progress.watermark()
-		u.checkpoint.copyState = b.noteCopies()
-		b.unit, b.limit = b.pipeline.spares.take(), b.pipeline.batchLimit()
-		b.unit.batch.Claim(&u.batch)
-		b.listed, b.moved, b.schemaChanges = false, false, 0
-		b.Batch()
-		if err := b.pipeline.submit(u); err != nil {
-			return err
-		}
-	}
-	b.applyStops()
-	if !b.progress.open {
-		b.table = nil
-		b.progress.tallies.Age(time.Now())
-	}
-	return nil
-}
-
-func (b *batcher) applyStops() {
-	if stops := b.pipeline.feed.stopped.Load(); stops != b.stops {
-		for _, table := range *stops {
-			b.progress.stop(table)
-		}
-		b.stops = stops
-	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tailrace-cdc/tailrace/internal/bell"
 )
 
 // Budget is the memory that several feeds share for their batches. A feed that holds none may always take one batch, and
@@ -39,7 +41,7 @@ func (b *Budget) tight() bool { return b != nil && b.used.Load() > b.limit-b.lim
 // allowance bounds the bytes that one stage of one feed has in flight. One goroutine acquires them, and any releases.
 type allowance struct {
 	limit    int64
-	released chan struct{}
+	released bell.Bell
 
 	mu     sync.Mutex
 	shared *Budget
@@ -47,7 +49,7 @@ type allowance struct {
 }
 
 func newAllowance(limit int, shared *Budget) *allowance {
-	return &allowance{limit: int64(limit), shared: shared, released: make(chan struct{}, 1)}
+	return &allowance{limit: int64(limit), shared: shared, released: bell.New()}
 }
 
 // Acquire waits for room.
@@ -77,7 +79,7 @@ func (a *allowance) Release(bytes int64) {
 	defer a.mu.Unlock()
 	a.held -= bytes
 	a.shared.give(bytes)
-	nudge(a.released)
+	a.released.Ring()
 }
 
 // close gives back all that is held, since a sink that has died acknowledges nothing.

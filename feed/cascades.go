@@ -38,7 +38,7 @@ func (m *mender) mendRaced(tables []change.TableName) {
 			m.add(order{Table: table, Sweep: sweep})
 		case !warned: // one more copy might be no luckier
 			m.recopied[table] = true
-			m.config().Logger.Warn("a foreign key may have changed the table while it was being copied: run `tailrace verify --repair` when it is quiet", "table", table)
+			m.config.Logger.Warn("a foreign key may have changed the table while it was being copied: run `tailrace verify --repair` when it is quiet", "table", table)
 		}
 	}
 }

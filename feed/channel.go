@@ -5,7 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
@@ -26,7 +25,7 @@ type heard struct {
 
 // listen hears the signals that are there before it returns, so that no run can catch up without them.
 func (b *batcher) listen() error {
-	channel, h := b.pipeline.feed.config.Snapshots.Channel, &b.signalling.heard
+	channel, h := b.config.Snapshots.Channel, &b.signalling.heard
 	if channel == nil || b.copier == nil || !b.delivers() {
 		return nil
 	}
@@ -39,7 +38,7 @@ func (b *batcher) listen() error {
 		if once.Do(func() { isFirst = true }); len(signals) > 0 || h.next == nil || *h.next != next {
 			h.signals, h.next = append(h.signals, signals...), &next
 			if h.news.Store(true); !isFirst {
-				b.pipeline.log.(change.Copier).Wake()
+				b.source.Wake()
 			}
 		}
 		if isFirst {

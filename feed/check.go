@@ -50,7 +50,7 @@ func (f *Feed) Check(ctx context.Context) (r Report) {
 			return r
 		}
 		r.Position, plan.Dictionary = c.resume().Position, s.sourceDictionary()
-		plan.Reads = c.Unlisted || c.Copying != nil || len(s.Requests) > 0
+		plan.Reads = c.unfinished() || len(s.Requests) > 0
 	}
 	plan.Reads = plan.Reads || f.config.Transform.Unlogged == transform.LookUp
 	if source, can := f.config.Source.(change.Inspector); can {

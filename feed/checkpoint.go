@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
 // stateVersion is the format version of the checkpoint and of the dictionary's parts.
@@ -77,7 +80,7 @@ func openCheckpoint(sealed []byte) (*checkpoint, error) {
 		return nil, damaged("the checkpoint", err)
 	}
 	if e.Version > stateVersion {
-		return nil, fmt.Errorf("the checkpoint has format version %d and this Tailrace reads up to %d: run a newer Tailrace", e.Version, stateVersion)
+		return nil, change.TooNew("the checkpoint", e.Version, stateVersion)
 	}
 	if e.Version < 1 || e.Checksum != crc32.ChecksumIEEE(e.Checkpoint) {
 		return nil, damaged("the checkpoint", errors.New("its checksum is wrong"))
@@ -125,6 +128,14 @@ func (c *checkpoint) translate(ctx context.Context, log change.Log) (err error) 
 type stored struct {
 	checkpoint *checkpoint
 	layers     layers
+}
+
+func (s stored) started() bool { return s.checkpoint != nil && s.checkpoint.Position != "" }
+
+func (s stored) sourceDictionary() change.Dictionary {
+	state := snapshot.WithoutTasks(s.layers.dictionary())
+	maps.DeleteFunc(state, func(key string, _ []byte) bool { return strings.HasPrefix(key, shapePrefix) })
+	return state
 }
 
 // loadState returns a state without a checkpoint for a new feed, which has nothing else stored either.

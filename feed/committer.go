@@ -118,6 +118,15 @@ func (c *committer) commitAll(ctx context.Context) error {
 	return c.commit(ctx, true)
 }
 
+// commitEarlier commits all but the batch that is being written, even if that leaves a transaction half done.
+func (c *committer) commitEarlier(ctx context.Context) error {
+	if err := c.acks.settleAllBut(ctx, 1); err != nil {
+		return err
+	}
+	c.acks.allowPartial()
+	return c.commit(ctx, true)
+}
+
 func (c *committer) commit(ctx context.Context, evenIfEmpty bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()

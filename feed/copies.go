@@ -3,8 +3,6 @@ package feed
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/snapshot"
@@ -40,15 +38,20 @@ type copyState struct {
 	Finished bool `json:"finished,omitempty"`
 }
 
+// unfinished reports whether a copy is under way, or is yet to begin.
+func (c *copyState) unfinished() bool { return c.Unlisted || c.Copying != nil }
+
+// hasAllRows reports whether every row of every table has been delivered by then.
+func (c *copyState) hasAllRows() bool { return c.Whole && !c.unfinished() }
+
 // resumeCopies takes the copies' entries out of the dictionary, and leaves the source's.
 func (b *batcher) resumeCopies(state change.Dictionary) (err error) {
-	config := &b.pipeline.feed.config
 	if err := b.resumeMends(state); err != nil {
 		return err
 	}
-	if source, can := b.pipeline.log.(change.Copier); can {
-		b.copier, err = snapshot.New(b.reading, config.Copy, source, (*copyHost)(b), state, config.Logger)
-	} else if b.copies.Unlisted || b.copies.Copying != nil {
+	if b.source != nil {
+		b.copier, err = snapshot.New(b.reading, b.config.Copy, b.source, (*copyHost)(b), state, b.config.Logger)
+	} else if b.copies.unfinished() {
 		err = change.Configf("the feed's copy is not whole, and %w: point --from at the server", errCannotCopy)
 	}
 	if err != nil {
@@ -58,7 +61,7 @@ func (b *batcher) resumeCopies(state change.Dictionary) (err error) {
 }
 
 func (b *batcher) copying() bool {
-	return b.copies.Unlisted || b.copier != nil && (b.copier.Busy() || b.owesCopies() || b.inbox.mender.busy()) || b.inbox.hasNews()
+	return b.copies.Unlisted || b.copier != nil && (b.copier.Busy() || b.owesCopies() || b.mender.busy()) || b.inbox.hasNews()
 }
 
 func (b *batcher) abandoned() error {
@@ -70,17 +73,17 @@ func (b *batcher) abandoned() error {
 
 // noteCopies returns their state for the checkpoint of the batch that is being cut.
 func (b *batcher) noteCopies() copyState {
-	if m := &b.inbox.mender; b.copier != nil && b.copier.Busy() && m.audit == nil {
+	if m := &b.mender; b.copier != nil && b.copier.Busy() && m.audit == nil {
 		m.mendAfterCascades(&b.unit.batch)
 	}
-	if b.copies.Mending = len(b.inbox.mender.mends); b.copies.Mending > 0 {
-		b.failure = cmp.Or(b.failure, b.inbox.mender.overhear(&b.unit.batch))
+	if b.copies.Mending = len(b.mender.mends); b.copies.Mending > 0 {
+		b.failure = cmp.Or(b.failure, b.mender.overhear(&b.unit.batch))
 	}
 	if b.copier != nil {
 		b.copies.Begun += b.copier.Seal()
 		b.copies.Copying = b.copier.Progress()
 	}
-	if report := b.pipeline.feed.config.OnProgress; report != nil {
+	if report := b.config.OnProgress; report != nil {
 		report(b.copies.Copying)
 	}
 	return b.copies
@@ -95,8 +98,8 @@ func (b *batcher) stepCopies() error {
 	}
 	b.takeRequests()
 	err := b.copier.Step()
-	if err == nil && b.inbox.mender.busy() {
-		err = b.inbox.mender.step()
+	if err == nil && b.mender.busy() {
+		err = b.mender.step()
 	}
 	if err != nil || !b.caughtUp() {
 		return err
@@ -108,11 +111,11 @@ func (b *batcher) listTables() error {
 	if !b.copies.Unlisted {
 		return nil
 	}
-	tables, err := b.pipeline.log.(change.Copier).Tables(b.reading)
+	tables, err := b.source.Tables(b.reading)
 	if err != nil {
 		return err
 	}
-	snapshots := &b.pipeline.feed.config.Snapshots
+	snapshots := &b.config.Snapshots
 	for _, table := range tables {
 		if r, wanted := snapshots.first(table); wanted {
 			r.Fresh = true
@@ -121,135 +124,4 @@ func (b *batcher) listTables() error {
 	}
 	b.copies.Unlisted, b.copies.Run, b.moved = false, snapshots.Run, true
 	return nil
-}
-
-// Policy says what to do about a table whose rows are not those that its events would give.
-type Policy string
-
-// The policies. The zero Policy is Auto.
-const (
-	// Auto copies the table, but for two cases. A restated table is only reported if the feed never had all its rows,
-	// and the feed stops where it cannot tell which table has changed.
-	Auto Policy = "auto"
-	Copy Policy = "copy"
-	Stop Policy = "stop"
-	Warn Policy = "warn"
-)
-
-func (b *batcher) policyFor(d change.Divergence) Policy {
-	config := &b.pipeline.feed.config
-	policy := config.Drift
-	if d.Kind == change.Joined {
-		policy = config.NewTables
-	}
-	switch {
-	case cmp.Or(policy, Auto) != Auto:
-		return policy
-	case d.Kind == change.Restated && config.Reshaping.Policy != "" && !d.Replace && d.Previous.Name == "":
-		if config.Reshaping.Policy != Copy || b.copier == nil {
-			return Warn
-		}
-	case d.Kind == change.Restated && !b.copies.Whole && (b.copier == nil || !b.copier.Lacks(d.Previous)):
-		return Warn
-	case d.Kind == change.Suspected || b.copier == nil:
-		return Stop
-	}
-	return Copy
-}
-
-func (b *batcher) Diverged(d change.Divergence) error {
-	if b.inbox.mender.audit != nil {
-		if e := b.inbox.mender.mends[d.Table]; e != nil {
-			b.inbox.mender.unsettle(e)
-		}
-		return nil
-	}
-	if d.Previous.Name != "" && b.transformer.Hides() {
-		if err := b.transformer.CheckCapturedRename(b.reading, d.Previous, d.Table); err != nil {
-			b.failure = err
-			return err
-		}
-	}
-	logger := b.pipeline.feed.config.Logger
-	switch policy := b.policyFor(d); {
-	case d.Kind == change.ParentRenamed:
-	case b.copies.Unlisted: // every table is yet to be copied
-	case policy == Warn:
-		logger.Warn("the table's events do not give its rows; `tailrace recopy` mends that", "table", d.Table, "because", d.Cause)
-	case policy == Copy && b.copier != nil:
-		if b.copier.Add(snapshot.Request{Table: d.Table, Replace: d.Replace, Fresh: d.Kind == change.Joined && !d.Replace, Repair: true}) {
-			logger.Info("copying", "table", d.Table, "because", d.Cause)
-		} else {
-			logger.Warn("the outbox may hold rows that have given no event", "table", d.Table, "because", d.Cause)
-		}
-	case b.copier == nil:
-		b.failure = fmt.Errorf("table %s may differ from its events, because %s, and %w: run with --with drift=warn --with new.tables=now "+
-			"to go on without those rows, or leave it out with --tables", d.Table, d.Cause, errCannotCopy)
-	case d.Kind == change.Joined:
-		b.failure = fmt.Errorf("table %s has rows that the feed lacks, because %s: run with --with new.tables=copy to copy them, "+
-			"or new.tables=now to go on without them, or leave it out with --tables", d.Table, d.Cause)
-	default:
-		b.failure = fmt.Errorf("table %s may differ from its events, because %s: run with --with drift=copy to copy it again, "+
-			"or drift=warn to go on without that, or leave it out with --tables", d.Table, d.Cause)
-	}
-	return b.failure
-}
-
-// copyHost is the batcher as a snapshot.Host.
-type copyHost batcher
-
-func (h *copyHost) Reached(p change.Position) bool { return h.progress.cursor.Reached(p) }
-func (h *copyHost) BatchLimit() int                { return h.pipeline.batchLimit() }
-
-func (h *copyHost) GaveUp(f snapshot.Failure) {
-	h.copies.Failed = append(slices.Clip(h.copies.Failed), f)
-}
-
-func (h *copyHost) Save(key string, value []byte) {
-	if h.moved = true; h.unit.dictionary == nil {
-		h.unit.dictionary = change.Dictionary{}
-	}
-	h.unit.dictionary[key] = value
-}
-
-func (h *copyHost) Emit(batch *change.Batch, seal func()) error {
-	b := (*batcher)(h)
-	if len(batch.Rows) == 0 {
-		seal()
-		return nil
-	}
-	if first := &batch.Rows[0]; first.Op == change.Truncate && batch.Txns[0].Copied {
-		if sweeps, err := b.inbox.mender.sweepsInstead(first); err != nil {
-			return err
-		} else if sweeps {
-			seal()
-			return nil
-		}
-	}
-	b.noteCopiedShape(batch.Rows[0].Table)
-	if err := b.transformCopied(batch); err != nil {
-		return err
-	}
-	return b.handOnCopied(batch, seal)
-}
-
-// handOnCopied is Emit for rows that need no transform.
-func (b *batcher) handOnCopied(batch *change.Batch, seal func()) error {
-	if b.counter != nil { // the rows are members of no transaction
-		batch.Counts = append(batch.Counts, make([]change.Count, len(batch.Rows))...)
-	}
-	if len(b.unit.batch.Txns) > 0 {
-		if err := b.cut(); err != nil {
-			return err
-		}
-	}
-	for i := range batch.Txns {
-		txn := &batch.Txns[i]
-		b.progress.clock = max(b.progress.clock+1, txn.CommitTime)
-		txn.Clock, txn.Begins, txn.Ends = b.progress.clock, true, true
-	}
-	b.unit.batch, *batch, b.unit.ticked, b.moved = *batch, b.unit.batch, true, true
-	batch.Reset()
-	seal()
-	return b.cut()
 }

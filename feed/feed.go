@@ -128,6 +128,9 @@ func (f *Feed) StopTable(table change.TableName) {
 	}
 }
 
+// HasCheckpoint reports whether the run has found or saved a position.
+func (f *Feed) HasCheckpoint() bool { return f.hasCheckpoint.Load() }
+
 // Run delivers changes until the feed has caught up, fails, or ctx ends. The end of ctx is a clean stop: what was
 // read is delivered, the checkpoint is saved, and Run returns nil unless it was to catch up.
 func (f *Feed) Run(ctx context.Context) error {

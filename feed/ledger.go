@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/bell"
 )
 
 // receipt is what remains to be known of a batch after its memory is reused.
@@ -23,8 +24,8 @@ type receipt struct {
 // ledger takes acks in any order and yields the end of the unbroken run of them.
 type ledger struct {
 	wholeTransactions bool
-	// advanced and begun are nudged when the run grows, each for one goroutine.
-	advanced, begun chan struct{}
+	// advanced and begun ring when the run grows, each for one goroutine.
+	advanced, begun bell.Bell
 
 	mu      sync.Mutex
 	pending []*receipt
@@ -33,7 +34,7 @@ type ledger struct {
 }
 
 func newLedger(wholeTransactions bool) *ledger {
-	return &ledger{wholeTransactions: wholeTransactions, advanced: make(chan struct{}, 1), begun: make(chan struct{}, 1), run: receipt{empty: true}}
+	return &ledger{wholeTransactions: wholeTransactions, advanced: bell.New(), begun: bell.New(), run: receipt{empty: true}}
 }
 
 func (l *ledger) add(u *unit, empty bool) *receipt {
@@ -70,17 +71,10 @@ func (l *ledger) ack(r *receipt, mark change.Mark) bool {
 		if l.run.parked += first.parked; !first.empty {
 			l.run.mark, l.run.empty = first.mark, false
 		}
-		nudge(l.advanced)
-		nudge(l.begun)
+		l.advanced.Ring()
+		l.begun.Ring()
 	}
 	return true
-}
-
-func nudge(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // awaitRun sleeps while there is nothing to commit, and reports whether it did.
@@ -110,6 +104,13 @@ func (l *ledger) take(evenIfEmpty bool) (receipt, bool) {
 	}
 	l.run = receipt{mark: run.mark, empty: true}
 	return run, true
+}
+
+// allowPartial lets the run so far be taken although it ends inside a transaction.
+func (l *ledger) allowPartial() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.run.midTransaction = false
 }
 
 // settle waits for every pending ack.

@@ -47,21 +47,3 @@ func (f *Feed) capLog(ctx context.Context) (stop func()) {
 		capper.Close()
 	}
 }
-
-// passLostLog moves the feed to the log's end, from where it mends the sink.
-func (f *Feed) passLostLog(ctx context.Context, log change.Log, writer change.Writer, saved stored) (stored, error) {
-	start, err := f.startAnew(ctx, log)
-	if err != nil {
-		return saved, err
-	}
-	c, dictionary := jump(saved, log.Server(), start)
-	if err := noteRenamings(log, saved.sourceDictionary(), start.Dictionary, dictionary); err != nil {
-		return saved, err
-	}
-	c.Gap, c.GapListed = true, false
-	record := Seek{Time: time.Now().UTC(), From: saved.checkpoint.Position.Brief(), To: c.Position.Brief(), Uncounted: "the log was given up or lost"}
-	if saved, err = f.saveMove(ctx, writer, saved, c, dictionary, record); err == nil {
-		f.lostLog = false
-	}
-	return saved, err
-}

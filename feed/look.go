@@ -3,8 +3,6 @@ package feed
 import (
 	"context"
 	"errors"
-	"maps"
-	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/snapshot"
@@ -16,13 +14,13 @@ type seen struct {
 	stored
 }
 
-func (s seen) started() bool { return s.checkpoint != nil && s.checkpoint.Position != "" }
+// sealed returns the checkpoint as it is stored, which differs after each commit.
+func (s seen) sealed() []byte { return s.State[change.CheckpointKey] }
 
-func (s stored) sourceDictionary() change.Dictionary {
-	state := snapshot.WithoutTasks(s.layers.dictionary())
-	maps.DeleteFunc(state, func(key string, _ []byte) bool { return strings.HasPrefix(key, shapePrefix) })
-	return state
-}
+var (
+	errNoCheckpoint = change.Configf("the feed has no checkpoint: run it first, or give the --name, --to and --state that it runs with")
+	errFinished     = change.Configf("the feed has ended with its copy, and will not run again: copy the table under another --name")
+)
 
 // look reads the state without opening the sink.
 func (f *Feed) look(ctx context.Context) (s seen, err error) {
@@ -42,6 +40,15 @@ func (f *Feed) look(ctx context.Context) (s seen, err error) {
 	return seen{}, err
 }
 
+// lookAtStarted is look for what can be done only to a feed that has a position.
+func (f *Feed) lookAtStarted(ctx context.Context) (seen, error) {
+	s, err := f.look(ctx)
+	if err == nil && !s.started() {
+		err = errNoCheckpoint
+	}
+	return s, err
+}
+
 type surveyedLog interface {
 	change.Log
 	change.Surveyor
@@ -57,7 +64,7 @@ func (f *Feed) connectAside(ctx context.Context, s seen) (_ surveyedLog, at chan
 	if !can {
 		err = errors.New("this source can be asked only by running the feed")
 	} else if s.started() {
-		c, _ := openCheckpoint(s.State[change.CheckpointKey]) // a copy, since translating changes it
+		c, _ := openCheckpoint(s.sealed()) // a copy, since translating changes it
 		err = c.translate(ctx, log)
 		at = c.resume().Position
 	}
@@ -78,4 +85,35 @@ func (f *Feed) checkPosition(ctx context.Context, log surveyedLog, s seen, at ch
 		return nil
 	}
 	return gap
+}
+
+// isStopped reports whether the sink or the source knows that the feed is not running.
+func (f *Feed) isStopped(ctx context.Context, s seen) bool {
+	running := s.Running
+	if running == nil {
+		log, _, err := f.connectAside(ctx, s)
+		if err != nil {
+			return false
+		}
+		defer log.Close()
+		if replica, is := log.(change.Replica); is {
+			running = replica.IsReading(ctx, s.sourceDictionary())
+		} else if survey, err := log.Survey(ctx); err == nil {
+			running = survey.Running
+		}
+	}
+	return running != nil && !*running
+}
+
+func (s seen) isCopying(state change.Dictionary, table change.TableName) bool {
+	return s.checkpoint.Unlisted || snapshot.Copies(state, table)
+}
+
+func (s seen) isMending(state change.Dictionary, table change.TableName) bool {
+	return s.checkpoint.Gap && !s.checkpoint.GapListed || state[mendKey(table)] != nil
+}
+
+// precedes reports whether the feed may be before a position.
+func (s seen) precedes(log change.Log, p change.Position) bool {
+	return p != "" && (s.checkpoint.Source != log.Server().Identity || log.(change.Ordered).Precedes(s.checkpoint.resume().Position, p))
 }

@@ -22,7 +22,7 @@ const (
 )
 
 func mendKey(table change.TableName) string {
-	return fmt.Sprintf("%s%q %q", mendPrefix, table.Schema, table.Name)
+	return mendPrefix + table.Quoted()
 }
 
 // order is a mend as the dictionary holds it.
@@ -51,6 +51,7 @@ type mend struct {
 // that reads the log. In an audit it only reports.
 type mender struct {
 	batcher *batcher
+	config  *Config
 	audit   *audit
 	mends   map[change.TableName]*mend
 	changed []*mend
@@ -61,9 +62,9 @@ type mender struct {
 
 // resumeMends takes their entries out of the dictionary.
 func (b *batcher) resumeMends(state change.Dictionary) error {
-	m := &b.inbox.mender
-	m.batcher, m.mends, m.recopied = b, map[change.TableName]*mend{}, map[change.TableName]bool{}
-	m.audit, _ = b.pipeline.feed.config.Sink.(*audit)
+	m := &b.mender
+	m.batcher, m.config, m.mends, m.recopied = b, b.config, map[change.TableName]*mend{}, map[change.TableName]bool{}
+	m.audit, _ = b.config.Sink.(*audit)
 	for key, value := range state {
 		if !strings.HasPrefix(key, mendPrefix) {
 			continue
@@ -90,11 +91,9 @@ func (m *mender) close() {
 	}
 }
 
-func (m *mender) config() *Config { return &m.batcher.pipeline.feed.config }
-
 // readable reports why the sink cannot be compared.
 func (m *mender) readable() error {
-	return verify.Readable(m.config().Sink, m.config().Format, m.batcher.pipeline.log.Server())
+	return verify.Readable(m.config.Sink, m.config.Format, m.batcher.pipeline.log.Server())
 }
 
 // add covers an earlier order for the table too.
@@ -108,7 +107,7 @@ func (m *mender) add(o order) {
 	}
 	e.order, e.Version = o, mendVersion
 	value, _ := json.Marshal(e.order) // strings and numbers cannot fail
-	(*copyHost)(m.batcher).Save(mendKey(o.Table), value)
+	m.batcher.save(mendKey(o.Table), value)
 	m.unsettle(e)
 }
 
@@ -118,13 +117,13 @@ func (m *mender) mend(table change.TableName, because string) {
 		m.recopy(table, why)
 		return
 	}
-	m.config().Logger.Info("comparing the sink with the source, to mend it", "table", table, "because", because)
+	m.config.Logger.Info("comparing the sink with the source, to mend it", "table", table, "because", because)
 	m.add(order{Table: table})
 }
 
 // recopy is the repair of a table whose difference cannot be found, or cannot be sent.
 func (m *mender) recopy(table change.TableName, why error) {
-	b, logger := m.batcher, m.config().Logger
+	b, logger := m.batcher, m.config.Logger
 	clears := m.clears(table)
 	if !b.copier.Add(snapshot.Request{Table: table, Replace: clears, Repair: true}) {
 		return
@@ -225,7 +224,7 @@ func (m *mender) step() error {
 	case len(m.mends) > 0:
 		return m.beginRound()
 	case b.copies.Gap:
-		m.config().Logger.Info("the sink is mended")
+		m.config.Logger.Info("the sink is mended")
 		b.copies.Gap, b.copies.GapListed, b.moved = false, false, true
 	}
 	return nil
@@ -236,7 +235,7 @@ func (m *mender) listGap() error {
 	if !b.copies.Gap || b.copies.GapListed {
 		return nil
 	}
-	tables, err := b.pipeline.log.(change.Copier).Tables(b.reading)
+	tables, err := b.source.Tables(b.reading)
 	if err != nil {
 		return err
 	}
@@ -248,23 +247,19 @@ func (m *mender) listGap() error {
 }
 
 func (m *mender) beginRound() (err error) {
-	names := slices.SortedFunc(maps.Keys(m.mends), compareNames)
+	names := slices.SortedFunc(maps.Keys(m.mends), change.TableName.Compare)
 	m.round, err = newRound(m, names[:min(len(names), tablesToARound)])
 	return err
 }
 
-func compareNames(a, b change.TableName) int {
-	return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name))
-}
-
 func (m *mender) forget(e *mend) {
 	delete(m.mends, e.Table)
-	(*copyHost)(m.batcher).Save(mendKey(e.Table), nil)
+	m.batcher.save(mendKey(e.Table), nil)
 }
 
 // settle ends a mend whose turn is over, in the way that is left to it.
 func (m *mender) settle(e *mend, t *turn) {
-	logger, refusal := m.config().Logger, t.refusal()
+	logger, refusal := m.config.Logger, t.refusal()
 	m.forget(e)
 	switch {
 	case errors.Is(refusal, change.ErrGone), errors.Is(refusal, change.ErrLeftOut), errors.Is(refusal, errNothingToSweep):
@@ -289,13 +284,13 @@ func (m *mender) settle(e *mend, t *turn) {
 
 // clears reports whether a table's truncate reaches the sink.
 func (m *mender) clears(table change.TableName) bool {
-	return !m.batcher.transformer.DropsTruncates(&change.Table{TableName: table}) && change.TruncatesOf(m.config().Format, table) == change.TruncateSent
+	return !m.batcher.transformer.DropsTruncates(&change.Table{TableName: table}) && change.TruncatesOf(m.config.Format, table) == change.TruncateSent
 }
 
 // sweepsInstead reports whether a copy's truncate would stop the feed, and has been replaced with a sweep.
 func (m *mender) sweepsInstead(row *change.Row) (bool, error) {
 	b, name := m.batcher, row.Table.TableName
-	stops, err := truncateStops(b.reading, m.config(), b.pipeline.log.Server(), name, change.TruncatesOf(m.config().Format, name))
+	stops, err := truncateStops(b.reading, m.config, b.pipeline.log.Server(), name, change.TruncatesOf(m.config.Format, name))
 	if !stops || b.transformer.DropsTruncates(row.Table) {
 		return false, err
 	}

@@ -2,7 +2,6 @@ package feed
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -69,21 +68,4 @@ func (p *pipeline) tend(ctx context.Context) {
 			p.observer.Gauged(backlog)
 		}
 	}
-}
-
-// Stored returns what the checkpoint says of a feed, without asking its source.
-func (f *Feed) Stored(ctx context.Context) (status Status, err error) {
-	s, err := f.look(ctx)
-	if status.New = err == nil && !s.started(); s.started() {
-		status.describe(s)
-	}
-	return status, err
-}
-
-// Gauge measures the log after a position, on a connection of its own.
-func (f *Feed) Gauge(ctx context.Context, at change.Position) (change.Backlog, error) {
-	if source, can := f.config.Source.(change.Gauger); can {
-		return source.Gauge(ctx, at)
-	}
-	return change.Backlog{}, errors.ErrUnsupported
 }

@@ -1,30 +1,15 @@
 package feed
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
-
-// sharePause spaces the moves of a partner's position, and so bounds what the partner repeats after a crash.
-const sharePause = 500 * time.Millisecond
-
-// sharing keeps a partner's position just behind the feed's, in this order: checkpoint saved, partner's position
-// moved, source confirmed. The zero sharing is for a feed without one.
-type sharing struct {
-	share change.Share
-	// latest is the last commit, and moved the one that the partner has.
-	latest atomic.Pointer[stored]
-	moved  *stored
-}
 
 func (f *Feed) findPartner(ctx context.Context, log change.Log, c *checkpoint) (change.Share, error) {
 	if f.config.Partner == nil || f.skipping != nil {
@@ -41,7 +26,7 @@ func (f *Feed) meetPartner(ctx context.Context, log change.Log, writer change.Wr
 		return s, err
 	}
 	err = s.share.CheckStopped(ctx)
-	if err == nil && (s.share.Leads() || !(seen{stored: *saved}).started()) {
+	if err == nil && (s.share.Leads() || !saved.started()) {
 		err = f.takeOver(ctx, s.share, log, writer, saved)
 	}
 	if err != nil {
@@ -118,11 +103,6 @@ func (f *Feed) ifPartnerLeads(ctx context.Context, s seen, act func(change.Log, 
 	return act(log, share)
 }
 
-// isShared reports whether the source is confirmed only as the partner's position moves.
-func (p *pipeline) isShared() bool {
-	return p.feed.config.Partner != nil && p.committer.saved.checkpoint.Partner != ""
-}
-
 func (f *Feed) resumePartner(ctx context.Context, share change.Share) (change.Handover, error) {
 	if f.config.OnlyCopy {
 		return change.Handover{}, change.Configf("there is a position in %s, and a feed that only copies has none to take over: "+
@@ -159,11 +139,11 @@ func (f *Feed) takeOver(ctx context.Context, share change.Share, log change.Log,
 
 func (f *Feed) saveHandover(ctx context.Context, share change.Share, log change.Log, writer change.Writer, saved *stored, h change.Handover) error {
 	from, copies := *saved, f.config.Start == StartSnapshot
-	if !(seen{stored: from}).started() {
+	if !from.started() {
 		from.checkpoint = &checkpoint{copyState: copyState{Whole: copies}}
 	}
 	c, dictionary := jump(from, log.Server(), h.Start)
-	if (seen{stored: *saved}).started() && h.Dictionary != nil {
+	if saved.started() && h.Dictionary != nil {
 		if err := noteRenamings(log, from.sourceDictionary(), h.Dictionary, dictionary); err != nil {
 			return err
 		}
@@ -184,140 +164,6 @@ func (f *Feed) saveHandover(ctx context.Context, share change.Share, log change.
 		return err
 	}
 	*saved = next
-	return nil
-}
-
-// findDelivered moves a place into the next transaction, past the rows that the partner has sent.
-func (f *Feed) findDelivered(ctx context.Context, h change.Handover, at *place) error {
-	log, err := f.config.Source.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	counter := &deliveredCounter{delivered: h.Delivered, at: at}
-	if counter.end, err = log.End(ctx); err != nil {
-		return err
-	}
-	if err := log.Stream(ctx, h.Start, counter); !errors.Is(err, errCaughtUp) {
-		return err
-	}
-	return nil
-}
-
-// deliveredCounter is a change.Receiver that reads no further than the first transaction.
-type deliveredCounter struct {
-	delivered func(*change.Batch, *change.Txn, *change.Row) bool
-	at        *place
-	end       change.Position
-
-	cursor change.Cursor
-	txn    change.Txn
-	id     string
-	batch  change.Batch
-}
-
-func (c *deliveredCounter) Attach(cursor change.Cursor) error {
-	c.cursor = cursor
-	return c.Commit()
-}
-
-func (c *deliveredCounter) Begin(txn change.Txn, id []byte) error {
-	c.txn, c.id = txn, string(id)
-	return nil
-}
-
-func (c *deliveredCounter) Batch() *change.Batch {
-	c.batch.Reset()
-	return &c.batch
-}
-
-func (c *deliveredCounter) Append(row change.Row) error {
-	switch {
-	case row.Op == change.DDL:
-		return nil
-	case !c.delivered(&c.batch, &c.txn, &row):
-		return errCaughtUp
-	case c.at.Txn == "":
-		c.at.Position, c.at.Txn, c.at.Rows = c.cursor.Position(), c.id, map[string]uint64{}
-	}
-	c.at.Rows[row.Table.String()]++
-	return nil
-}
-
-func (c *deliveredCounter) Commit() error {
-	if c.id != "" || c.cursor.Reached(c.end) {
-		return errCaughtUp
-	}
-	return nil
-}
-
-func (*deliveredCounter) Flush() error                     { return nil }
-func (*deliveredCounter) Remember(string, []byte)          {}
-func (*deliveredCounter) Diverged(change.Divergence) error { return nil }
-
-func (s *sharing) close() {
-	if s.share != nil {
-		s.share.Close()
-	}
-}
-
-// run runs a pipeline. However that ends, the partner is then given its last commit.
-func (s *sharing) run(ctx context.Context, p *pipeline) error {
-	if s.share == nil {
-		return p.run(ctx)
-	}
-	s.latest.Store(new(p.committer.saved))
-	p.committer.confirm = func(at change.Position) {
-		p.confirm(at)
-		s.latest.Store(new(p.committer.saved))
-	}
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	moving, giveUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer giveUp()
-	ended, failure := make(chan struct{}), make(chan error, 1)
-	go func() {
-		defer stop()
-		failure <- panics.Catch(func() error { return s.follow(moving, p.log, ended) })
-	}()
-	err := p.run(running)
-	close(ended)
-	defer time.AfterFunc(p.feed.config.StopTimeout, giveUp).Stop()
-	if failed := <-failure; failed != nil && (err == nil || errors.Is(err, context.Canceled)) {
-		if moving.Err() != nil {
-			return errors.New("stopped before " + s.share.Place() + " had the last position: run again, or else some changes are repeated")
-		}
-		return failed
-	}
-	return err
-}
-
-func (s *sharing) follow(ctx context.Context, log change.Log, ended <-chan struct{}) error {
-	for tick := time.Tick(sharePause); ; {
-		select {
-		case <-ended:
-			return s.move(ctx, log)
-		case <-tick:
-			if err := s.move(ctx, log); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-func (s *sharing) move(ctx context.Context, log change.Log) error {
-	next := s.latest.Load()
-	if next == s.moved {
-		return nil
-	}
-	c := next.checkpoint
-	redefined := s.moved == nil || !slices.EqualFunc(c.Layers, s.moved.checkpoint.Layers, slices.Equal) &&
-		!maps.EqualFunc(next.sourceDictionary(), s.moved.sourceDictionary(), bytes.Equal)
-	if err := s.share.Move(ctx, c.resume().Position, redefined, c.Unlisted || c.Copying != nil); err != nil {
-		return err
-	}
-	s.moved = next
-	log.Confirm(c.resume().Position)
 	return nil
 }
 

@@ -23,11 +23,6 @@ type Receipt struct {
 	Swept, Anywhere bool
 }
 
-var (
-	errNoCheckpoint = change.Configf("the feed has no checkpoint: run it first, or give the --name, --to and --state that it runs with")
-	errFinished     = change.Configf("the feed has ended with its copy, and will not run again: copy the table under another --name")
-)
-
 // sweeps reports whether a recopy is followed by deletes. A truncate clears a table, but leaves a topic's records.
 func sweeps(config *Config, server change.Server, truncates bool) bool {
 	_, hasTopics := config.Sink.(change.TopicMirror)
@@ -38,12 +33,10 @@ func sweeps(config *Config, server change.Server, truncates bool) bool {
 // one, all of them, after a truncate event unless its options drop that. It first checks all that can be known without
 // reading the rows.
 func (f *Feed) Recopy(ctx context.Context, table, where string) (r Receipt, err error) {
-	seen, err := f.look(ctx)
+	seen, err := f.lookAtStarted(ctx)
 	switch {
 	case err != nil:
 		return r, err
-	case !seen.started():
-		return r, errNoCheckpoint
 	case seen.checkpoint.Finished:
 		return r, errFinished
 	}

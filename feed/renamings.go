@@ -43,7 +43,7 @@ func (b *batcher) checkRenamings() error {
 			return fmt.Errorf("the feed has passed over some of the log, in which it seems that %w", err)
 		}
 	}
-	(*copyHost)(b).Save(renamingsKey, nil)
+	b.save(renamingsKey, nil)
 	return nil
 }
 
@@ -70,4 +70,12 @@ func (b *batcher) checkPreviousNames(captured []*change.Table, renamings []chang
 		}
 	}
 	return nil
+}
+
+// checkRename refuses a schema change that takes a captured table, or a column, out of a rule.
+func (b *batcher) checkRename(row *change.Row) error {
+	if err := b.checkTableRename(row); err != nil {
+		return err
+	}
+	return b.followColumns(row.Table, row.Schema)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/panics"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 )
 
 // tablesToARequest keeps one well within a Kafka record.
@@ -27,10 +28,10 @@ func (f *Feed) repair(ctx context.Context, named int, found Verification) (after
 	if len(tables) == 0 && found.Gap == "" {
 		return nil, nil
 	}
-	s, err := f.look(ctx)
+	s, err := f.lookAtStarted(ctx)
 	switch {
-	case err != nil || !s.started():
-		return nil, cmp.Or(err, errNoCheckpoint)
+	case err != nil:
+		return nil, err
 	case s.checkpoint.Finished:
 		return nil, errFinished
 	}
@@ -109,11 +110,11 @@ var errStopped = errors.New("the feed is stopped")
 func (f *Feed) awaitRepair(ctx context.Context, runsHere bool) error {
 	var last []byte
 	for moved, pause := time.Now(), lookPause/4; ; pause = min(pause*3/2, 5*lookPause) {
-		s, err := f.look(ctx)
-		if err != nil || !s.started() {
-			return cmp.Or(err, errNoCheckpoint)
+		s, err := f.lookAtStarted(ctx)
+		if err != nil {
+			return err
 		}
-		if now := s.State[change.CheckpointKey]; !bytes.Equal(now, last) {
+		if now := s.sealed(); !bytes.Equal(now, last) {
 			last, moved = now, time.Now()
 		}
 		var status Status
@@ -128,10 +129,8 @@ func (f *Feed) awaitRepair(ctx context.Context, runsHere bool) error {
 		case asked && time.Since(moved) > stuckAfter:
 			return errors.New("the feed has not taken the request to repair, which waits for it: see its log, or run it")
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Pause(ctx, pause) {
 			return ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 }

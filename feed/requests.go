@@ -54,9 +54,8 @@ func openRequest(key string, value []byte) (r Request, err error) {
 
 var inboxes beat.Crowd
 
-// inbox follows the requests in a feed's store, and holds the mends that they and gaps lead to.
+// inbox follows the requests in a feed's store.
 type inbox struct {
-	mender mender
 	// listing is the latest that differs from the one before, and handled the last that the batcher has dealt with.
 	listing  atomic.Pointer[change.State]
 	handled  *change.State
@@ -67,7 +66,7 @@ type inbox struct {
 func (in *inbox) hasNews() bool { return in.listing.Load() != in.handled }
 
 func (in *inbox) close() {
-	if in.mender.close(); in.stop != nil {
+	if in.stop != nil {
 		in.stop()
 		in.watching.Wait()
 	}
@@ -101,7 +100,7 @@ func (b *batcher) watchRequests() error {
 			if now, err := store.Requests(); err == nil && !maps.EqualFunc(now, listing, slices.Equal) {
 				listing = now
 				b.inbox.listing.Store(&now)
-				b.pipeline.log.(change.Copier).Wake()
+				b.source.Wake()
 			}
 		}
 	})
@@ -113,7 +112,7 @@ func (b *batcher) takeRequests() {
 		return
 	}
 	b.inbox.handled = b.inbox.listing.Load()
-	listing, logger := *b.inbox.handled, b.pipeline.feed.config.Logger
+	listing, logger := *b.inbox.handled, b.config.Logger
 	var taken []string
 	for _, key := range slices.Sorted(maps.Keys(listing)) {
 		r, err := openRequest(key, listing[key])
@@ -126,11 +125,11 @@ func (b *batcher) takeRequests() {
 		}
 		for _, table := range r.Tables {
 			if r.Repair {
-				b.inbox.mender.mend(table, "it was asked for")
+				b.mender.mend(table, "it was asked for")
 				continue
 			}
-			if sweeps(&b.pipeline.feed.config, b.pipeline.log.Server(), r.Where == "" && b.inbox.mender.clears(table)) {
-				b.inbox.mender.add(order{Table: table, Sweep: true, Where: r.Where})
+			if sweeps(b.config, b.pipeline.log.Server(), r.Where == "" && b.mender.clears(table)) {
+				b.mender.add(order{Table: table, Sweep: true, Where: r.Where})
 			}
 			logger.Info("copying", "table", table, "because", "it was asked for", "where", r.Where)
 			b.copier.Add(snapshot.Request{Table: table, Where: r.Where, Replace: r.Where == "", Asked: true})

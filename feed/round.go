@@ -9,7 +9,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/panics"
-	"github.com/tailrace-cdc/tailrace/snapshot"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 	"github.com/tailrace-cdc/tailrace/verify"
 )
 
@@ -39,34 +39,13 @@ type round struct {
 	deletes change.Batch
 }
 
-// turn is a table's part in a round, and the snapshot.Listener of its readings.
-type turn struct {
-	round *round
-	*mend
-	// table is nil until the source has described it, and failure is then the only refusal.
-	table   *verify.Table
-	failure error
-	// again says that the outcome counts for nothing.
-	again          bool
-	keyless, paged bool
-	// reading says that the Copier has the table, and noted that it has given rows.
-	reading, noted bool
-	// behind, for an audit, is why the sink may rightly differ.
-	behind string
-
-	removed, unnamed, sent int64
-	named                  []NamedRow
-	// stillWrong is what becomes of the mend's wrong.
-	stillWrong rowSet
-}
-
 func newRound(m *mender, names []change.TableName) (*round, error) {
 	b := m.batcher
-	captured, err := b.pipeline.log.(change.Copier).Tables(b.reading)
+	captured, err := b.source.Tables(b.reading)
 	if err != nil {
 		return nil, err
 	}
-	config := m.config()
+	config := m.config
 	if m.audit != nil {
 		config = &m.audit.feed.config
 	}
@@ -75,7 +54,7 @@ func newRound(m *mender, names []change.TableName) (*round, error) {
 		for _, name := range names {
 			m.settle(m.mends[name], &turn{failure: err})
 		}
-		b.pipeline.log.(change.Copier).Wake()
+		b.source.Wake()
 		return nil, nil
 	}
 	r := &round{mender: m, comparison: comparison}
@@ -95,7 +74,7 @@ func (r *round) close() {
 	r.comparison.Close()
 }
 
-func (r *round) wake() { r.batcher.pipeline.log.(change.Copier).Wake() }
+func (r *round) wake() { r.batcher.source.Wake() }
 
 func (r *round) step() (over bool, err error) {
 	for _, t := range r.turns {
@@ -201,27 +180,6 @@ func (r *round) judge() (err error) {
 	return r.next(r.conclude)
 }
 
-// lacksRows counts those that were deleted for extra, if a cascade may have given them their keys.
-func (t *turn) lacksRows() bool {
-	return !t.Sweep && t.table.Missing+t.table.Different+t.table.Doubtful > 0 || t.table.Cascades && t.removed > 0
-}
-
-func (t *turn) report(d *verify.Difference) error {
-	r := t.round
-	switch {
-	case r.audit != nil:
-		r.audit.name(t, d)
-	case d.Kind != verify.Extra || t.keyless || !t.paged && !t.Sweep:
-	case !r.comparison.Remove(d, &r.deletes, &r.batcher.unit.messages):
-		t.unnamed++
-	default:
-		if t.removed++; r.deletes.Size()+r.batcher.unit.messages.Size() >= r.batcher.pipeline.batchLimit() {
-			return r.sendDeletes()
-		}
-	}
-	return nil
-}
-
 func (r *round) sendDeletes() error {
 	b := r.batcher
 	if len(r.deletes.Rows)+len(b.unit.messages.List) == 0 {
@@ -243,91 +201,6 @@ func (r *round) conclude() error {
 		}
 	}
 	return nil
-}
-
-func (t *turn) refuse(cause error) {
-	if t.table != nil {
-		t.table.Refuse(cause)
-	} else if t.failure == nil {
-		t.failure = cause
-	}
-}
-
-func (t *turn) refusal() error {
-	if t.table != nil && t.failure == nil {
-		return t.table.Refusal()
-	}
-	return t.failure
-}
-
-func (t *turn) unsettle() {
-	t.again = true
-	t.refuse(errUnsettled)
-}
-
-var errNothingToSweep = errors.New("a copy replaces all its rows, or its deletes are not sent")
-
-func (t *turn) Begin(c *change.Copy) {
-	if t.refusal() != nil {
-		return
-	}
-	plan, err := t.round.batcher.transformer.Plan(c.Table)
-	if err != nil {
-		t.refuse(err)
-		return
-	}
-	outline, err := plan.Outline()
-	switch paged := c.Order != ""; {
-	case t.table != nil && (paged != t.paged || !t.table.Fits(outline.Table)):
-		t.unsettle()
-	case t.table == nil:
-		if t.keyless, t.paged, t.failure = len(outline.Table.Key) == 0, paged, err; err == nil {
-			t.table = t.round.comparison.Add(verify.Subject{Outline: outline, Where: t.Where, IgnoresTruncates: t.Sweep})
-		}
-		if t.Sweep && (t.keyless || t.table != nil && t.table.KeepsDeleted) {
-			t.failure = errNothingToSweep
-		}
-	}
-}
-
-func (t *turn) Take(batch *change.Batch) error {
-	r, b := t.round, t.round.batcher
-	if err := r.flush(); err != nil || len(batch.Rows) == 0 || t.refusal() != nil {
-		return err
-	}
-	if slices.ContainsFunc(batch.Rows, func(row change.Row) bool { return row.Op == change.Truncate }) {
-		if t.noted || t.paged || len(batch.Rows) > 1 {
-			t.unsettle()
-		}
-		return nil
-	}
-	if err := b.transformCopied(batch); err != nil {
-		return err
-	}
-	if t.noted = true; !r.judged {
-		return r.comparison.Note(batch, func(row *change.Row) *verify.Table {
-			if !t.table.Fits(row.Table) {
-				t.unsettle()
-			}
-			return t.table
-		})
-	}
-	if err := r.comparison.KeepSuspects(batch, t.table); err != nil || len(batch.Rows) == 0 {
-		return err
-	}
-	for i := range batch.Rows {
-		batch.Rows[i].Mark = 0
-	}
-	t.sent += int64(len(batch.Rows))
-	return b.handOnCopied(batch, func() {})
-}
-
-func (t *turn) End(err error) {
-	if t.reading = false; errors.Is(err, snapshot.ErrDisplaced) {
-		t.unsettle()
-	} else if err != nil {
-		t.refuse(err)
-	}
 }
 
 // need is a place that the sink must reach before a table is read back.
@@ -357,16 +230,9 @@ func (r *round) awaitSink(needs []need) error {
 		if done {
 			break
 		}
-		select {
-		case <-r.ctx.Done():
+		if !retry.Pause(r.ctx, pause) {
 			return r.ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 	return nil
-}
-
-// precedes reports whether the feed may be before a position.
-func (s seen) precedes(log change.Log, p change.Position) bool {
-	return p != "" && (s.checkpoint.Source != log.Server().Identity || log.(change.Ordered).Precedes(s.checkpoint.resume().Position, p))
 }

@@ -3,7 +3,6 @@ package feed
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/transform"
@@ -40,14 +39,6 @@ func (b *batcher) prepare(row *change.Row, deliver bool) error {
 		b.firstOffset = row.Offset
 	}
 	return b.transform(batch, row, &b.tally.planned, deliver)
-}
-
-// checkRename refuses a schema change that takes a captured table, or a column, out of a rule.
-func (b *batcher) checkRename(row *change.Row) error {
-	if err := b.checkTableRename(row); err != nil {
-		return err
-	}
-	return b.followColumns(row.Table, row.Schema)
 }
 
 // checkTableRename notes in the dictionary a rename that also takes the table out of the feed, since it may come back
@@ -98,59 +89,4 @@ func (b *batcher) transform(batch *change.Batch, row *change.Row, p *planned, de
 		p.table = row.Table
 	}
 	return p.plan.Apply(b.reading, batch, row, deliver)
-}
-
-// transformCopied transforms all of a batch's rows. The marks of those that are dropped pass to their neighbours.
-func (b *batcher) transformCopied(batch *change.Batch) error {
-	rows := batch.Rows
-	if rows[0].Op == change.DDL { // it stands for an empty table
-		err := b.followColumns(rows[0].Table, new(change.SchemaChange))
-		b.transformer.Describe(&rows[0])
-		return err
-	}
-	batch.Rows, b.spareRows = b.spareRows[:0], rows
-	plan := &b.progress.tallyOf(rows[0].Table.TableName).plannedForCopy
-	for i := range rows {
-		if err := b.transform(batch, &rows[i], plan, true); err != nil {
-			return fmt.Errorf("copy table %s: %w", rows[i].Table.TableName, err)
-		}
-	}
-	if kept := batch.Rows; len(kept) > 0 {
-		if mark := rows[0].Mark; mark == change.FirstOfTable || mark == change.FirstOfCopy {
-			kept[0].Mark = mark
-		}
-		if mark := rows[len(rows)-1].Mark; mark == change.LastOfTable || mark == change.LastOfCopy {
-			kept[len(kept)-1].Mark = mark
-		}
-	}
-	return nil
-}
-
-// count gives a row its place in the transaction. Those that an earlier run delivered are counted again, so the
-// checkpoint holds nothing of this.
-func (b *batcher) count(row *change.Row) change.Count {
-	events, member := b.counter.Count(&b.unit.batch, &b.txn, row)
-	if !member {
-		return change.Count{}
-	}
-	place := change.Count{Rows: b.members + 1, Events: b.events, TableEvents: b.tally.events, FirstOffset: b.firstOffset}
-	b.members++
-	b.events += uint64(events)
-	b.tally.events += uint64(events)
-	return place
-}
-
-// total ends the count of a transaction that has members.
-func (b *batcher) total(txn *change.Txn) {
-	batch := &b.unit.batch
-	txn.Totals.Start = len(batch.Totals)
-	for _, t := range b.progress.counted {
-		total := change.Total{Table: t.table, Events: t.events}
-		if t.name == change.MessageTable.TableName {
-			total.Table = ""
-		}
-		batch.Totals = append(batch.Totals, total)
-	}
-	txn.Totals.End = len(batch.Totals)
-	txn.End = batch.Extend(append(batch.Data, b.progress.cursor.Position().Brief()...))
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -132,7 +131,7 @@ func (s *seeker) plan(ctx context.Context, seen seen) (jumps bool, err error) {
 	if seen.Running != nil && *seen.Running {
 		return false, errRunning
 	}
-	at, _ := openCheckpoint(seen.State[change.CheckpointKey]) // a copy, since translating changes it
+	at, _ := openCheckpoint(seen.sealed()) // a copy, since translating changes it
 	switch err := at.translate(ctx, log); {
 	case errors.Is(err, change.ErrOtherLog) && !s.OtherServer:
 		return false, fmt.Errorf("%w; or move the feed to this server with --other-server", err)
@@ -210,7 +209,7 @@ func (s *seeker) commit(ctx context.Context, seen seen, moved stored, jumps bool
 		return err
 	}
 	defer writer.Close()
-	if !bytes.Equal(state[change.CheckpointKey], seen.State[change.CheckpointKey]) {
+	if !bytes.Equal(state[change.CheckpointKey], seen.sealed()) {
 		return errors.New("the feed was running meanwhile: make sure that it is stopped, and seek again")
 	}
 	c, dictionary := moved.checkpoint, moved.layers.dictionary()
@@ -235,44 +234,4 @@ func (s *seeker) commit(ctx context.Context, seen seen, moved stored, jumps bool
 	}
 	_, err = s.saveMove(ctx, writer, seen.stored, c, dictionary, s.record)
 	return err
-}
-
-// startAnew lets go of the log that the source keeps for the feed, and has it keep the log from its end.
-func (f *Feed) startAnew(ctx context.Context, log change.Log) (change.Start, error) {
-	if err := f.config.Source.Drop(ctx, true); err != nil {
-		return change.Start{}, err
-	}
-	return log.Create(ctx)
-}
-
-// jump returns the state at another start. The copies go on, and so does the clock.
-func jump(from stored, server change.Server, to change.Start) (*checkpoint, change.Dictionary) {
-	c := *from.checkpoint
-	c.Source, c.place, c.Since = server.Identity, place{Position: to.Position, Clock: c.Clock}, to.Since
-	c.Stopped, c.Rewind = nil, nil
-	dictionary := from.layers.dictionary()
-	for key := range from.sourceDictionary() {
-		delete(dictionary, key)
-	}
-	maps.Copy(dictionary, to.Dictionary)
-	return &c, dictionary
-}
-
-// saveMove commits a checkpoint and a whole dictionary in the place of the saved ones, with the record of the move.
-func (f *Feed) saveMove(ctx context.Context, writer change.Writer, saved stored, c *checkpoint, dictionary change.Dictionary, record Seek) (stored, error) {
-	for key, old := range saved.layers.dictionary() {
-		if value, kept := dictionary[key]; !kept {
-			dictionary[key] = nil
-		} else if bytes.Equal(value, old) {
-			delete(dictionary, key)
-		}
-	}
-	c.Seeks = slices.Concat(c.Seeks[max(0, len(c.Seeks)+1-seeksKept):], []Seek{record})
-	next, entries := saved.next(c, dictionary)
-	if err := writer.Commit(ctx, change.Mark{}, entries); err != nil {
-		return saved, err
-	}
-	f.config.Logger.Warn("moved the feed", "from", record.From, "to", record.To, "back", record.Back,
-		"transactions", record.Transactions, "changes", record.Changes, "uncounted", record.Uncounted)
-	return next, nil
 }

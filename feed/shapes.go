@@ -2,7 +2,6 @@ package feed
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -26,7 +25,7 @@ type Reshaping struct {
 const shapePrefix = "shape "
 
 func shapeKey(table change.TableName) string {
-	return fmt.Sprintf("%s%q %q", shapePrefix, table.Schema, table.Name)
+	return shapePrefix + table.Quoted()
 }
 
 // resumeShapes takes their entries out of the dictionary.
@@ -50,13 +49,13 @@ func (b *batcher) saveShape(key string, columns []*change.Column) {
 func (b *batcher) saveNote(key string, value []byte) {
 	if !slices.Equal(value, b.shapes[key]) {
 		b.shapes = overlay(b.shapes, change.Dictionary{key: value})
-		(*copyHost)(b).Save(key, value)
+		b.save(key, value)
 	}
 }
 
 // noteCopiedShape leaves a change of shape for the log to find.
 func (b *batcher) noteCopiedShape(table *change.Table) {
-	if key := shapeKey(table.TableName); b.pipeline.feed.config.Reshaping.Policy != "" && b.shapes[key] == nil {
+	if key := shapeKey(table.TableName); b.config.Reshaping.Policy != "" && b.shapes[key] == nil {
 		b.saveShape(key, b.transformer.Shown(table))
 	}
 }
@@ -64,7 +63,7 @@ func (b *batcher) noteCopiedShape(table *change.Table) {
 // noteShape takes an admitted row of a version of a table. A name keeps its shape when its table is renamed, since an
 // online migration then gives it to another.
 func (b *batcher) noteShape(row *change.Row) error {
-	config, table := &b.pipeline.feed.config, row.Table
+	config, table := b.config, row.Table
 	if b.tally.shaped = table; config.Reshaping.Policy == "" {
 		return nil
 	}
@@ -74,7 +73,7 @@ func (b *batcher) noteShape(row *change.Row) error {
 	switch {
 	case row.Op == change.DDL && row.Schema.Kind == change.DropTable && known:
 		delete(b.shapes, key)
-		(*copyHost)(b).Save(key, nil)
+		b.save(key, nil)
 		return nil
 	case row.Op == change.Emit, len(table.Columns) == 0, row.Op == change.DDL && row.Schema.Kind != change.CreateTable && !known:
 		return nil
@@ -109,7 +108,7 @@ func (r *Reshaping) counts(earlier []string, columns []*change.Column) bool {
 // stopAtShape ends the stream just before a row, with a watermark just before its transaction. A replay gives that
 // transaction the same clock.
 func (b *batcher) stopAtShape(row *change.Row) error {
-	refusal := b.refuse(row, b.pipeline.feed.config.Reshaping.Refusal(row.Table.TableName, b.txn.Clock))
+	refusal := b.refuse(row, b.config.Reshaping.Refusal(row.Table.TableName, b.txn.Clock))
 	if b.watermarks.interval > 0 && !b.copying() && len(b.progress.behind) == 0 {
 		// The source cannot list its tables inside a transaction.
 		b.watermarks.tables, b.watermarks.listed = append(slices.Clip(b.watermarks.tables), row.Table.TableName), time.Now()

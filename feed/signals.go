@@ -50,12 +50,11 @@ type wish struct {
 
 // noteSignal looks at a row that is being delivered. A signal has an id, a type and data, in that order.
 func (b *batcher) noteSignal(row *change.Row) {
-	config := &b.pipeline.feed.config
-	if row.Op != change.Insert || len(config.Snapshots.Signals) == 0 || !b.delivers() {
+	if row.Op != change.Insert || len(b.config.Snapshots.Signals) == 0 || !b.delivers() {
 		return
 	}
 	if b.signalling.table != row.Table {
-		b.signalling.table, b.signalling.is = row.Table, config.Snapshots.Signals.Match(row.Table.String())
+		b.signalling.table, b.signalling.is = row.Table, b.config.Snapshots.Signals.Match(row.Table.String())
 	}
 	if !b.signalling.is {
 		return
@@ -70,19 +69,18 @@ func (b *batcher) noteSignal(row *change.Row) {
 }
 
 func (b *batcher) takeSignal(signal Signal) {
-	config := &b.pipeline.feed.config
 	switch id, kind, data := signal.ID, signal.Type, signal.Data; {
 	case kind == "execute-snapshot" && b.copier != nil:
 		var s wish
 		if json.Unmarshal(data, &s) != nil || len(s.Tables) == 0 {
-			config.Logger.Warn(`a signal is passed over: its data must be JSON such as {"data-collections": ["SCHEMA.TABLE"]}`, "id", id)
+			b.config.Logger.Warn(`a signal is passed over: its data must be JSON such as {"data-collections": ["SCHEMA.TABLE"]}`, "id", id)
 			return
 		}
 		b.copies.Signals = append(slices.Clip(b.copies.Signals), s)
 	case kind == "log":
-		config.Logger.Info("a signal", "id", id, "data", string(data))
+		b.config.Logger.Info("a signal", "id", id, "data", string(data))
 	case !strings.HasPrefix(kind, "snapshot-window-"): // Debezium writes those to itself
-		config.Logger.Warn("a signal is passed over: Tailrace obeys only execute-snapshot and log", "id", id, "type", kind)
+		b.config.Logger.Warn("a signal is passed over: Tailrace obeys only execute-snapshot and log", "id", id, "type", kind)
 	}
 }
 
@@ -98,7 +96,7 @@ func (b *batcher) delivers() bool { return b.pipeline.feed.skipping == nil }
 
 // owesCopies reports whether obeySignals has something to do.
 func (b *batcher) owesCopies() bool {
-	run := b.pipeline.feed.config.Snapshots.Run
+	run := b.config.Snapshots.Run
 	return (len(b.copies.Signals) > 0 || b.signalling.heard.news.Load() || run != "" && run != b.copies.Run) && b.delivers()
 }
 
@@ -106,27 +104,26 @@ func (b *batcher) obeySignals() error {
 	if b.takeHeard(); !b.owesCopies() {
 		return nil
 	}
-	config := &b.pipeline.feed.config
-	tables, err := b.pipeline.log.(change.Copier).Tables(b.reading)
+	tables, err := b.source.Tables(b.reading)
 	if err != nil {
 		return err
 	}
 	for _, table := range tables {
-		if r, wanted := config.Snapshots.first(table); wanted && config.Snapshots.Run != "" && config.Snapshots.Run != b.copies.Run {
+		if r, wanted := b.config.Snapshots.first(table); wanted && b.config.Snapshots.Run != "" && b.config.Snapshots.Run != b.copies.Run {
 			b.copier.Add(r)
 		}
 	}
 	for _, s := range b.copies.Signals {
 		requests, err := s.requests(tables)
 		if err != nil {
-			config.Logger.Warn("a signal is passed over: "+err.Error(), "data-collections", s.Tables)
+			b.config.Logger.Warn("a signal is passed over: "+err.Error(), "data-collections", s.Tables)
 		}
 		for _, r := range requests {
-			config.Logger.Info("copying", "table", r.Table, "because", "a signal asked for it", "where", r.Where)
+			b.config.Logger.Info("copying", "table", r.Table, "because", "a signal asked for it", "where", r.Where)
 			b.copier.Add(r)
 		}
 	}
-	b.copies.Signals, b.copies.Run, b.moved = nil, config.Snapshots.Run, true
+	b.copies.Signals, b.copies.Run, b.moved = nil, b.config.Snapshots.Run, true
 	return nil
 }
 

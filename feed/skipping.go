@@ -1,9 +1,7 @@
 package feed
 
 import (
-	"context"
 	"errors"
-	"maps"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -62,30 +60,3 @@ func (b *batcher) skip(s *skipping, row *change.Row, undelivered bool) error {
 	}
 	return nil
 }
-
-// draft is a sink that only holds a copy of a feed's state.
-type draft change.State
-
-func (draft) Traits() change.Traits {
-	return change.Traits{Transactional: true, WholeTransactions: true, CommitPause: idlePause}
-}
-
-func (d draft) Open(context.Context) (change.Writer, change.State, error) {
-	return d, maps.Clone(change.State(d)), nil
-}
-
-func (d draft) Commit(_ context.Context, _ change.Mark, entries []change.Entry) error {
-	for _, entry := range entries {
-		if d[entry.Key] = entry.Value; entry.Value == nil {
-			delete(d, entry.Key)
-		}
-	}
-	return nil
-}
-
-func (d draft) Peek(context.Context) ([]byte, error) { return d[change.CheckpointKey], nil }
-func (draft) Drop(context.Context) error             { return errors.ErrUnsupported }
-func (draft) Life() context.Context                  { return context.Background() }
-func (draft) Close() error                           { return nil }
-
-func (draft) Write(context.Context, change.Delivery) error { return errors.ErrUnsupported }

@@ -3,6 +3,7 @@ package feed
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -93,4 +94,21 @@ func (f *Feed) askSource(ctx context.Context, s seen, status *Status) error {
 		status.Lag = &lag
 	}
 	return err
+}
+
+// Stored returns what the checkpoint says of a feed, without asking its source.
+func (f *Feed) Stored(ctx context.Context) (status Status, err error) {
+	s, err := f.look(ctx)
+	if status.New = err == nil && !s.started(); s.started() {
+		status.describe(s)
+	}
+	return status, err
+}
+
+// Gauge measures the log after a position, on a connection of its own.
+func (f *Feed) Gauge(ctx context.Context, at change.Position) (change.Backlog, error) {
+	if source, can := f.config.Source.(change.Gauger); can {
+		return source.Gauge(ctx, at)
+	}
+	return change.Backlog{}, errors.ErrUnsupported
 }

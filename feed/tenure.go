@@ -30,6 +30,3 @@ func (f *Feed) openSink(ctx context.Context, log change.Log) (change.Writer, cha
 	}
 	return writer, state, nil
 }
-
-// HasCheckpoint reports whether the run has found or saved a position.
-func (f *Feed) HasCheckpoint() bool { return f.hasCheckpoint.Load() }

@@ -33,7 +33,7 @@ func (b *batcher) caughtUp() bool {
 }
 
 func (b *batcher) isPastUntil(txn *change.Txn) bool {
-	until := b.pipeline.feed.config.Until.Time
+	until := b.config.Until.Time
 	return !until.IsZero() && txn.CommitTime >= until.UnixMicro()
 }
 
@@ -44,8 +44,8 @@ func (b *batcher) awaitUntil() (err error) {
 		return nil
 	}
 	if wait := time.Until(f.config.Until.Time) + commitGrace; wait > 0 {
-		if source, can := b.pipeline.log.(change.Copier); can && b.untilAlarm == nil {
-			b.untilAlarm = time.AfterFunc(wait, source.Wake)
+		if b.source != nil && b.untilAlarm == nil {
+			b.untilAlarm = time.AfterFunc(wait, b.source.Wake)
 		}
 		return nil
 	}
@@ -60,7 +60,7 @@ func (b *batcher) arrive() error {
 	if b.pipeline.feed.skipping != nil {
 		return errCaughtUp
 	}
-	if b.copying() && b.progress.rewind == nil && !b.pipeline.feed.config.UntilCaughtUp {
+	if b.copying() && b.progress.rewind == nil && !b.config.UntilCaughtUp {
 		return errors.New("the log has reached --until, and the copy is not whole: run again with a later one, or begin with another --start than snapshot")
 	}
 	if b.watermarks.interval == 0 || !b.settled() {

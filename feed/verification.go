@@ -103,7 +103,7 @@ func (v Verification) count(state TableState) (n int) {
 	return n
 }
 
-func compareVerdicts(a, b Verdict) int { return compareNames(a.name, b.name) }
+func compareVerdicts(a, b Verdict) int { return a.name.Compare(b.name) }
 
 // Err returns nil if every table was compared, and none differs.
 func (v Verification) Err() error {

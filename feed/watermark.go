@@ -41,8 +41,8 @@ func (b *batcher) stepWatermarks() (err error) {
 		w.due = now.Add(w.interval)
 		if w.alarm != nil {
 			w.alarm.Reset(w.interval)
-		} else if source, can := b.pipeline.log.(change.Copier); can {
-			w.alarm = time.AfterFunc(w.interval, source.Wake)
+		} else if b.source != nil {
+			w.alarm = time.AfterFunc(w.interval, b.source.Wake)
 		}
 		if w.awaited.end == "" {
 			due, w.awaited.time = false, now
@@ -81,8 +81,8 @@ func (b *batcher) publishWatermark(atLeast int64) error {
 }
 
 func (b *batcher) listForWatermarks() (err error) {
-	if source, can := b.pipeline.log.(change.Copier); can && time.Since(b.watermarks.listed) > listingAge {
-		b.watermarks.tables, err = source.Tables(b.reading)
+	if b.source != nil && time.Since(b.watermarks.listed) > listingAge {
+		b.watermarks.tables, err = b.source.Tables(b.reading)
 		b.watermarks.listed = time.Now()
 	}
 	return err

@@ -54,7 +54,7 @@ func rekeyedOutboxError(t *task) error {
 const givenPrefix = entryPrefix + "given "
 
 func givenKey(t *task, n int) string {
-	return fmt.Sprintf("%s%q %q %d", givenPrefix, t.Table.Schema, t.Table.Name, n)
+	return fmt.Sprintf("%s%s %d", givenPrefix, t.Table.Quoted(), n)
 }
 
 type keyHash [16]byte

@@ -30,6 +30,11 @@ type job struct {
 	tied bool
 }
 
+func (j *job) end() {
+	j.cancel()
+	j.journal.close()
+}
+
 // chunk is what a reader reports. Only a job on a table without a key has more than one.
 type chunk struct {
 	job      *job

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 )
 
 const (
@@ -160,8 +161,7 @@ func (t *task) divide(j *job, at change.Key) {
 }
 
 func (t *task) endJob(j *job) {
-	j.cancel()
-	j.journal.close()
+	j.end()
 	t.jobs = slices.DeleteFunc(t.jobs, func(other *job) bool { return other == j })
 }
 
@@ -191,10 +191,7 @@ func (c *Copier) setBack(t *task, cause error) error {
 	if c.caughtUp, c.reached = "", false; t.copy != nil {
 		c.suspend(t)
 	}
-	select { // the server needs a moment too
-	case <-time.After(time.Duration(t.setbacks-1) * time.Millisecond):
-	case <-c.ctx.Done():
-	}
+	retry.Pause(c.ctx, time.Duration(t.setbacks-1)*time.Millisecond) // the server needs a moment too
 	c.source.Wake()
 	return nil
 }

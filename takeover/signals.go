@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 )
 
 const signalPause = time.Second
@@ -35,10 +36,8 @@ func (s SignalTopic) Listen(ctx context.Context, place *int64, hear func(next in
 		}
 		place = &next
 		hear(next, signals)
-		select {
-		case <-ctx.Done():
+		if !retry.Pause(ctx, signalPause) {
 			return ctx.Err()
-		case <-time.After(signalPause):
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/bell"
 	"github.com/tailrace-cdc/tailrace/internal/kafkaclient"
 	"github.com/tailrace-cdc/tailrace/internal/retry"
 	"github.com/tailrace-cdc/tailrace/server"
@@ -52,7 +53,7 @@ type Cluster struct {
 	// updating has room for one Update.
 	updating chan struct{}
 	// beatNow asks for a heartbeat out of turn.
-	beatNow chan struct{}
+	beatNow bell.Bell
 
 	mu sync.Mutex
 	// changed is closed, and replaced, whenever something that await may be waiting for happens.
@@ -75,7 +76,7 @@ func New(config Config) (*Cluster, error) {
 	host, _ := os.Hostname() // without one, all nodes pass for neighbours
 	c := &Cluster{
 		config: config, self: peer{ID: rand.Text(), Host: host, Address: config.Address}, transport: newTransport(config.TLS),
-		updating: make(chan struct{}, 1), beatNow: make(chan struct{}, 1), changed: make(chan struct{}), reports: map[string]report{},
+		updating: make(chan struct{}, 1), beatNow: bell.New(), changed: make(chan struct{}), reports: map[string]report{},
 		definitions: definitions{entries: map[string]server.Entry{}, unreadable: map[string]error{}},
 		membership:  membership{leaving: map[string]int{}},
 	}

@@ -93,9 +93,6 @@ func (c *Cluster) checkLease() (context.Context, error) {
 // Confirm implements server.Shared. It asks the coordinator, and trusts no clock: a suspended machine's stands still.
 func (c *Cluster) Confirm(ctx context.Context, name string) error {
 	asked := time.Now()
-	select {
-	case c.beatNow <- struct{}{}:
-	default:
-	}
+	c.beatNow.Ring()
 	return c.await(ctx, func() bool { return c.vouched.After(asked) && slices.Contains(c.running, name) })
 }

@@ -164,7 +164,7 @@ func (c *comparison) formerly(v *version, is *versionColumn) *shapeColumn {
 // dropKey leaves the old key's index where the new key has one of its own.
 func (c *comparison) dropKey(v *version) {
 	l, old := c.layout, c.known.Key
-	if v.unique && l.identifies(v.keyNames()) && !l.covers(index{columns: old}, v.keyNames()) {
+	if v.unique && l.identifies(v.KeyNames()) && !l.covers(index{columns: old}, v.KeyNames()) {
 		return
 	}
 	ours := func(i index) bool {

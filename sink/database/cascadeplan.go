@@ -185,7 +185,7 @@ func (w *writer) indexCascades(d *change.Delivery, t *table, v *version) error {
 func plainIndex(ctx context.Context, d tableDialect, l *layout, v *version, places []int) func() error {
 	source, keyed := *v.Table, *v
 	source.Key, keyed.Table = places, &source
-	names := keyed.keyNames()
+	names := keyed.KeyNames()
 	if slices.ContainsFunc(l.indexes, func(i index) bool {
 		return l.covers(index{columns: i.columns[:min(len(names), len(i.columns))]}, names)
 	}) {

@@ -1,8 +1,6 @@
 package database
 
 import (
-	"hash/maphash"
-	"slices"
 	"sync"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -136,24 +134,6 @@ func (c *compiler) add(n *netChanges, b *change.Batch, row *change.Row) {
 	}
 }
 
-func lacks(row image, fields []*field) bool {
-	for _, f := range fields {
-		if row.values[f.place].Kind == change.NotLogged {
-			return true
-		}
-	}
-	return false
-}
-
-func hasValues(row image, fields []*field) bool {
-	for _, f := range fields {
-		if row.values[f.place].Kind <= change.Null {
-			return false
-		}
-	}
-	return true
-}
-
 // withDefaults completes a new row as far as that invents nothing: MySQL may leave out of an insert the columns that took
 // their defaults, and a column that is not stored has no value to lose.
 func (c *compiler) withDefaults(p *plan, row image, inserted bool) image {
@@ -182,20 +162,6 @@ func (c *compiler) overlay(under, over image) image {
 		}
 	}
 	return under
-}
-
-var seed = maphash.MakeSeed()
-
-func hashOf(row image, fields []*field) (sum uint64) {
-	for _, f := range fields {
-		if v := row.values[f.place]; v.Kind == change.Span {
-			sum += maphash.Bytes(seed, row.batch.Bytes(v))
-		} else if v.Kind == change.Scalar {
-			sum += v.Uint()
-		}
-		sum = (sum ^ sum>>29) * 0x9E3779B97F4A7C15
-	}
-	return sum
 }
 
 // entryOf returns a key's entry, and whether it is new.
@@ -271,72 +237,6 @@ func (c *compiler) cascade(p *plan, before, after image) {
 	}
 }
 
-// addToBag takes a change to a table whose rows are told apart only by all their values.
-func (c *compiler) addToBag(n *netChanges, op change.Op, before, after image) {
-	p := n.plan
-	switch {
-	case op == change.Read && p.key != nil, op == change.Delete && p.key != nil && lacks(before, p.stored) && hasValues(before, p.key):
-		// These come between two transactions, when a deferrable key is unique.
-		key := after
-		if op == change.Delete {
-			key = before
-		}
-		n.cancel(key, p.key)
-		n.entries = append(n.entries, entry{key: key, deletes: true})
-	case op == change.Insert, op == change.Read:
-	case !before.present() || lacks(before, p.stored):
-		c.refuse(p, "the table has no key and the old row is not logged in full: name its key with message.key.columns, or have the source log whole rows")
-		return
-	case !n.cancel(before, p.stored):
-		n.entries = append(n.entries, entry{key: before, deletes: true, existed: true})
-	}
-	if after.present() && lacks(after, p.written) {
-		c.refuse(p, "the table has no key and the new row is not logged in full: have the source log whole rows")
-	} else if after.present() {
-		n.entries = append(n.entries, entry{row: after})
-	}
-}
-
-// hashRows puts the rows of a bag in places, by its key if it has one.
-func (n *netChanges) hashRows() (fields []*field) {
-	if fields = n.plan.key; fields == nil {
-		fields = n.plan.stored
-	}
-	for ; n.hashed < len(n.entries); n.hashed++ {
-		if e := &n.entries[n.hashed]; e.row.present() {
-			hash := hashOf(e.row, fields)
-			if twin, taken := n.places[hash]; taken {
-				e.twin = twin + 1
-			}
-			n.places[hash] = int32(n.hashed)
-		}
-	}
-	return fields
-}
-
-// cancel takes out the last row of a bag that is yet to be inserted and has these fields, and reports whether there was one.
-func (n *netChanges) cancel(row image, fields []*field) bool {
-	hash := hashOf(row, n.hashRows())
-	place, taken := n.places[hash]
-	for later := (*entry)(nil); taken; {
-		e := &n.entries[place]
-		if !sameValues(e.row, row, fields) {
-			later, place, taken = e, e.twin-1, e.twin != 0
-			continue
-		}
-		switch e.row = (image{}); {
-		case later != nil:
-			later.twin = e.twin
-		case e.twin != 0:
-			n.places[hash] = e.twin - 1
-		default:
-			delete(n.places, hash)
-		}
-		return true
-	}
-	return false
-}
-
 func (n *netChanges) reset() {
 	// Clearing a map costs as much as it has ever held.
 	if n.mostPlaces = max(n.mostPlaces, len(n.places)); len(n.places) > n.mostPlaces/16 {
@@ -356,108 +256,4 @@ func (c *compiler) fits(p *plan, fields []*field, row image) bool {
 		}
 	}
 	return true
-}
-
-func (c *compiler) flushAll() {
-	for _, n := range c.nets {
-		c.flush(n)
-	}
-}
-
-// flush writes deletes before updates and inserts, which is right since each key has only its net change.
-func (c *compiler) flush(n *netChanges) {
-	if len(n.entries) == 0 {
-		return
-	}
-	defer n.reset()
-	p, whole := n.plan, c.out.whole
-	replaces := !p.bag && (!p.upserts || c.caution == replacing && !p.hasOwnColumns)
-	var deletes, updates, upserts, patches []image
-	n.inserts = slices.Grow(n.inserts[:0], len(n.entries))
-	inserts := n.inserts
-	expected, unheardOf := 0, whole && c.caution == trusting
-	for i := range n.entries {
-		e := &n.entries[i]
-		goes := e.deletes && (!e.inserted || !whole || c.caution > trusting)
-		switch {
-		case !e.row.present():
-		case !c.fits(p, p.guarded, e.row):
-			return
-		case e.partial:
-			patches = append(patches, e.row)
-		case p.bag, goes:
-			inserts, unheardOf = append(inserts, e.row), unheardOf && !p.bag
-		case e.existed && whole && c.caution == trusting && p.updates:
-			updates = append(updates, e.row)
-		case replaces:
-			inserts, goes = append(inserts, e.row), true
-		case e.existed || c.caution > trusting:
-			upserts = append(upserts, e.row)
-		default:
-			inserts, unheardOf = append(inserts, e.row), unheardOf && e.inserted
-		}
-		switch {
-		case !goes:
-		case p.bag && e.existed:
-			if c.fits(p, p.guarded, e.key) {
-				c.out.removeOne(c.dialect, p, p.stored, e.key)
-			}
-		case c.fits(p, p.guardedKey, e.key):
-			if deletes = append(deletes, e.key); e.existed {
-				expected++
-			}
-		}
-	}
-	c.dialect.remove(c.out, p, deletes, expected)
-	c.flushPatches(p, patches)
-	c.dialect.update(c.out, p, p.written, updates, retry)
-	c.dialect.insert(c.out, p, upserts, true)
-	first := len(c.out.statements)
-	c.dialect.insert(c.out, p, inserts, false)
-	for _, s := range c.out.statements[first:] {
-		s.unheardOf = unheardOf
-	}
-	c.advanceSequences(n)
-}
-
-// flushPatches groups rows by the columns that they have.
-func (c *compiler) flushPatches(p *plan, rows []image) {
-	compare := func(a, b image) int {
-		for _, f := range p.written {
-			if x, y := a.values[f.place].Kind == change.NotLogged, b.values[f.place].Kind == change.NotLogged; x && !y {
-				return -1
-			} else if x != y {
-				return 1
-			}
-		}
-		return 0
-	}
-	for slices.SortStableFunc(rows, compare); len(rows) > 0; {
-		end := 1
-		for end < len(rows) && compare(rows[0], rows[end]) == 0 {
-			end++
-		}
-		logged := slices.DeleteFunc(slices.Clone(p.written), func(f *field) bool { return rows[0].values[f.place].Kind == change.NotLogged })
-		if slices.ContainsFunc(logged, (*field).isSet) {
-			c.dialect.update(c.out, p, logged, rows[:end], report)
-		}
-		rows = rows[end:]
-	}
-}
-
-// advanceSequences also counts the keys of deleted rows, which the source will not give out again either.
-func (c *compiler) advanceSequences(n *netChanges) {
-	for _, f := range n.plan.sequenced {
-		var greatest int64
-		for i := range n.entries {
-			for _, row := range [...]image{n.entries[i].key, n.entries[i].row} {
-				if row.present() && row.values[f.place].Kind == change.Scalar {
-					greatest = max(greatest, row.values[f.place].Int())
-				}
-			}
-		}
-		if greatest > 0 {
-			c.dialect.advance(c.out, n.plan, f, greatest)
-		}
-	}
 }

@@ -27,10 +27,6 @@ func isNumber(t change.Type) bool {
 	return t == change.Int || t == change.Uint || t == change.Float || t == change.Decimal || t == change.Money || t == change.Year
 }
 
-func isMoment(t change.Type) bool {
-	return t == change.Date || t == change.Timestamp || t == change.TimestampTZ
-}
-
 // misfit says what is wrong with a row's value, if anything.
 func (f *field) misfit(row image) string {
 	v := row.values[f.place]
@@ -72,7 +68,7 @@ func (f *field) fit() error {
 		f.guardText(func(text []byte) bool { return string(text) == "0" || string(text) == "1" })
 	case isNumber(to.Type) && to.Type != change.Year && (isNumber(from) || from == change.Bool || from == change.Text):
 		f.fitNumber()
-	case isMoment(to.Type) && (isMoment(from) || from == change.Text):
+	case to.Type.IsMoment() && (from.IsMoment() || from == change.Text):
 		f.fitMoment()
 	case to.Type == change.Interval && from == change.Time, to.rounds && (from == to.Type || from == change.Text):
 		if from == change.Text || f.Scale > to.Scale || f.origin == "" && to.Scale < 6 {

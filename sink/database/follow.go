@@ -235,7 +235,7 @@ func (w *writer) evolve(d *change.Delivery, row *change.Row, t *table, v *versio
 	known, l := t.shape, t.layout
 	if known == nil {
 		known = &shape{Source: v.TableName, Target: t.name}
-		if key := v.keyNames(); key != nil && !l.finds(key) {
+		if key := v.KeyNames(); key != nil && !l.finds(key) {
 			w.sink.config.Logger.Warn("the target's table has no index on its key, so each update and delete reads all of it: add one", "table", t.name, "key", key)
 		}
 	}
@@ -285,7 +285,7 @@ func (w *writer) reportAltered(t *table, a *alteration) {
 
 // addKey gives a table the index for a new key. Its old rows may not allow a primary key until it has been copied again.
 func (w *writer) addKey(d *change.Delivery, t *table, v *version) error {
-	key, l, next := v.keyNames(), t.layout, *t.shape
+	key, l, next := v.KeyNames(), t.layout, *t.shape
 	if next.Unkeyed = false; v.unique && !l.identifies(key) {
 		err := w.alter(d, func() error { return w.ddl.index(w.life, t.name, v, true) }, t)
 		if next.Unkeyed = isFault(err); next.Unkeyed {

@@ -109,7 +109,7 @@ func (c *mysqlConn) create(ctx context.Context, name change.TableName, v *versio
 // indexClause has a plain index cover the start of each long column.
 func (c *mysqlConn) indexClause(v *version, primary bool) string {
 	if primary {
-		return "PRIMARY KEY (" + quoteAll(c, v.keyNames()) + ")"
+		return "PRIMARY KEY (" + quoteAll(c, v.KeyNames()) + ")"
 	}
 	const mostParts = 16
 	var parts []string

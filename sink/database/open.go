@@ -55,12 +55,12 @@ func (s *Sink) Open(ctx context.Context) (_ change.Writer, _ change.State, err e
 		}
 	}()
 	for _, c := range []*conn{&w.watch, &w.rows} {
-		if *c, err = s.connect(ctx); err != nil {
+		if *c, err = s.server.connect(ctx); err != nil {
 			return nil, nil, err
 		}
 	}
 	if w.ddl = w.rows; s.server.kind() == change.MySQL {
-		if w.ddl, err = s.connect(ctx); err != nil {
+		if w.ddl, err = s.server.connect(ctx); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -129,7 +129,7 @@ func (w *writer) newPlan(t *table, v *version) (*plan, error) {
 			return nil, change.Configf("column %s of table %s in the target is NOT NULL, and the source has no values for it: give it a default, or drop it", own.Name, t.name)
 		}
 	}
-	key := v.keyNames()
+	key := v.KeyNames()
 	immutable := slices.ContainsFunc(p.written, func(f *field) bool { return f.to.fixed && !f.inKey })
 	p.bag = p.key == nil || v.KeyDeferrable
 	p.upserts, p.updates = l.identifies(key) && !immutable, slices.ContainsFunc(p.written, (*field).isSet) && !immutable

@@ -131,32 +131,13 @@ func appendCopyLine(dst []byte, fields []*field, row image) []byte {
 	return dst
 }
 
-// escapeFrom puts a backslash and a letter in the place of each byte from start on that has one.
-func escapeFrom(text []byte, start int, escapes *[256]byte) []byte {
-	more := 0
-	for _, c := range text[start:] {
-		if escapes[c] != 0 {
-			more++
-		}
-	}
-	from := len(text) - 1
-	text = slices.Grow(text, more)[:len(text)+more]
-	for to := len(text) - 1; to > from; from, to = from-1, to-1 {
-		if text[to] = text[from]; escapes[text[to]] != 0 {
-			text[to], text[to-1] = escapes[text[to]], '\\'
-			to--
-		}
-	}
-	return text
-}
-
 func (*postgresConn) appendLiteral(dst []byte, f *field, row image) []byte {
 	return sqlliteral.PostgresText(dst, f.appendText(nil, row))
 }
 
 // appendMatch compares a value outside the key as text: some types have no equality, and some one that ignores differences.
 func (c *postgresConn) appendMatch(dst []byte, f *field, row image) []byte {
-	if kind := f.to.Type; f.inKey || kind == change.Int || kind == change.Bool || kind == change.Bytes || isMoment(kind) {
+	if kind := f.to.Type; f.inKey || kind == change.Int || kind == change.Bool || kind == change.Bytes || kind.IsMoment() {
 		return c.appendLiteral(append(append(dst, f.name...), " = "...), f, row)
 	}
 	dst = c.appendLiteral(append(append(dst, f.name...), `::text COLLATE "C" = `...), f, row)

@@ -124,19 +124,12 @@ func (c *postgresConn) create(ctx context.Context, name change.TableName, v *ver
 	return c.index(ctx, name, v, v.unique)
 }
 
-func notNull(nullable bool) string {
-	if nullable {
-		return " NULL"
-	}
-	return " NOT NULL"
-}
-
 func (c *postgresConn) index(ctx context.Context, name change.TableName, v *version, primary bool) error {
 	sql := "CREATE INDEX ON %s (%s)"
 	if primary {
 		sql = "ALTER TABLE %s ADD PRIMARY KEY (%s)"
 	}
-	return execute(ctx, c, "index the key of table "+name.String()+" in the target", fmt.Sprintf(sql, quoteTable(c, name), quoteAll(c, v.keyNames())))
+	return execute(ctx, c, "index the key of table "+name.String()+" in the target", fmt.Sprintf(sql, quoteTable(c, name), quoteAll(c, v.KeyNames())))
 }
 
 func (c *postgresConn) alter(ctx context.Context, l *layout, a *alteration) error {
@@ -191,7 +184,7 @@ func (c *postgresConn) alter(ctx context.Context, l *layout, a *alteration) erro
 func conversion(name string, e edit) string {
 	to := e.retyped.held.Type
 	if to == change.Text && !strings.Contains(e.retyped.declared, ".") && (length(&e.retyped.held) > 0 || e.retyped.declared == "text") ||
-		to == e.Type || isNumber(to) && isNumber(e.Type) || isMoment(to) && isMoment(e.Type) {
+		to == e.Type || isNumber(to) && isNumber(e.Type) || to.IsMoment() && e.Type.IsMoment() {
 		return ""
 	}
 	return " USING " + name + "::text::" + e.retyped.declared

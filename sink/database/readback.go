@@ -34,7 +34,7 @@ func (s *Sink) ReadRows(ctx context.Context, table *change.Table, view *change.V
 	if err != nil {
 		return err
 	}
-	c, err := s.connect(ctx)
+	c, err := s.server.connect(ctx)
 	if err != nil {
 		return err
 	}

@@ -97,7 +97,7 @@ func valueParser(from *change.Column, to *column, origin string) change.Parser {
 		return scaled(from.Scale, (&change.Column{Type: change.Int}).Parser())
 	case from.Type == change.Date && origin != change.Postgres:
 		return translating(parse, "-infinity", zeroDate)
-	case isMoment(from.Type) && origin != change.Postgres:
+	case from.Type.IsMoment() && origin != change.Postgres:
 		return translating(respelled(parse, withT), "-infinity", zeroDate+" 00:00:00")
 	case from.Type == change.Array && from.Delimiter == ' ' && to.Type == change.Text:
 		return keep

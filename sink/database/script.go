@@ -1,6 +1,7 @@
 package database
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/tailrace-cdc/tailrace/change"
@@ -84,16 +85,6 @@ func (s *script) release() {
 	s.statements = nil
 }
 
-// image is a row's values with the batch that holds their bytes.
-type image struct {
-	batch  *change.Batch
-	values []change.Value
-}
-
-func (row image) present() bool { return row.values != nil }
-
-func (row image) bytes(f *field) []byte { return row.batch.Bytes(row.values[f.place]) }
-
 // appendValue takes a value that is logged.
 func appendValue(dst []byte, d rowDialect, f *field, row image) []byte {
 	if row.values[f.place].Kind == change.Null {
@@ -152,19 +143,21 @@ func (s *script) removeOne(d rowDialect, p *plan, fields []*field, row image) {
 	next.sql = append(appendWhere(append(next.sql, before...), d, fields, row), after...)
 }
 
-func sameValue(a, b image, f *field) bool {
-	x, y := a.values[f.place], b.values[f.place]
-	if x.Kind == change.Span && y.Kind == change.Span {
-		return string(a.batch.Bytes(x)) == string(b.batch.Bytes(y))
-	}
-	return x.Kind == y.Kind && (x.Kind != change.Scalar || x.Uint() == y.Uint())
-}
-
-func sameValues(a, b image, fields []*field) bool {
-	for _, f := range fields {
-		if !sameValue(a, b, f) {
-			return false
+// escapeFrom puts a backslash and a letter in the place of each byte from start on that has one.
+func escapeFrom(text []byte, start int, escapes *[256]byte) []byte {
+	more := 0
+	for _, c := range text[start:] {
+		if escapes[c] != 0 {
+			more++
 		}
 	}
-	return true
+	from := len(text) - 1
+	text = slices.Grow(text, more)[:len(text)+more]
+	for to := len(text) - 1; to > from; from, to = from-1, to-1 {
+		if text[to] = text[from]; escapes[text[to]] != 0 {
+			text[to], text[to-1] = escapes[text[to]], '\\'
+			to--
+		}
+	}
+	return text
 }

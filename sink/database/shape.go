@@ -45,7 +45,7 @@ type shapeColumn struct {
 }
 
 func (v *version) shape(target change.TableName) *shape {
-	s := &shape{Source: v.TableName, Target: target, OID: v.OID, Key: v.keyNames(), Unique: v.unique}
+	s := &shape{Source: v.TableName, Target: target, OID: v.OID, Key: v.KeyNames(), Unique: v.unique}
 	for _, c := range v.columns {
 		next := shapeColumn{Name: c.Name, Number: c.Number, Declared: c.declared, Nullable: c.Nullable, Altered: c.altered}
 		if v.origin == "" {

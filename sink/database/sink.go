@@ -123,11 +123,9 @@ func (s *Sink) targetName(name change.TableName) change.TableName {
 	return name
 }
 
-func (s *Sink) connect(ctx context.Context) (conn, error) { return s.server.connect(ctx) }
-
 // visit does one short job on a connection of its own.
 func (s *Sink) visit(ctx context.Context, job func(context.Context, conn) error) error {
-	c, err := s.connect(ctx)
+	c, err := s.server.connect(ctx)
 	if err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func (s *Sink) read(ctx context.Context, c conn, prefix string) (all stored, err
 	}
 	switch {
 	case all.header.Version > stateVersion:
-		return all, fmt.Errorf("the state in %s has format version %d and this Tailrace reads up to %d: run a newer Tailrace", s.state, all.header.Version, stateVersion)
+		return all, change.TooNew("the state in "+s.state.String(), all.header.Version, stateVersion)
 	case unreadable != nil:
 		return all, fmt.Errorf("the feed's state in %s is damaged (%w): restore it from a backup, or run `tailrace drop` and start again", s.state, unreadable)
 	}

@@ -66,13 +66,6 @@ func widest(c change.Column, known *shapeColumn) change.Column {
 	return held
 }
 
-func (v *version) keyNames() (names []string) {
-	for _, i := range v.Key {
-		names = append(names, v.Columns[i].Name)
-	}
-	return names
-}
-
 // length returns the most characters of a char or varchar, or bytes of a binary or varbinary, or 0.
 func length(c *change.Column) int {
 	if c.Type == change.Text && c.Declared.Domain && c.Declared.Length != nil && *c.Declared.Length < 1<<24 {

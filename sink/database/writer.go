@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/bell"
 	"github.com/tailrace-cdc/tailrace/internal/panics"
 )
 
@@ -32,10 +33,10 @@ type writer struct {
 	mu   sync.Mutex
 	open *window
 	full chan *window
-	wake chan struct{}
-	// pending counts the windows that have yet to be applied, and applied is signalled after each.
+	wake bell.Bell
+	// pending counts the windows that have yet to be applied, and applied rings after each.
 	pending atomic.Int32
-	applied chan struct{}
+	applied bell.Bell
 	// wary counts down the windows in which no insert is taken for new, since one has lately met its row.
 	wary atomic.Int32
 	// busySince is when the window being applied was begun, in microseconds, or 0.
@@ -67,7 +68,7 @@ var _ change.Inbox = (*writer)(nil)
 
 func newWriter(s *Sink) *writer {
 	w := &writer{
-		sink: s, full: make(chan *window, 1), wake: make(chan struct{}, 1), applied: make(chan struct{}, 1),
+		sink: s, full: make(chan *window, 1), wake: bell.New(), applied: bell.New(),
 		warned: map[*table]time.Time{}, tables: map[change.TableName]*table{}, byOID: map[uint32]*table{},
 		recopying: map[change.TableName]bool{}, touched: map[*table]bool{},
 	}
@@ -135,7 +136,7 @@ func (w *writer) Write(ctx context.Context, d change.Delivery) error {
 		gathered.add(&d, changes)
 		if gathered.size < windowBytes {
 			w.mu.Unlock()
-			signal(w.wake)
+			w.wake.Ring()
 			return nil
 		}
 		w.open = nil
@@ -143,19 +144,12 @@ func (w *writer) Write(ctx context.Context, d change.Delivery) error {
 		w.compile(gathered)
 		select {
 		case w.full <- gathered:
-			signal(w.wake)
+			w.wake.Ring()
 			return nil
 		case <-w.life.Done():
 			return w.life.Err()
 		}
 	})
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // next returns the oldest window, or nil.
@@ -191,7 +185,7 @@ func (w *writer) applyAll() error {
 			d.Ack(change.Mark{})
 		}
 		spareWindows.Put(oldest)
-		signal(w.applied)
+		w.applied.Ring()
 	}
 }
 
@@ -268,55 +262,4 @@ func (w *writer) checkStamps() error {
 		}
 	}
 	return nil
-}
-
-func (w *writer) Requests() (change.State, error) {
-	var all stored
-	err := w.ask(func(ctx context.Context) (err error) {
-		all, err = w.sink.read(ctx, w.watch, change.RequestPrefix)
-		return err
-	})
-	return all.Requests, err
-}
-
-// ask uses the session that watches. The first failure there is the writer's.
-func (w *writer) ask(job func(context.Context) error) error {
-	w.asking.Lock()
-	defer w.asking.Unlock()
-	ctx, cancel := w.sink.bounded(w.life)
-	defer cancel()
-	err := job(ctx)
-	if err != nil {
-		w.fail(err)
-	}
-	return err
-}
-
-// watchServer notices a server that has stopped answering. The statements that write have no time limit, since altering or
-// emptying a large table takes as long as it takes.
-func (w *writer) watchServer() error {
-	s := w.sink
-	var reported int64
-	for ticks := time.Tick(time.Second); ; {
-		select {
-		case <-w.life.Done():
-			return nil
-		case <-ticks:
-		}
-		var holder string
-		err := w.ask(func(ctx context.Context) (err error) {
-			holder, err = w.watch.holder(ctx, s.lockName(rowsLock))
-			return err
-		})
-		switch {
-		case err != nil:
-			return err
-		case holder != w.rows.id():
-			return change.Transientf("the target has ended the feed's session")
-		}
-		if since := w.busySince.Load(); since != 0 && since != reported && time.Since(time.UnixMicro(since)) > s.config.Timeout {
-			reported = since
-			s.config.Logger.Warn("the target is slow to take some rows: check that its disk has room, and that the table has an index on its key", "session", holder)
-		}
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/secret"
 )
 
 // refusal is an answer that finds fault with what a request holds.
@@ -98,9 +99,9 @@ func retryAfter(header http.Header) time.Duration {
 // mask hides the credentials, and the parts of the URL, that an endpoint has echoed. Shorter ones are mere words.
 func (e *endpoint) mask(text string) string {
 	const shortest = 5
-	for _, secret := range e.secrets {
-		if len(secret) >= shortest {
-			text = strings.ReplaceAll(text, secret, "xxxxx")
+	for _, word := range e.secrets {
+		if len(word) >= shortest {
+			text = strings.ReplaceAll(text, word, secret.Hidden)
 		}
 	}
 	return text

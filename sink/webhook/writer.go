@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/bell"
 	"github.com/tailrace-cdc/tailrace/internal/life"
 	"github.com/tailrace-cdc/tailrace/internal/panics"
 	"github.com/tailrace-cdc/tailrace/internal/statedir"
@@ -23,7 +24,7 @@ type writer struct {
 
 	// undone counts the events in the lanes, and emptied hears when there are none.
 	undone  atomic.Int64
-	emptied chan struct{}
+	emptied bell.Bell
 	// singleFile says how those were dealt.
 	singleFile bool
 
@@ -58,7 +59,7 @@ func (c *Config) isBare(e event) bool {
 }
 
 func newWriter(s *Sink, keeper *statedir.Keeper) *writer {
-	w := &writer{Keeper: keeper, config: &s.config, sink: s, emptied: make(chan struct{}, 1)}
+	w := &writer{Keeper: keeper, config: &s.config, sink: s, emptied: bell.New()}
 	w.batchBytes.Store(int64(s.config.Flush.Bytes))
 	for range s.config.Parallelism {
 		l := &lane{writer: w, queue: make(chan []event, 256), request: request{compressor: newCompressor(s.config.Compression)}}
@@ -157,10 +158,7 @@ func (w *writer) done(events []event) {
 		}
 	}
 	if w.undone.Add(-int64(len(events))) == 0 {
-		select {
-		case w.emptied <- struct{}{}:
-		default:
-		}
+		w.emptied.Ring()
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 	"github.com/tailrace-cdc/tailrace/takeover"
 )
 
@@ -130,10 +131,8 @@ func (w *writer) Write(ctx context.Context, d change.Delivery) error {
 		}
 		m.identify()
 		for !w.offer(m) {
-			select {
-			case <-ctx.Done():
+			if !retry.Pause(ctx, 10*time.Millisecond) {
 				return ctx.Err()
-			case <-time.After(10 * time.Millisecond):
 			}
 		}
 	}
