@@ -96,6 +96,9 @@ func (s *Sink) Open(ctx context.Context) (change.Writer, change.State, error) {
 			return err
 		}
 		state, err = w.readState()
+		if errors.Is(err, errHeldBack) {
+			return err
+		}
 		return w.explain("read the checkpoint from topic "+s.stateTopic(), err)
 	})
 	if err != nil {

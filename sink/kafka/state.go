@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -90,8 +91,16 @@ func (w *writer) readState() (change.State, error) {
 	}
 	defer reader.Close()
 	for state := (change.State{}); ; {
-		fetches := reader.PollFetches(w.life)
-		if err := fetches.Err(); err != nil {
+		// The rest of the timeout is for finding out why nothing comes.
+		brief, cancel := context.WithTimeout(w.life, w.sink.config.Timeout*3/4)
+		fetches := reader.PollFetches(brief)
+		cancel()
+		if err := fetches.Err(); errors.Is(err, context.DeadlineExceeded) {
+			if err := w.checkNotHeldBack(end.Offset); err != nil {
+				return nil, err
+			}
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		w.progressed()
@@ -104,6 +113,21 @@ func (w *writer) readState() (change.State, error) {
 			}
 		}
 	}
+}
+
+var errHeldBack = errors.New("an open transaction hides the checkpoint")
+
+// checkNotHeldBack looks for a transaction that has outlived the fence. Only an operator can end it, since its other
+// partitions may have been committed.
+func (w *writer) checkNotHeldBack(end int64) error {
+	name := w.sink.stateTopic()
+	listed, _ := w.admin.ListCommittedOffsets(w.life, name) // the timeout reports brokers that fail
+	if stable, found := listed.Lookup(name, statePartition); found && stable.Err == nil && stable.Offset <= end {
+		return change.Transientf("%w, at offset %d of partition %d of topic %s: if that lasts, the brokers have left it hanging: "+
+			"find its partitions with `kafka-transactions.sh find-hanging`, abort it in each, and then run `tailrace verify --repair`",
+			errHeldBack, stable.Offset, statePartition, name)
+	}
+	return nil
 }
 
 func apply(state change.State, r *kgo.Record) {
