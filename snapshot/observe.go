@@ -64,9 +64,31 @@ func (c *Copier) mendMove(t *task, b *change.Batch, row *change.Row) (err error)
 	if err := reader.LookUp(c.ctx, b, row.Table, b.Image(row.After)); err != nil || !hasHole(row.Table, b.Image(row.After)) {
 		return err
 	}
-	// It has moved on, and the copy must still be under way when the log tells where to.
+	// It has moved on, and the copy must still be under way when the log tells where to. Or later DDL has changed those columns.
+	for i, v := range b.Image(row.After) {
+		column := &row.Table.Columns[i]
+		if v.Kind == change.NotLogged && !column.Virtual && !t.outbox && t.listener == nil && !slices.Contains(t.Unfilled, signature(column)) {
+			t.Unfilled = append(t.Unfilled, signature(column))
+			c.save(t)
+		}
+	}
 	t.until, err = c.source.End(c.ctx)
 	return err
+}
+
+func signature(c *change.Column) string { return c.Name + " " + c.SQLType }
+
+// restartsForMoves copies a table from its start if DDL is why mendMove's lookups failed. Such a row may be among the keys
+// that have been passed, and nothing else would give it whole.
+func (c *Copier) restartsForMoves(t *task, now *change.Table) bool {
+	t.Unfilled = slices.DeleteFunc(t.Unfilled, func(unfilled string) bool {
+		return slices.ContainsFunc(now.Columns, func(c change.Column) bool { return signature(&c) == unfilled })
+	})
+	if len(t.Unfilled) == 0 {
+		return false
+	}
+	c.logger.Info("copying", "table", t.Table, "because", "a row changed its key during its copy, and columns that the log left out of that row have changed since")
+	return c.Add(Request{Table: t.Table, Where: t.Where, Repair: true})
 }
 
 func hasHole(table *change.Table, image []change.Value) bool {

@@ -51,6 +51,8 @@ type saved struct {
 	Ranges []*span `json:"ranges"`
 	Order  string  `json:"order,omitempty"`
 	Rows   int64   `json:"rows,omitempty"`
+	// Unfilled has the columns, with their types, that a lookup has not found for a row that changed its key.
+	Unfilled []string `json:"unfilled,omitempty"`
 	// Given counts the entries that hold an outbox's given.
 	Given int `json:"given,omitempty"`
 }
