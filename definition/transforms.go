@@ -29,7 +29,7 @@ func (t *translation) transforms() {
 			passed[key] = t.value(key)
 		}
 	}
-	kinds := chain.Kinds{chain.EventRouter: func(s *chain.Settings) chain.Transform {
+	kinds := chain.Kinds{chain.EventRouter: func(s *chain.Settings) chain.Transform { //nolint:unparam // the router becomes options, not a step of the chain
 		hasOutbox = true
 		t.eventRouter(s.Prefix(), passed)
 		s.Ignore(routerOptions...)

@@ -44,7 +44,7 @@ func (s *Server) getOffsets(w http.ResponseWriter, r *http.Request, e Entry) err
 
 // nextOffset returns the place from which a feed goes on, or nil.
 func nextOffset(ctx context.Context, b built) (offset map[string]any, _ error) {
-	if connector, takesTurns := b.Config.Partner.(*takeover.Connector); takesTurns {
+	if connector, takesTurns := b.Partner.(*takeover.Connector); takesTurns {
 		if own, err := connector.OwnOffset(ctx); err != nil {
 			return nil, err
 		} else if own != nil {

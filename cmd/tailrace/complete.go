@@ -37,7 +37,9 @@ type completeCommand struct {
 
 func (c *completeCommand) Run(line *kong.Context) error {
 	for _, s := range suggestions(line.Model.Node, c.Words[:len(c.Words)-1], c.Words[len(c.Words)-1]) {
-		fmt.Printf("%s\t%s\n", s.word, s.help)
+		if _, err := fmt.Printf("%s\t%s\n", s.word, s.help); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -29,7 +29,8 @@ func (s *stream) noteEmptying(p *partition) {
 		}
 		all = slices.Delete(all, i, i+1)
 	}
-	s.at.Emptied = append(all[max(len(all)+1-barriersKept, 0):], latest)
+	all = append(all, latest)
+	s.at.Emptied = all[max(len(all)-barriersKept, 0):]
 }
 
 // isOvertaken reports whether the head gives a row that a truncate or drop has removed, and has come after that. A place
