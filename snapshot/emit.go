@@ -59,6 +59,9 @@ func (c *Copier) emitNext() (bool, error) {
 }
 
 func (c *Copier) emitKeyed(t *task, k *chunk) error {
+	if c.restartsForMoves(t, k.job.copy.Table) {
+		return nil
+	}
 	if err := k.merge(); err != nil {
 		return err
 	}
