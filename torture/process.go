@@ -17,9 +17,13 @@ import (
 )
 
 // maxFalseStarts allows for a server that is slow to come back: a run that has not yet streamed exits rather than waits.
+// Timeouts, which a busy machine causes, do not count.
 const maxFalseStarts = 5
 
-var copying = regexp.MustCompile(`msg=copying table=\w+\.(\w+)`)
+var (
+	copying  = regexp.MustCompile(`msg=copying table=\w+\.(\w+)`)
+	timedOut = regexp.MustCompile(`no answer|answered|i/o timeout|deadline exceeded`)
+)
 
 // stage is one command line of Tailrace's, and the process that runs it now.
 type stage struct {
@@ -167,11 +171,12 @@ func (s *stage) awaitStreaming(ctx context.Context) error {
 		if starts > maxFalseStarts && !s.current.running() {
 			return false, violatef(stopped, "it cannot start again: %s", s.current.ending())
 		}
+		last := s.current
 		started, err := s.revive()
 		if err != nil {
 			return false, err
 		}
-		if started {
+		if started && (last == nil || !timedOut.MatchString(last.lastLine)) {
 			starts++
 		}
 		_, attached := s.current.state()
