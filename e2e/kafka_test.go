@@ -213,13 +213,14 @@ func TestKafkaRecoversWhileAnotherProducersTransactionIsOpen(t *testing.T) {
 }
 
 func TestKafkaWaitsForACheckpointThatAnOpenTransactionHides(t *testing.T) {
+	t.Parallel()
 	f := sharedKafkaFeed(t).catchUp()
 	running := f.start().awaitStreaming()
 	other := openTransaction(t, f.broker, rand.Text(), f.stateTopic(), "checkpoint")
 	f.db.insertIDs(1, 3)
 	f.awaitRecords(3)
 	running.kill()
-	f.attempt("--with", "timeout=2s").exits(1, "read the checkpoint", "no answer in 2s")
+	f.attempt("--with", "timeout=10s").exits(1, "an open transaction hides the checkpoint", "find-hanging")
 	must(t, other.EndTransaction(t.Context(), kgo.TryAbort))
 	f.catchUp().expect(inserted(1, 3)...)
 }
