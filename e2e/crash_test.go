@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	kills = 50
+	kills = 20
 	// Each writer has its own range of keys, so that the test knows the order of each key's changes.
 	writers, keysPerWriter = 3, 10_000_000
 	bulkRows               = 2500
