@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/retry"
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
@@ -110,14 +111,15 @@ func (n node) awaitLog(ctx context.Context, text string, times int) (logged stri
 // poll reads the paths to their ends, again and again until ctx ends.
 func (n node) poll(ctx context.Context, every time.Duration, paths ...string) {
 	for _, path := range paths {
-		go await(ctx, path, every, func() (bool, error) { //nolint:errcheck // it ends only with ctx
-			request, _ := http.NewRequestWithContext(ctx, http.MethodGet, n.url+path, nil)
-			if response, err := http.DefaultClient.Do(request); err == nil {
-				_, _ = io.Copy(io.Discard, response.Body)
-				response.Body.Close()
+		go func() {
+			for going := true; going; going = retry.Pause(ctx, every) {
+				request, _ := http.NewRequestWithContext(ctx, http.MethodGet, n.url+path, nil)
+				if response, err := http.DefaultClient.Do(request); err == nil {
+					_, _ = io.Copy(io.Discard, response.Body)
+					response.Body.Close()
+				}
 			}
-			return false, nil
-		})
+		}()
 	}
 }
 
