@@ -3,7 +3,11 @@ package change
 import (
 	"context"
 	"strings"
+	"time"
 )
+
+// DefaultTimeout is how long a source or sink waits for a silent server, unless its Config says otherwise.
+const DefaultTimeout = 30 * time.Second
 
 // Position is a place between two transactions in a source's log. Only that source can read it.
 type Position string

@@ -195,11 +195,12 @@ func checkEditable(e Entry) error {
 
 // defaultOptionsFor leaves out where Kafka Connect keeps its offsets, for a feed that takes over from no connector.
 func (s *Server) defaultOptionsFor(f definition.Feed) []string {
-	beginsWith := func(prefix string) func(string) bool {
-		return func(pair string) bool { return strings.HasPrefix(strings.TrimSpace(pair), prefix) }
+	keyOf := func(pair string) string {
+		key, _, _ := definition.CutOption(pair)
+		return strings.TrimSpace(key)
 	}
-	if slices.ContainsFunc(f.With, beginsWith("connector.name")) {
+	if slices.ContainsFunc(f.With, func(pair string) bool { return keyOf(pair) == "connector.name" }) {
 		return s.config.Defaults.With
 	}
-	return slices.DeleteFunc(slices.Clone(s.config.Defaults.With), beginsWith("offset.storage."))
+	return slices.DeleteFunc(slices.Clone(s.config.Defaults.With), func(pair string) bool { return strings.HasPrefix(keyOf(pair), "offset.storage.") })
 }

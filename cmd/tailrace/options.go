@@ -63,7 +63,7 @@ type settings struct {
 }
 
 func newSettings(f format, feed string) *settings {
-	s := &settings{surroundings: ownSurroundings(), prefix: feed, lines: lines.Values, kafka: kafka.Config{Compression: "lz4"}, timeout: 30 * time.Second}
+	s := &settings{surroundings: ownSurroundings(), prefix: feed, lines: lines.Values, kafka: kafka.Config{Compression: kafka.DefaultCompression}, timeout: change.DefaultTimeout}
 	s.outbox.Config = outbox.Defaults(feed)
 	s.format = f.setUp(s, feed)
 	s.sources, s.sinks = setUpAll(sources, s), setUpAll(sinks, s)

@@ -64,7 +64,7 @@ type Sink struct {
 func New(c Config) *Sink {
 	c.FileFormat, c.Partition = cmp.Or(c.FileFormat, JSONLines), cmp.Or(c.Partition, Daily)
 	c.FileSize, c.Interval = cmp.Or(c.FileSize, 16<<20), cmp.Or(c.Interval, 10*time.Second)
-	c.Timeout, c.Logger = cmp.Or(c.Timeout, 30*time.Second), cmp.Or(c.Logger, slog.Default())
+	c.Timeout, c.Logger = cmp.Or(c.Timeout, change.DefaultTimeout), cmp.Or(c.Logger, slog.Default())
 	switch {
 	case c.Compression != "":
 	case c.Changefeed:

@@ -75,7 +75,7 @@ const stateTable = "tailrace_state"
 
 // New checks the configuration. It does not connect.
 func New(config Config) (_ *Sink, err error) {
-	config.Logger, config.Timeout = cmp.Or(config.Logger, slog.Default()), cmp.Or(config.Timeout, 30*time.Second)
+	config.Logger, config.Timeout = cmp.Or(config.Logger, slog.Default()), cmp.Or(config.Timeout, change.DefaultTimeout)
 	s := &Sink{config: config, owner: rand.Text(), state: change.TableName{Schema: "tailrace", Name: stateTable}}
 	if s.server, err = newServer(config.URL, config.Renew, config); err != nil {
 		return nil, change.Configf("--to: %w", err)

@@ -10,6 +10,9 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/kafkaclient"
 )
 
+// DefaultCompression applies to a Config that names none.
+const DefaultCompression = "lz4"
+
 // Config describes a Kafka sink.
 type Config struct {
 	// URL is kafka://[user:password@]host[:port][,host[:port]]...

@@ -24,8 +24,8 @@ type Sink struct {
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Sink, error) {
-	config.Timeout, config.Logger = cmp.Or(config.Timeout, 30*time.Second), cmp.Or(config.Logger, slog.Default())
-	config.Compression = cmp.Or(config.Compression, "lz4")
+	config.Timeout, config.Logger = cmp.Or(config.Timeout, change.DefaultTimeout), cmp.Or(config.Logger, slog.Default())
+	config.Compression = cmp.Or(config.Compression, DefaultCompression)
 	if _, known := codecs[config.Compression]; !known {
 		return nil, change.Configf("%q is no compression type: use none, gzip, snappy, lz4 or zstd", config.Compression)
 	}

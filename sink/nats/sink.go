@@ -52,7 +52,7 @@ type Sink struct {
 // New checks the settings, and connects to nothing.
 func New(c Config) (_ *Sink, err error) {
 	c.Stream, c.Window = cmp.Or(c.Stream, strings.ReplaceAll(c.Feed, ".", "_")), cmp.Or(c.Window, 2*time.Minute)
-	c.Timeout, c.Logger = cmp.Or(c.Timeout, 30*time.Second), cmp.Or(c.Logger, slog.Default())
+	c.Timeout, c.Logger = cmp.Or(c.Timeout, change.DefaultTimeout), cmp.Or(c.Logger, slog.Default())
 	if percent.Printable(`.*>/\"`).Escape(c.Stream) != c.Stream {
 		return nil, change.Configf("--with nats.stream=%q cannot name a stream: use letters, digits, hyphens and underscores", c.Stream)
 	}

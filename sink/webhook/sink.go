@@ -75,7 +75,7 @@ func New(c Config) (*Sink, error) {
 	if c.Body == Structured || c.Body == Binary {
 		c.Flush.Messages, c.Parallelism = 1, cmp.Or(c.Parallelism, 32)
 	}
-	c.Parallelism, c.Timeout, c.Logger = cmp.Or(c.Parallelism, 8), cmp.Or(c.Timeout, 30*time.Second), cmp.Or(c.Logger, slog.Default())
+	c.Parallelism, c.Timeout, c.Logger = cmp.Or(c.Parallelism, 8), cmp.Or(c.Timeout, change.DefaultTimeout), cmp.Or(c.Logger, slog.Default())
 	c.Flush.Bytes, c.Retry.Backoff = cmp.Or(c.Flush.Bytes, 256<<10), cmp.Or(c.Retry.Backoff, span(500*time.Millisecond))
 	c.MaxRefusals = cmp.Or(c.MaxRefusals, 100)
 	e, err := newEndpoint(&c)

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -51,7 +50,7 @@ type Source struct {
 
 // New checks the configuration. It does not connect.
 func New(config Config) (_ *Source, err error) {
-	config.Cluster.Timeout, config.Logger = cmp.Or(config.Cluster.Timeout, 30*time.Second), cmp.Or(config.Logger, slog.Default())
+	config.Cluster.Timeout, config.Logger = cmp.Or(config.Cluster.Timeout, change.DefaultTimeout), cmp.Or(config.Logger, slog.Default())
 	s, url := &Source{config: config}, config.URL
 	hosts := max(strings.LastIndex(url, "@")+1, len("kafka://"))
 	brokers, topics, _ := strings.Cut(url[hosts:], "/")

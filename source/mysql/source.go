@@ -56,7 +56,7 @@ type Source struct {
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Source, error) {
-	config.Timeout, config.Logger = cmp.Or(config.Timeout, 30*time.Second), cmp.Or(config.Logger, slog.Default())
+	config.Timeout, config.Logger = cmp.Or(config.Timeout, change.DefaultTimeout), cmp.Or(config.Logger, slog.Default())
 	s := &Source{config: config, server: mysqlconn.Server{Renew: config.Renew}, definitions: new(sync.Map)}
 	if location, offline := strings.CutPrefix(config.URL, "binlog:"); offline {
 		s.config.Archive, s.offline = strings.TrimPrefix(location, "//"), true

@@ -56,7 +56,7 @@ var sessionSettings = map[string]string{
 
 // New checks the configuration. It does not connect.
 func New(config Config) (*Source, error) {
-	config.Timeout, config.Logger = cmp.Or(config.Timeout, 30*time.Second), cmp.Or(config.Logger, slog.Default())
+	config.Timeout, config.Logger = cmp.Or(config.Timeout, change.DefaultTimeout), cmp.Or(config.Logger, slog.Default())
 	conn, err := pgconnect.Parse(config.URL, config.Feed, config.Timeout)
 	if err != nil {
 		return nil, change.Configf("--from: %w", err)
