@@ -13,9 +13,7 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"syscall"
@@ -150,14 +148,10 @@ func (b *bench) run(ctx context.Context) (err error) {
 	return b.report.failures()
 }
 
-func (b *bench) build(ctx context.Context) error {
+func (b *bench) build(ctx context.Context) (err error) {
 	if b.binary != "" || !b.runs(tailrace) {
 		return nil
 	}
-	b.binary = filepath.Join(b.dir, "tailrace")
-	build := exec.CommandContext(ctx, "go", "build", "-o", b.binary, "github.com/tailrace-cdc/tailrace/cmd/tailrace")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build tailrace: %w\n%s", err, output)
-	}
-	return nil
+	b.binary, err = testserver.BuildTailrace(ctx, b.dir)
+	return err
 }

@@ -2,27 +2,17 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"time"
+
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
 // patience bounds any one engine's run, so that a stuck one fails the benchmark instead of hanging it.
 const patience = 10 * time.Minute
 
-// await polls until done says so or fails.
+// await asks at a fixed pace, which bounds the error of a time that it measures.
 func await(ctx context.Context, what string, every time.Duration, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("wait for %s: %w", what, ctx.Err())
-		case <-time.After(every):
-		}
-	}
+	return testserver.Await(ctx, what, patience, func(time.Duration) time.Duration { return every }, done)
 }
 
 // interruptibly abandons work, which talks to a server and takes no context, when ctx ends.

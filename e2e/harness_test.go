@@ -2,10 +2,9 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -80,13 +79,10 @@ func TestMain(m *testing.M) {
 		err = os.Chmod(dir, 0o755)
 	}
 	if err == nil {
-		binary = filepath.Join(dir, "tailrace")
-		build := exec.Command("go", "build", "-ldflags=-w", "-o", binary, "../cmd/tailrace")
-		build.Stderr = os.Stderr
-		err = build.Run()
+		binary, err = testserver.BuildTailrace(context.Background(), dir)
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "build tailrace:", err)
+		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	debug.SetGCPercent(200)

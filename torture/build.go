@@ -9,29 +9,24 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-)
 
-const module = "github.com/tailrace-cdc/tailrace"
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
+)
 
 // build compiles Tailrace into dir. Faults are planted through an overlay, so the checkout never has them.
 func build(ctx context.Context, dir string, planted bool) (binary string, _ error) {
-	binary = filepath.Join(dir, "tailrace")
-	arguments := []string{"build", "-ldflags=-w", "-o", binary}
-	if planted {
-		root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", module).Output()
-		if err != nil {
-			return "", fmt.Errorf("find the checkout: %w", err)
-		}
-		overlay, err := writeOverlay(strings.TrimSpace(string(root)), dir)
-		if err != nil {
-			return "", err
-		}
-		arguments = append(arguments, "-overlay", overlay)
+	if !planted {
+		return testserver.BuildTailrace(ctx, dir)
 	}
-	if output, err := exec.CommandContext(ctx, "go", append(arguments, module+"/cmd/tailrace")...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build tailrace: %w\n%s", err, output)
+	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", testserver.Module).Output()
+	if err != nil {
+		return "", fmt.Errorf("find the checkout: %w", err)
 	}
-	return binary, nil
+	overlay, err := writeOverlay(strings.TrimSpace(string(root)), dir)
+	if err != nil {
+		return "", err
+	}
+	return testserver.BuildTailrace(ctx, dir, "-overlay", overlay)
 }
 
 // writeOverlay makes every plant's edits to copies of the files, and gives each of their packages the variable planted.

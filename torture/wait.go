@@ -3,49 +3,34 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/tailrace-cdc/tailrace/internal/retry"
+	"github.com/tailrace-cdc/tailrace/internal/testserver"
 )
 
 // patience bounds every wait. It is no measure of speed.
 const patience = 2 * time.Minute
 
-var errImpatient = errors.New("gave up waiting")
-
-// await polls until done says so or fails.
+// await pauses longer after a costly question, which must leave the cores to what it waits for.
 func await(ctx context.Context, what string, done func() (bool, error)) error {
-	for deadline := time.Now().Add(patience); ; {
-		asked := time.Now()
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("%w for %s", errImpatient, what)
-		}
-		// A costly question must leave the cores to what it waits for.
-		if err := sleep(ctx, max(20*time.Millisecond, min(2*time.Since(asked), time.Second))); err != nil {
-			return err
-		}
-	}
+	pause := func(took time.Duration) time.Duration { return max(20*time.Millisecond, min(2*took, time.Second)) }
+	return testserver.Await(ctx, what, patience, pause, done)
 }
 
 // expect is await for what Tailrace must do.
 func expect(ctx context.Context, what string, done func() (bool, error)) error {
 	err := await(ctx, what, done)
-	if errors.Is(err, errImpatient) {
+	if errors.Is(err, testserver.ErrImpatient) {
 		return violatef(stuck, "%v", err)
 	}
 	return err
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
+	retry.Pause(ctx, d)
+	return context.Cause(ctx)
 }
 
 // repeat calls work after each random pause, until stop closes.
