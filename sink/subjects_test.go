@@ -15,7 +15,6 @@ import (
 	"testing"
 
 	"github.com/tailrace-cdc/tailrace/change"
-	"github.com/tailrace-cdc/tailrace/internal/folder"
 	"github.com/tailrace-cdc/tailrace/internal/testserver"
 	"github.com/tailrace-cdc/tailrace/sink/bucket"
 	"github.com/tailrace-cdc/tailrace/sink/database"
@@ -100,10 +99,10 @@ func kafkaSubject(t *testing.T, broker string, atLeastOnce bool) subject {
 }
 
 func bucketSubject(t *testing.T, location string, format bucket.FileFormat) subject {
-	files, err := folder.At(location)
-	must(t, err)
 	return fenced(t, func() change.Sink {
-		return bucket.New(bucket.Config{Folder: files, Location: location, Feed: "feed", FileFormat: format})
+		sink, err := bucket.At(location, bucket.Config{Feed: "feed", FileFormat: format})
+		must(t, err)
+		return sink
 	})
 }
 

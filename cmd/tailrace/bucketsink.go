@@ -1,14 +1,11 @@
 package main
 
 import (
-	"strings"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/feed"
 	"github.com/tailrace-cdc/tailrace/format/cockroach"
-	"github.com/tailrace-cdc/tailrace/internal/folder"
-	"github.com/tailrace-cdc/tailrace/internal/secret"
 	"github.com/tailrace-cdc/tailrace/sink/bucket"
 	"github.com/tailrace-cdc/tailrace/sink/lines"
 )
@@ -39,12 +36,9 @@ func setUpBucket(s *settings) setup[change.Sink] {
 				"Whether a line is a message's value, or a whole record with its topic, key and headers."},
 		},
 		prepare: s.prepareLines,
-		build: func(f *feedFlags, config *feed.Config) (_ change.Sink, err error) {
+		build: func(f *feedFlags, config *feed.Config) (change.Sink, error) {
 			if err := s.checkFileFormat(c, f); err != nil {
 				return nil, err
-			}
-			if c.Folder, err = folder.At(f.To); err != nil {
-				return nil, change.Configf("--to %s: %w", secret.Mask(f.To), err)
 			}
 			if format, is := config.Format.(cockroach.Config); is {
 				format.Sink = "cloudstorage"
@@ -52,9 +46,8 @@ func setUpBucket(s *settings) setup[change.Sink] {
 			} else if c.FileFormat != bucket.JSONLines {
 				config.Format = nil
 			}
-			c.Location, _, _ = strings.Cut(f.To, "?")
 			c.Feed, c.Records, c.Changefeed, c.Timeout, c.Logger = f.Name, !s.valuesOnly, f.Format == "cockroach", s.timeout, s.logger
-			return bucket.New(*c), nil
+			return bucket.At(f.To, *c)
 		},
 	}
 }

@@ -11,10 +11,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/folder"
+	"github.com/tailrace-cdc/tailrace/internal/secret"
 )
 
 // FileFormat says what files hold. CSV and Parquet are made of rows, so their feed needs no change.Format.
@@ -27,7 +29,7 @@ const (
 	Parquet   FileFormat = "parquet"
 )
 
-// Config describes a sink. Only Folder, Location and Feed must be set.
+// Config describes a sink. Only Feed must be set, and for New also Folder and Location.
 type Config struct {
 	Folder folder.Folder
 	// Location names the folder in messages.
@@ -58,6 +60,15 @@ type Sink struct {
 	owner string
 	// claimed says that the feed has been this process's, so that it must not take it back from a successor.
 	claimed bool
+}
+
+// At is New for a folder's path or a bucket's URL, written as for --to.
+func At(url string, c Config) (_ *Sink, err error) {
+	if c.Folder, err = folder.At(url); err != nil {
+		return nil, change.Configf("--to %s: %w", secret.Mask(url), err)
+	}
+	c.Location, _, _ = strings.Cut(url, "?")
+	return New(c), nil
 }
 
 // New connects to nothing.
