@@ -104,5 +104,8 @@ func (a *envelopeEncodings) apply(s *settings, f *debezium.Config) (err error) {
 		binary = f.Avro.Envelopes
 	}
 	f.Avro.Registry, err = a.newRegistry(s, f.Avro != debezium.Avro{}, binary)
+	if s.rehearsal != nil && f.CloudEvents == nil {
+		s.rehearsal.avro = f.Avro
+	}
 	return err
 }

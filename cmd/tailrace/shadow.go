@@ -14,6 +14,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/definition"
 	"github.com/tailrace-cdc/tailrace/feed"
+	"github.com/tailrace-cdc/tailrace/format/debezium"
 	"github.com/tailrace-cdc/tailrace/takeover"
 	"github.com/tailrace-cdc/tailrace/takeover/shadow"
 )
@@ -25,6 +26,8 @@ type shadowCommand struct {
 	JSON bool          `help:"Print each difference, and then the summary, as a line of JSON."`
 
 	shadow *shadow.Shadow
+	// avro is that of the format, if it can be compared.
+	avro debezium.Avro
 	// shown counts the lines of each deliberate difference, of which a few say all.
 	shown map[string]int
 }
@@ -59,12 +62,17 @@ func (c *shadowCommand) configure(s *settings, connector *takeover.Connector, co
 	switch {
 	case connector.Cluster == nil || s.source != "postgres" && s.source != "mysql":
 		return change.Configf("a rehearsal compares a database's log with a connector's topics: give the connector's file, and --to kafka://HOST:PORT")
+	case s.inAvro && c.avro.Registry == nil:
+		return change.Configf("a rehearsal compares Avro only in Debezium's own envelope: rehearse beside a copy of the connector that writes JSON")
 	case s.inAvro:
-		return change.Configf("a rehearsal publishes nothing, and writing Avro would register schemas: rehearse beside a copy of the connector that has the JSON converter")
+		c.avro.Registry.Rehearse()
 	}
 	postgres := s.source == "postgres"
 	c.shown = map[string]int{}
-	c.shadow = shadow.New(shadow.Config{Cluster: connector.Cluster, Prefix: connector.Prefix, Postgres: postgres, Patience: c.Wait, Report: c.report})
+	c.shadow = shadow.New(shadow.Config{
+		Connector: connector, Postgres: postgres, Patience: c.Wait, Report: c.report,
+		Avro: shadow.Avro{Keys: c.avro.Keys, Values: c.avro.Values, SchemaByID: c.avro.Registry.SchemaByID},
+	})
 	*config = feed.Config{
 		Source: config.Source, Format: config.Format, Sink: c.shadow, Transform: config.Transform, Logger: config.Logger,
 		Start: feed.StartNow, Until: config.Until, UntilCaughtUp: config.UntilCaughtUp, NewTables: feed.Warn, Drift: feed.Warn,

@@ -14,6 +14,13 @@ import (
 // SchemaByID returns the schema of a message that is being read. An error that is neither transient nor one of the
 // configuration is about that message.
 func (r *Registry) SchemaByID(ctx context.Context, id int) (string, error) {
+	if own, found := r.rehearsedSchema(id); found {
+		return own, nil
+	}
+	optionPrefix := "source."
+	if r.rehearsing {
+		optionPrefix = ""
+	}
 	var schema sr.Schema
 	unreadable, err := r.insist(func(client *sr.Client) (err error) {
 		schema, err = client.SchemaByID(ctx, id)
@@ -32,11 +39,11 @@ func (r *Registry) SchemaByID(ctx context.Context, id int) (string, error) {
 		return "", r.explainSilence(err)
 	// A registry gives a missing schema a code of its own, such as 40403. Without one it is the path that is missing.
 	case answer.StatusCode == http.StatusNotFound && answer.ErrorCode <= http.StatusNotFound:
-		return "", change.Configf("there is no schema registry at %s, which answers 404: check source.schema.registry.url", r.url)
+		return "", change.Configf("there is no schema registry at %s, which answers 404: check %sschema.registry.url", r.url, optionPrefix)
 	case answer.StatusCode == http.StatusNotFound:
-		return "", fmt.Errorf("the schema registry at %s does not have its schema %d: check source.schema.registry.url", r.url, id)
+		return "", fmt.Errorf("the schema registry at %s does not have its schema %d: check %sschema.registry.url", r.url, id, optionPrefix)
 	case answer.StatusCode == http.StatusUnauthorized, answer.StatusCode == http.StatusForbidden:
-		return "", change.Configf("the schema registry at %s answers %d: give an account that may read with --with source.basic.auth.user.info", r.url, answer.StatusCode)
+		return "", change.Configf("the schema registry at %s answers %d: give an account that may read with --with %sbasic.auth.user.info", r.url, answer.StatusCode, optionPrefix)
 	}
 	return "", change.Transientf("the schema registry at %s answers %d for schema %d: check that it is well", r.url, answer.StatusCode, id)
 }

@@ -26,12 +26,15 @@ type Registry struct {
 	clients    atomic.Pointer[[]*sr.Client]
 	preferred  atomic.Int32
 	lookUpOnly bool
+	rehearsing bool
 	// url is the first, without any password.
 	url string
 
 	mu sync.Mutex
 	// ids is by the hash of a subject and a schema.
 	ids map[[sha256.Size]byte]int
+	// rehearsed has the schemas that a rehearsal would have registered.
+	rehearsed []string
 }
 
 // maxIDs bounds the memory of a feed whose tables come and go. An id that is forgotten is asked for again.
@@ -58,6 +61,8 @@ func (r *Registry) register(b *change.Batch, s *Subject) (int, error) {
 	schema, err := s.Type.Schema()
 	if err != nil {
 		return 0, err
+	} else if r.rehearsing {
+		return r.rehearsedID(schema), nil
 	}
 	key := sha256.Sum256([]byte(s.Name + "\x00" + schema))
 	if id := r.known(key); id != 0 {

@@ -100,6 +100,8 @@ func compare(ours, theirs *message, partitions int, postgres bool) (found []Diff
 		forgetCoarseTime(theirPayload)
 		if ours.value == nil && theirs.value != nil && theirPayload == nil {
 			add(Value, "", string(theirs.value), "a tombstone", "a flattened delete")
+		} else if theirs.value == nil && ours.value != nil && ourPayload == nil {
+			add(Value, "", "a tombstone", string(ours.value), "")
 		} else {
 			for _, m := range mismatches(nil, ourSchema, theirSchema) {
 				add(Schema, strings.Join(m.path, "."), render(m.theirs), render(m.ours), knownInSchema(m, postgres))
@@ -118,6 +120,9 @@ func compare(ours, theirs *message, partitions int, postgres bool) (found []Diff
 	}
 	if ours.row() != theirs.row() { // which explains another partition
 		return found
+	}
+	if theirs.framedKey != nil { // the schemas are the same, so the registry would give Tailrace the id that Debezium has
+		ours.key = theirs.framedKey
 	}
 	if at := ours.partitionAmong(partitions); at != theirs.partition {
 		known := ""
@@ -162,18 +167,25 @@ func knownInSchema(m mismatch, postgres bool) string {
 
 // knownInValue names only what the messages themselves prove.
 func knownInValue(m mismatch, theirSchema any, postgres bool) string {
-	field := theirSchema
-	for _, name := range m.path {
-		parent, _ := field.(object)
-		fields, _ := members(parent["fields"])
-		field = fields[name]
-	}
-	described, _ := field.(object)
-	switch initial := described["default"]; {
-	case m.ours == nil && initial != nil && render(initial) == render(m.theirs):
+	switch {
+	case m.ours == nil && len(m.path) > 0 && hasDefault(theirSchema, m.path[len(m.path)-1], render(m.theirs)):
 		return "NULL in a column that has a default"
 	case postgres && len(m.path) == 2 && isImage(m.path[0]) && m.theirs == (absent{}):
 		return droppedColumn
 	}
 	return ""
+}
+
+// hasDefault looks all through a schema, since Avro's describes a row once and then refers to that.
+func hasDefault(schema any, field, value string) bool {
+	inner, _ := members(schema)
+	if nameOf(inner) == field && render(inner["default"]) == value {
+		return true
+	}
+	for _, part := range inner {
+		if hasDefault(part, field, value) {
+			return true
+		}
+	}
+	return false
 }

@@ -2,6 +2,7 @@ package shadow
 
 import (
 	"bytes"
+	"cmp"
 	"hash/maphash"
 	"math"
 	"slices"
@@ -147,7 +148,9 @@ type matcher struct {
 	firstOurs, first int64
 	// A change that was committed between these times, in milliseconds, is one that Tailrace has read.
 	since, until int64
-	turned       time.Time
+	// began is the commit time of Tailrace's first change.
+	began  int64
+	turned time.Time
 	// sent has the contents of Debezium's latest paired messages, in two generations.
 	sent, sentEarlier map[uint64]struct{}
 	summary           Summary
@@ -176,7 +179,7 @@ func (x *matcher) add(to *side, m *message) {
 		match = other.byRowChange.first(changeKey{m.change, m.row()})
 	}
 	switch {
-	case m.copied:
+	case m.leftOut:
 	case match != nil && to == x.ours:
 		other.release(match)
 		x.pair(m, match)
@@ -205,7 +208,7 @@ func (x *matcher) pair(ours, theirs *message) {
 	for _, d := range found {
 		x.note(d)
 	}
-	ours.key, ours.value, theirs.key, theirs.value = nil, nil, nil, nil
+	ours.key, ours.value, ours.headers, theirs.key, theirs.value, theirs.headers = nil, nil, nil, nil, nil, nil
 }
 
 func (x *matcher) note(d Difference) {
@@ -217,7 +220,11 @@ func (x *matcher) note(d Difference) {
 	x.report(d)
 }
 
-func (x *matcher) isInside(m *message) bool { return m.committed > x.since && m.committed < x.until }
+// timeOf is when the change of one of Debezium's was committed or, if it does not say, when it was sent. Tailrace begins at the
+// connector's offset, so it has read whatever the connector sends later.
+func timeOf(m *message) int64 { return cmp.Or(m.committed, m.order) }
+
+func (x *matcher) isInside(m *message) bool { return timeOf(m) > x.since && timeOf(m) < x.until }
 
 func (x *matcher) isRepeat(m *message) bool {
 	_, lately := x.sent[m.content]
@@ -255,7 +262,7 @@ func (x *matcher) isBefore(m *message) bool {
 	if x.first != math.MaxInt64 {
 		return m.order < x.first
 	}
-	return len(x.ours.waiting) > 0 && m.committed != 0 && m.committed < x.ours.waiting[0].committed
+	return timeOf(m) < x.began
 }
 
 func (x *matcher) sweep(s *side, visit func(*message)) {

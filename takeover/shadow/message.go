@@ -2,6 +2,7 @@ package shadow
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -18,6 +20,8 @@ type message struct {
 	topic      string
 	key, value []byte
 	headers    map[string]string
+	// framedKey is a key in Avro as it was sent.
+	framedKey []byte
 	// placement is Tailrace's, and partition and offset are Debezium's.
 	placement change.Partition
 	partition int32
@@ -32,8 +36,9 @@ type message struct {
 	content uint64
 	change  string
 	// committed is the source's time in milliseconds, or 0.
-	committed       int64
-	copied, deletes bool
+	committed int64
+	// leftOut marks a snapshot's row or a heartbeat.
+	leftOut, deletes bool
 	// bounds names the transaction that it begins or ends, and empty says that this has no events.
 	bounds string
 	empty  bool
@@ -42,14 +47,20 @@ type message struct {
 // overhead is about what a message takes beside its bytes.
 const overhead = 600
 
-func (m *message) size() int { return overhead + len(m.key) + len(m.value) }
+func (m *message) size() int {
+	size := overhead + len(m.key) + len(m.value)
+	for name, value := range m.headers {
+		size += len(name) + len(value)
+	}
+	return size
+}
 
 type object = map[string]any
 
 // document decodes a key or a value. What is not JSON stands as its text.
 func document(data []byte) (decoded any) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
-	if decoder.UseNumber(); data != nil && (decoder.Decode(&decoded) != nil || decoder.More()) {
+	if decoder.UseNumber(); data != nil && (!utf8.Valid(data) || decoder.Decode(&decoded) != nil || len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0) {
 		return fmt.Sprintf("%+q", data)
 	}
 	return decoded
@@ -58,14 +69,14 @@ func document(data []byte) (decoded any) {
 // parts returns a value without its volatile fields, and its schema if it has one.
 func parts(data []byte) (schema, payload any) {
 	payload = document(data)
-	if o, _ := payload.(object); len(o) == 2 && o["schema"] != nil {
+	if o, _ := payload.(object); len(o) == 2 && o["schema"] != nil && member(o, "payload") != (absent{}) {
 		schema, payload = o["schema"], o["payload"]
 	}
 	fields, _ := payload.(object)
 	maps.DeleteFunc(fields, func(name string, _ any) bool { return volatileAdditions[name] })
 	source, _ := fields["source"].(object)
-	// An envelope, a schema change and a heartbeat have their processing times. A row's own columns may have such names.
-	if source["connector"] != nil || len(fields) == 1 {
+	// An envelope and a schema change have their processing times. A row's own columns may have such names.
+	if source["connector"] != nil {
 		forgetTimes(fields)
 		delete(source, "version")
 		delete(source, "sequence")
@@ -84,6 +95,9 @@ func (m *message) addHeader(name string, value []byte) {
 		if m.headers == nil {
 			m.headers = map[string]string{}
 		}
+		if !utf8.Valid(value) {
+			value = fmt.Appendf(nil, "%+q", value)
+		}
 		m.headers[name] += string(value)
 	}
 }
@@ -97,7 +111,7 @@ func (m *message) identify() {
 	if rest = bytes.TrimSuffix(rest, []byte("}")); !cut || !bytes.HasPrefix(schema, []byte(`{"schema":`)) {
 		schema, rest = nil, m.value
 	}
-	_, payload := parts(rest)
+	inner, payload := parts(rest)
 	fields, _ := payload.(object)
 	source, _ := fields["source"].(object)
 	if source["connector"] != nil {
@@ -106,7 +120,8 @@ func (m *message) identify() {
 		millis, _ := source["ts_ms"].(json.Number)
 		m.committed, _ = millis.Int64()
 	}
-	m.copied = fields["op"] == "r" || fields["__op"] == "r"
+	isHeartbeat := len(fields) == 1 && fields["ts_ms"] != nil && bytes.Contains(m.key, []byte("serverName"))
+	m.leftOut = fields["op"] == "r" && fields["after"] != nil || fields["__op"] == "r" || isHeartbeat
 	if id, _ := fields["id"].(string); fields["status"] == "BEGIN" || fields["status"] == "END" {
 		m.bounds, m.empty = id, fields["event_count"] == json.Number("0")
 		if xid, _, _ := strings.Cut(id, ":"); strings.Trim(xid, "0123456789") == "" { // PostgreSQL's goes on with the record's own LSN
@@ -116,7 +131,7 @@ func (m *message) identify() {
 	forgetCoarseTime(payload)
 	var hash maphash.Hash
 	hash.SetSeed(seed)
-	_ = json.NewEncoder(&hash).Encode([]any{m.topic, m.key, m.value == nil, m.headers, maphash.Bytes(seed, schema), payload}) // it came from JSON
+	_ = json.NewEncoder(&hash).Encode([]any{m.topic, m.key, m.value == nil, m.headers, maphash.Bytes(seed, schema), inner, payload}) // it came from JSON
 	m.content = hash.Sum64()
 }
 
@@ -167,7 +182,7 @@ func members(v any) (object, bool) {
 	o := object{}
 	for i, element := range list {
 		field, _ := element.(object)
-		name, named := field["field"].(string)
+		name, named := nameOf(field).(string)
 		if !named {
 			name = fmt.Sprint(i)
 		}
@@ -175,6 +190,9 @@ func members(v any) (object, bool) {
 	}
 	return o, true
 }
+
+// nameOf returns a field's name, as Kafka Connect's schemas or Avro's have it.
+func nameOf(field object) any { return cmp.Or(field["field"], field["name"]) }
 
 func member(o object, name string) any {
 	if v, has := o[name]; has {

@@ -26,6 +26,7 @@ const (
 type reader struct {
 	*Shadow
 	client *kgo.Client
+	theirs *avroReader
 	since  time.Time
 	// next is how far each partition has been read.
 	next   map[place]int64
@@ -179,6 +180,9 @@ func (r *reader) poll(ctx context.Context) error {
 		}
 		for _, h := range record.Headers {
 			m.addHeader(h.Key, h.Value)
+		}
+		if err := r.theirs.rewrite(ctx, m); err != nil {
+			return err
 		}
 		m.identify()
 		r.locked(func(x *matcher) { x.add(x.theirs, m) })

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,10 +17,9 @@ import (
 
 // Config describes a rehearsal.
 type Config struct {
-	Cluster *takeover.Cluster
-	// Prefix is the connector's topic prefix.
-	Prefix   string
+	*takeover.Connector
 	Postgres bool
+	Avro     Avro
 	// Patience is how long one side may be silent, or past a message, before it is taken not to have it.
 	Patience time.Duration
 	// Report hears of each difference, from one goroutine at a time.
@@ -34,19 +34,21 @@ type Shadow struct {
 	matcher *matcher
 	state   change.State
 	written int64
-	// topics has those that the feed has messages for.
+	// topics has those that the feed has messages for, and those that Kafka Connect says the connector has used.
 	topics map[string]bool
 	// abandoned says that the topics are no longer read, so that the feed must not wait for room.
 	abandoned bool
 	// began has the time of the feed's first change, before which the connector cannot have sent it.
 	began chan time.Time
+	// ours reads the feed's Avro.
+	ours *avroReader
 }
 
 // New returns a rehearsal that is ready to Run.
 func New(config Config) *Shadow {
 	return &Shadow{
 		config: config, matcher: newMatcher(time.Now(), config.Patience, config.Postgres, config.Report),
-		state: change.State{}, topics: map[string]bool{}, began: make(chan time.Time, 1),
+		state: change.State{}, began: make(chan time.Time, 1),
 	}
 }
 
@@ -58,6 +60,12 @@ func (s *Shadow) Run(ctx context.Context, feed func(context.Context) (time.Time,
 		return Summary{}, err
 	}
 	defer client.Close()
+	if s.topics, err = s.config.TrackedTopics(ctx); err != nil {
+		return Summary{}, err
+	}
+	// A transform may have changed a heartbeat past knowing.
+	maps.DeleteFunc(s.topics, func(topic string, _ bool) bool { return strings.Contains(topic, "heartbeat") })
+	s.ours = newAvroReader(ctx, s.config.Avro)
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	started, ended := time.Now(), make(chan struct{})
@@ -69,7 +77,7 @@ func (s *Shadow) Run(ctx context.Context, feed func(context.Context) (time.Time,
 		}
 		s.locked(func(x *matcher) { x.end(reached) })
 	}()
-	stop((&reader{Shadow: s, client: client, next: map[place]int64{}}).run(running, started, ended))
+	stop((&reader{Shadow: s, client: client, theirs: newAvroReader(ctx, s.config.Avro), next: map[place]int64{}}).run(running, started, ended))
 	<-ended
 	s.matcher.sweep(s.matcher.ours, func(*message) { s.matcher.summary.Unjudged++ })
 	if err := context.Cause(running); ctx.Err() == nil && !errors.Is(err, context.Canceled) {
@@ -120,7 +128,9 @@ func (w *writer) Commit(_ context.Context, _ change.Mark, entries []change.Entry
 
 func (w *writer) Write(ctx context.Context, d change.Delivery) error {
 	if w.written == 0 && len(d.Batch.Txns) > 0 {
-		w.began <- time.UnixMicro(d.Batch.Txns[0].CommitTime)
+		first := time.UnixMicro(d.Batch.Txns[0].CommitTime)
+		w.locked(func(x *matcher) { x.began = first.UnixMilli() })
+		w.began <- first
 	}
 	all := d.Messages
 	for _, made := range all.List {
@@ -128,6 +138,9 @@ func (w *writer) Write(ctx context.Context, d change.Delivery) error {
 		m := &message{topic: made.Topic, key: bytes.Clone(all.Key(made.Key)), value: bytes.Clone(all.Value(made.Value)), placement: made.Partition, order: w.written}
 		for _, h := range all.Headers[made.Headers.Start:made.Headers.End] {
 			m.addHeader(h.Name, all.Key(h.Value))
+		}
+		if err := w.ours.rewrite(ctx, m); err != nil {
+			return err
 		}
 		m.identify()
 		for !w.offer(m) {
