@@ -78,6 +78,9 @@ func (t *translation) class() bool {
 func (t *translation) isPostgres() bool { return t.server == "postgres" }
 
 func (t *translation) names() {
+	if t.raw("topic.prefix") == "" && t.properties["database.server.name"] != "" {
+		t.fail("topic.prefix", "it is missing: Debezium 1 called it database.server.name, so add it with that value, and note that the messages will be Debezium 3's")
+	}
 	prefix := t.required("topic.prefix")
 	name := t.value("name")
 	if name == "" {
@@ -115,7 +118,7 @@ func (t *translation) leftovers() {
 		case unknown < maxSuggestions:
 			unknown++
 			meant := suggest.Nearest(fmt.Sprintf("%.100s", key), known)
-			t.fail(key, "Tailrace supports no such property: did you mean %s?", t.respell(meant))
+			t.fail(key, "Tailrace supports no such property: did you mean %s? If Debezium does not read it either, remove it", t.respell(meant))
 		}
 	}
 }

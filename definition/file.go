@@ -63,7 +63,7 @@ func Decode(path string, content []byte) (_ Feed, properties map[string]string, 
 	if len(content) > MaxSize {
 		return Feed{}, nil, errTooLarge
 	}
-	switch text, extension := decodeText(content), strings.ToLower(filepath.Ext(path)); {
+	switch text, extension := DecodeText(content), strings.ToLower(filepath.Ext(path)); {
 	case strings.TrimSpace(text) == "":
 		err = errors.New("it is empty: give a feed's YAML, or a connector's .json or .properties")
 	case extension == ".json" || strings.HasPrefix(strings.TrimSpace(text), "{") && extension != ".yaml" && extension != ".yml":
@@ -81,8 +81,8 @@ func Decode(path string, content []byte) (_ Feed, properties map[string]string, 
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// decodeText reads UTF-8, UTF-16 after its mark, or else the Latin-1 of Java's properties and of Windows.
-func decodeText(content []byte) string {
+// DecodeText reads UTF-8, UTF-16 after its mark, or else the Latin-1 of Java's properties and of Windows.
+func DecodeText(content []byte) string {
 	decoder := unicode.UTF8.NewDecoder()
 	if !utf8.Valid(content) {
 		decoder = charmap.Windows1252.NewDecoder()

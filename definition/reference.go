@@ -89,9 +89,9 @@ func (r Resolver) lookUp(provider, name string) (string, error) {
 	}
 	content, err := r.ReadFile(path)
 	if err != nil || !hasKey {
-		return strings.TrimRight(decodeText(content), "\r\n"), err
+		return strings.TrimRight(DecodeText(content), "\r\n"), err
 	}
-	properties, err := parseProperties(decodeText(content))
+	properties, err := parseProperties(DecodeText(content))
 	if err != nil { // which could quote a secret
 		return "", fmt.Errorf("%s is not a properties file: write a KEY=VALUE on each line", path)
 	}

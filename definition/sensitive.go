@@ -13,8 +13,14 @@ import (
 // Hidden stands in for a secret.
 const Hidden = secret.Hidden
 
+// secretWords also has those of the stores and sinks that Debezium has and Tailrace passes over.
+const secretWords = `password|passwd|passphrase|pwd|secret|token|jaas|user\.info|credential|authorization|auth.(header|jwt|seed)|auth.?params|` +
+	`ssl\.keystore\.key$|(api|access|account|private|data|encryption).?key|connection.?string|jdbc\.(connection\.)?url`
+
 var (
-	secretKey = regexp.MustCompile(`(?i)password|passwd|pwd|secret|token|jaas|user\.info|credential|authorization|auth.header|ssl\.keystore\.key$|api.?key|(^|[._-])header$`)
+	secretKey = regexp.MustCompile(`(?i)` + secretWords + `|(^|[._-])header$`)
+	// A transform that Tailrace lacks may have a secret, in the part of a key after the transform's name.
+	transformsSecret = regexp.MustCompile(`(?i)^(debezium\.(source\.)?)?(transforms|predicates)\.[^.]*\..*(` + secretWords + `)`)
 	// These keys hold the names of a user's tables, transforms and groups.
 	usersNames = regexp.MustCompile(`^(debezium\.(source\.)?)?(transforms|predicates|topic\.creation|snapshot\.where|snapshot\.select\.statement)\.`)
 	loginKey   = regexp.MustCompile(`sasl\.(mechanism|\w+\.callback\.handler\.class)$`)
@@ -27,7 +33,9 @@ var (
 )
 
 // IsSecret reports whether the value of an option, a property or a URL's parameter of this name is a secret.
-func IsSecret(key string) bool { return secretKey.MatchString(key) && !usersNames.MatchString(key) }
+func IsSecret(key string) bool {
+	return secretKey.MatchString(key) && !usersNames.MatchString(key) || transformsSecret.MatchString(key)
+}
 
 // UsesAWSIdentity reports whether an option, or the URL that is its value, signs in with the keys or the role of the machine.
 func UsesAWSIdentity(key, value string) bool {

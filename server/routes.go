@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/definition"
 )
 
 // endpoint answers a request, or returns why it cannot.
@@ -211,7 +212,7 @@ func readJSON(r *http.Request, body any) error {
 	case len(content) == 0:
 		return nil
 	}
-	decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(string(content), "\ufeff")))
+	decoder := json.NewDecoder(strings.NewReader(definition.DecodeText(content)))
 	decoder.UseNumber()
 	decoder.DisallowUnknownFields()
 	if err = decoder.Decode(body); err == nil && decoder.More() {
