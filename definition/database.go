@@ -50,7 +50,12 @@ func (t *translation) tls() (parameters []string) {
 	const mode = "database.ssl.mode"
 	switch {
 	case t.isPostgres():
-		for _, name := range []string{"sslmode", "sslrootcert", "sslcert", "sslkey", "sslpassword"} {
+		if given := t.raw("database.sslmode"); reference.MatchString(given) {
+			parameters = t.withParameter(parameters, "sslmode", "database.sslmode")
+		} else if given != "" {
+			parameters = []string{"sslmode=" + t.choice("database.sslmode", "prefer", "disable", "allow", "require", "verify-ca", "verify-full")}
+		}
+		for _, name := range []string{"sslrootcert", "sslcert", "sslkey", "sslpassword"} {
 			parameters = t.withParameter(parameters, name, "database."+name)
 		}
 		return parameters

@@ -9,12 +9,14 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	_ "time/tzdata" // A MySQL session's zone must mean the same on a machine without zone files.
 
 	"github.com/alecthomas/kong"
 
 	"github.com/tailrace-cdc/tailrace/change"
+	"github.com/tailrace-cdc/tailrace/definition"
 	"github.com/tailrace-cdc/tailrace/internal/secret"
 	"github.com/tailrace-cdc/tailrace/internal/version"
 )
@@ -48,7 +50,13 @@ type commandLine struct {
 func main() {
 	slog.SetDefault(slog.New(slog.NewTextHandler(&console, nil)))
 	if err := execute(os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, "tailrace:", printable(err.Error()))
+		lines := []string{err.Error()}
+		if _, several := errors.AsType[definition.Errors](err); several {
+			lines = strings.Split(lines[0], "\n")
+		}
+		for _, line := range lines {
+			fmt.Fprintln(os.Stderr, "tailrace:", printable(line))
+		}
 		if errors.Is(err, change.ErrConfig) {
 			os.Exit(exitUsage)
 		}
