@@ -90,3 +90,20 @@ func (l *lists) globs(name, suffix string) (globs []string) {
 	}
 	return globs
 }
+
+// Unmatched is the problem of a selection that has none of the tables in a place. Their names have a form, such as schema.table.
+func (s Selection) Unmatched(place, form, moreAdvice string) *Problem {
+	var given []string
+	if globs := strings.Trim(strings.Join(s.globs, ","), ", "); globs != "" {
+		given = append(given, "--tables '"+globs+"'")
+	}
+	advice := "write the globs as " + form
+	if schemas := s.lists.included[SchemasIncluded]; schemas != nil {
+		owner, _, _ := strings.Cut(form, ".")
+		given, advice = append(given, fmt.Sprintf(`%s.include.list "%s"`, owner, strings.Join(schemas, ","))), "correct the list"
+	}
+	if tables := s.lists.included[TablesIncluded]; tables != nil {
+		given, advice = append(given, fmt.Sprintf(`%s "%s"`, TablesIncluded, strings.Join(tables, ","))), "write each regular expression to match the whole of "+form
+	}
+	return &Problem{Kind: "glob", Cause: strings.Join(given, " with ") + " matches no table " + place, Advice: advice + moreAdvice}
+}

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -31,10 +30,7 @@ func (l *log) fold(name change.TableName) change.TableName {
 }
 
 func (l *log) noTablesError() error {
-	return &change.Problem{
-		Kind: "glob", Cause: fmt.Sprintf("--tables '%s' matches no table that user %s can see", l.config.Tables, l.user),
-		Advice: "write the globs as database.table, and GRANT SELECT on them",
-	}
+	return l.config.Tables.Unmatched("that user "+l.user+" can see", "database.table", ", and GRANT SELECT on the tables")
 }
 
 // capturedIn returns the dictionary's selected tables, in the order of their names.

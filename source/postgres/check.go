@@ -3,7 +3,6 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -75,10 +74,7 @@ func (l *log) checkStarting(ctx context.Context, s *selection) (found change.Pro
 		return change.Problems{change.Configf("the server is a standby, whose log can be read only from PostgreSQL 16 on: connect to the primary")}
 	}
 	if len(s.selected) == 0 && l.config.Tables.NamesTables() {
-		found.Add(&change.Problem{
-			Kind: "glob", Cause: fmt.Sprintf("--tables '%s' matches no table in database %s", l.config.Tables, l.Database),
-			Advice: "write the globs as schema.table, such as 'public.*'; views and unlogged tables cannot be captured",
-		})
+		found.Add(l.config.Tables.Unmatched("in database "+l.Database, "schema.table", ", such as 'public.*'; views and unlogged tables cannot be captured"))
 	}
 	switch {
 	case s.administered:
