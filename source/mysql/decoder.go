@@ -80,6 +80,11 @@ func (d *decoder) Reached(p change.Position) bool {
 // event takes the next event from the server.
 func (d *decoder) event(raw []byte, tail *io.SectionReader) error {
 	e, err := &d.last, d.parse(raw, tail)
+	if err == nil && e.kind == descriptionEvent {
+		if err := d.checkSuccession(e); err != nil {
+			return err
+		}
+	}
 	if err == nil && d.watch.event != nil {
 		if err := d.watch.event(e, raw, tail); err != nil {
 			return err
@@ -159,8 +164,7 @@ func (d *decoder) dispatch(e *event) error {
 		} else if d.txn.announced {
 			return fmt.Errorf("%w: the file ends inside a transaction", errMalformed)
 		}
-		d.seam.leave(d, e)
-		return d.rotate(e)
+		return d.seam.leave(d, e)
 	case descriptionEvent:
 		// The cursor does not stop here: the server rewrites this event as it sends it, so it cannot be an anchor.
 		d.born, d.seam.restarted = e.seconds, isFirstSinceStartUp(e)

@@ -40,7 +40,7 @@ func (l *log) dump(ctx context.Context, d *decoder, replicaID uint32) error {
 		if err := l.checkPosition(ctx, d); err != nil {
 			return err
 		}
-		d.attached, d.summed = false, false
+		d.attached, d.summed, d.seam = false, false, seam{}
 		switch err := l.receive(ctx, l.resumeAt(d.at), replicaID, d.out.Flush, d.event); {
 		case errors.Is(err, errEndOfLog) && l.offline && d.attached:
 			return change.ErrEndOfLog
@@ -182,6 +182,9 @@ func (l *log) dumpError(ctx context.Context, err error) error {
 	switch torn := tornEvent.FindStringSubmatch(err.Error()); {
 	case torn != nil && l.isMariaDB():
 		return &tornError{err, torn[1]}
+	case hasCode(err, errReadingLog) && strings.Contains(err.Error(), "GTID_MODE"): // which has no code of its own
+		return change.Configf("read the binary log: %s: gtid_mode has changed since then: set it to ON_PERMISSIVE or OFF_PERMISSIVE "+
+			"until the feed has caught up; nothing is lost", err.Error())
 	case hasCode(err, errReadingLog):
 		return err
 	case hasCode(err, gomysql.ER_UNKNOWN_ERROR): // a failure to send, or of a plugin's hook

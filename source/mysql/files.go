@@ -3,9 +3,11 @@ package mysql
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -125,6 +127,9 @@ func (l *log) checkPosition(ctx context.Context, d *decoder) error {
 	if err != nil {
 		return err
 	}
+	if len(served) > 0 {
+		d.reset.newest, d.reset.began = fileNumber(served[len(served)-1].file), time.Now()
+	}
 	if i := indexOfFile(served, at.file); i >= 0 {
 		if served[i].offset < at.offset {
 			return replacedError(*at)
@@ -184,7 +189,8 @@ func indexOfFile(files []position, name string) int {
 	return slices.IndexFunc(files, func(end position) bool { return end.file == name })
 }
 
+var errReplaced = errors.New("the server's binary log is not the one that the feed read")
+
 func replacedError(at position) error {
-	return fmt.Errorf("the server's binary log is not the one that the feed read up to %s: it was reset, or the server was restored or replaced, "+
-		"so there is a gap: %s", at, change.StartAgain)
+	return fmt.Errorf("%w up to %s: it was reset, or the server was restored or replaced, so there is a gap: %s", errReplaced, at, change.StartAgain)
 }
