@@ -24,5 +24,6 @@ func TestARenameInAPurgedLogIsNoticedThoughTheOldNameIsTakenAgain(t *testing.T) 
 	feeds["logins"].attempt().exits(1, ".logins was renamed to "+db.name+".older")
 	feeds["cards"].attempt().exits(1, ".cards was renamed to "+db.name+".notes")
 	altered.attempt().exits(1, "column was", "renamed to becomes")
-	feeds["kept"].catchUp().expect(inserted(1, 1)...)
+	doubts := feeds["kept"].attempt().exits(1, ".kept (becomes)", ".unrelated (id, n)")
+	feeds["kept"].catchUp("--with", doubtOffer.FindString(doubts.stderr.String())).expect(inserted(1, 1)...)
 }

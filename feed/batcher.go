@@ -100,10 +100,7 @@ func (b *batcher) Attach(cursor change.Cursor) error {
 			return b.failure
 		}
 	}
-	if b.failure = b.checkRenamings(); b.failure != nil {
-		return b.failure
-	}
-	if b.failure = b.listColumns(); b.failure != nil {
+	if b.failure = b.checkNames(cursor); b.failure != nil {
 		return b.failure
 	}
 	if !f.streamed && f.config.OnStreaming != nil {

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -29,20 +30,16 @@ func (b *batcher) knownColumns(key string) (columns []knownColumn) {
 	return columns
 }
 
-// listColumns takes the tables as they stand, since a rename may come before their next rows or have been jumped.
-func (b *batcher) listColumns() error {
-	lister, can := b.pipeline.log.(change.Lister)
-	if !can || !b.transformer.HidesColumns() {
-		return nil
-	}
-	tables, err := lister.List(b.reading)
+func (b *batcher) followListed(tables []*change.Table) error {
 	for _, table := range tables {
 		// PostgreSQL's list may be later than the log.
-		if err == nil && (table.OID == 0 || b.shapes[columnsKey(table.TableName, table.OID)] == nil) {
-			err = b.followColumns(table, new(change.SchemaChange))
+		if table.OID == 0 || b.shapes[columnsKey(table.TableName, table.OID)] == nil {
+			if err := b.followColumns(table, new(change.SchemaChange)); err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return nil
 }
 
 // followColumns refuses a version of a table in which a column has been renamed out of a rule. For a version that rows
@@ -52,8 +49,10 @@ func (b *batcher) followColumns(table *change.Table, cause *change.SchemaChange)
 		return nil
 	}
 	key, parentKey := columnsKey(table.TableName, table.OID), ""
+	ownerKey := key + " of" // the name that a table with an OID had with those columns
 	if cause.Kind == change.DropTable {
 		b.saveNote(key, nil)
+		b.saveNote(ownerKey, nil)
 	}
 	if len(table.Columns) == 0 {
 		return nil
@@ -70,13 +69,19 @@ func (b *batcher) followColumns(table *change.Table, cause *change.SchemaChange)
 	case cause.Kind == change.CreateTable && table.OID == 0, cause.Origins != nil && cause.Previous.Name == "":
 		earlier = nil
 	}
-	if err := b.checkColumns(table, earlier, cause.Origins); err != nil {
+	owner := cmp.Or(cause.Previous, table.TableName)
+	_ = json.Unmarshal(b.shapes[ownerKey], &owner) // there may be none
+	if err := b.checkColumns(table, owner, earlier, cause.Origins); err != nil {
 		return err
 	}
-	var own, shared []byte
+	var own, shared, name []byte
 	if b.transformer.HidesColumnsOf(table) {
 		own, _ = json.Marshal(columnsAfter(known, table, true)) // strings and numbers cannot fail
 		shared, _ = json.Marshal(columnsAfter(nil, table, false))
+		name, _ = json.Marshal(table.TableName)
+	}
+	if table.OID != 0 {
+		b.saveNote(ownerKey, name)
 	}
 	if b.saveNote(key, own); parentKey != "" && shared != nil {
 		b.saveNote(parentKey, shared)
@@ -84,7 +89,8 @@ func (b *batcher) followColumns(table *change.Table, cause *change.SchemaChange)
 	return nil
 }
 
-func (b *batcher) checkColumns(table *change.Table, earlier []knownColumn, origins map[string]string) error {
+// checkColumns takes the name that the table had with the earlier columns.
+func (b *batcher) checkColumns(table *change.Table, owner change.TableName, earlier []knownColumn, origins map[string]string) error {
 	gone := slices.DeleteFunc(slices.Clone(earlier), func(was knownColumn) bool {
 		return slices.ContainsFunc(table.Columns, func(c change.Column) bool {
 			if c.Number != 0 && was.Number != 0 {
@@ -99,7 +105,7 @@ func (b *batcher) checkColumns(table *change.Table, earlier []knownColumn, origi
 			previous = earlier[at].Name
 		}
 		if previous != "" && previous != c.Name {
-			if err := b.transformer.CheckColumnRename(table, i, previous, true); err != nil {
+			if err := b.transformer.CheckColumnRename(table, i, owner, previous, true); err != nil {
 				return err
 			}
 		}
@@ -110,7 +116,7 @@ func (b *batcher) checkColumns(table *change.Table, earlier []knownColumn, origi
 			if was.Number != 0 && c.Number != 0 {
 				continue
 			}
-			if err := b.transformer.CheckColumnRename(table, i, was.Name, false); err != nil {
+			if err := b.transformer.CheckColumnRename(table, i, table.TableName, was.Name, false); err != nil {
 				return err
 			}
 		}

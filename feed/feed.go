@@ -33,6 +33,8 @@ type Config struct {
 	LogCap int64
 	// PassesLostLog has the feed go on from the log's end, and mend the sink, when its log is lost. So does a LogCap.
 	PassesLostLog bool
+	// RenamesChecked is the position after a jump for whose new columns and tables the user vouches.
+	RenamesChecked string
 	// Heartbeat, unless it is 0, is the time between two heartbeat batches.
 	Heartbeat time.Duration
 	// Throwaway says that the feed has no state, and so cannot read anything twice.

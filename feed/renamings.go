@@ -3,6 +3,8 @@ package feed
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/change"
 )
@@ -22,19 +24,27 @@ func noteRenamings(log change.Log, before, after, dictionary change.Dictionary) 
 		return nil
 	}
 	found, err := finder.Renamings(before, after)
-	if err == nil && found != nil {
-		dictionary[renamingsKey], err = json.Marshal(append(renamingsIn(dictionary), found...))
+	if err != nil || found == nil {
+		return err
 	}
+	// What an earlier jump has left unchecked goes with a table to its next name.
+	earlier := renamingsIn(dictionary)
+	for _, next := range found {
+		for i := 0; i < len(earlier) && next.Previous != nil; i++ {
+			if r := &earlier[i]; slices.ContainsFunc(r.Names, func(name change.TableName) bool { return slices.Contains(next.Previous, name) }) {
+				r.Names, r.Foreign = slices.Concat(r.Names, next.Names), true
+			}
+		}
+	}
+	dictionary[renamingsKey], err = json.Marshal(append(earlier, found...))
 	return err
 }
 
-// checkRenamings refuses a captured table that a jump may have taken out of a rule, as a rename in the log would be refused.
-func (b *batcher) checkRenamings() error {
+// checkNames takes the tables as they stand, since a rename may come before their next rows or have been jumped. It
+// refuses one that may have been taken out of a rule, as a rename in the log would be refused.
+func (b *batcher) checkNames(cursor change.Cursor) error {
 	renamings := renamingsIn(b.shapes)
-	if renamings == nil {
-		return nil
-	}
-	if lister, can := b.pipeline.log.(change.Lister); can && b.transformer.Hides() {
+	if lister, can := b.pipeline.log.(change.Lister); can && (b.transformer.HidesColumns() || renamings != nil && b.transformer.Hides()) {
 		tables, err := lister.List(b.reading)
 		if err != nil {
 			return err
@@ -42,9 +52,50 @@ func (b *batcher) checkRenamings() error {
 		if err := b.checkPreviousNames(tables, renamings); err != nil {
 			return fmt.Errorf("the feed has passed over some of the log, in which it seems that %w", err)
 		}
+		if err := b.followListed(tables); err != nil {
+			return err
+		}
+		if err := b.checkDoubts(tables, renamings, cursor.Position().Brief()); err != nil {
+			return err
+		}
 	}
-	b.save(renamingsKey, nil)
+	if renamings != nil {
+		b.save(renamingsKey, nil)
+	}
 	return nil
+}
+
+// checkDoubts refuses to send the columns that a jump leaves in doubt, until the user vouches for them. That is by
+// position, so that an option which is left in place says nothing of a later jump.
+func (b *batcher) checkDoubts(captured []*change.Table, renamings []change.Renaming, at string) error {
+	doubts := map[change.TableName][]change.Renaming{}
+	for _, r := range renamings {
+		if r.Previous == nil && b.config.RenamesChecked != at {
+			for _, name := range r.Names {
+				doubts[name] = append(doubts[name], r)
+			}
+		}
+	}
+	var doubtful []string
+	for _, table := range captured {
+		if doubts[table.TableName] == nil {
+			continue
+		}
+		hides := b.transformer.HidesColumnsOf(table)
+		columns := slices.DeleteFunc(b.transformer.Revealed(table), func(column string) bool {
+			return !slices.ContainsFunc(doubts[table.TableName], func(r change.Renaming) bool {
+				return (r.Foreign || hides) && (r.Columns == nil || slices.Contains(r.Columns, column))
+			})
+		})
+		if len(columns) > 0 {
+			doubtful = append(doubtful, fmt.Sprintf("%s (%s)", table.TableName, strings.Join(columns, ", ")))
+		}
+	}
+	if doubtful == nil {
+		return nil
+	}
+	return fmt.Errorf("the feed has passed over some of the log, and cannot tell whether a rename there has put what its rules hide in %s: "+
+		"make the rules cover any column that has such values, and run with --with renames.checked=%s to send the others; nothing is lost", strings.Join(doubtful, ", "), at)
 }
 
 func (b *batcher) checkPreviousNames(captured []*change.Table, renamings []change.Renaming) (err error) {

@@ -19,12 +19,29 @@ func (t *Transformer) HidesColumnsOf(table *change.Table) bool {
 	return slices.ContainsFunc(t.fatesOf(table), func(f fate) bool { return f.concealed() || f.truncateTo != nil })
 }
 
-// CheckColumnRename is CheckRename for the column at a place. Unless sure, it may instead be new, and the other dropped.
-func (t *Transformer) CheckColumnRename(table *change.Table, place int, previous string, sure bool) error {
+// Revealed names a table's columns of whose values some part is sent.
+func (t *Transformer) Revealed(table *change.Table) (names []string) {
+	fates := t.fatesOf(table)
+	for i, c := range table.Columns {
+		if fates == nil || !fates[i].concealed() {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+// CheckColumnRename is CheckRename for the column at a place, which had its previous name while the table had the owner's.
+// Unless sure, it may instead be new, and the other dropped.
+func (t *Transformer) CheckColumnRename(table *change.Table, place int, owner change.TableName, previous string, sure bool) error {
 	old := *table
 	old.Columns = slices.Clone(table.Columns)
 	old.Columns[place].Name = previous
 	lost := t.lostColumns(&old, table)
+	if len(lost) == 0 && owner != table.TableName {
+		// What the table's own rename loses is for CheckRename, which passes one that leaves the feed.
+		others := t.lostColumns(renamed(table, owner), table)
+		lost = slices.DeleteFunc(t.lostColumns(renamed(&old, owner), table), func(rule string) bool { return slices.Contains(others, rule) })
+	}
 	if len(lost) == 0 {
 		return nil
 	}

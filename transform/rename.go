@@ -12,7 +12,8 @@ import (
 
 // Hides reports whether any rule keeps rows or values out of the messages of the tables that it names.
 func (t *Transformer) Hides() bool {
-	return len(t.config.RowFilters)+len(t.config.EventFilters) > 0 || t.HidesColumns()
+	dropsRows := func(f EventFilter) bool { return f.operations&rowKinds["all dml"] != 0 }
+	return len(t.config.RowFilters) > 0 || slices.ContainsFunc(t.config.EventFilters, dropsRows) || t.HidesColumns()
 }
 
 // CheckRename refuses a table whose name takes it out of a rule that hid something under its previous one. It goes by

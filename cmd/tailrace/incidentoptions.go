@@ -22,6 +22,8 @@ type incidentSettings struct {
 	// letterOptions holds the --with of the dead letters' sink.
 	letterOptions []string
 	logCap        int64
+	// checked is feed.Config.RenamesChecked.
+	checked string
 }
 
 func (s *settings) incidentOptions() []option {
@@ -42,12 +44,14 @@ func (s *settings) incidentOptions() []option {
 			return nil
 		}).byDefault("no limit"),
 			"The most WAL that the slot may hold back, such as `50GB`. Past it the feed drops the slot, and later mends the sink."},
+		{"renames.checked", "postgres mysql", text(&c.checked, "POSITION"),
+			"Your word that the log which the feed has jumped, up to there, renames nothing out of a filter or mask."},
 	}
 }
 
 func (s *settings) configureIncidents(f *feedFlags, config *feed.Config) (err error) {
 	c := s.incidents
-	switch config.LogCap = c.logCap; {
+	switch config.LogCap, config.RenamesChecked = c.logCap, c.checked; {
 	case f.Name == "" && (c.logCap > 0 || c.letters != ""):
 		return change.Configf("--with dead-letter and slot.max.wal are for a feed that keeps its place: give --name")
 	case c.letters == "" && c.letterOptions != nil:

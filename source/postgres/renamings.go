@@ -2,29 +2,32 @@ package postgres
 
 import "github.com/tailrace-cdc/tailrace/change"
 
-// Renamings implements change.RenameFinder. A table keeps its OID.
+// Renamings implements change.RenameFinder. A table keeps its OID, and a column its number, unless it is made anew.
 func (*log) Renamings(before, after change.Dictionary) (found []change.Renaming, _ error) {
-	old, err := namesByOID(before)
+	old, err := openDictionary(before, nil)
 	if err != nil {
 		return nil, err
 	}
-	names, err := namesByOID(after)
-	for oid, name := range names {
-		if previous := old[oid]; previous.Name != "" && previous != name {
-			found = append(found, change.Renaming{Previous: []change.TableName{previous}, Names: []change.TableName{name}})
+	now, err := openDictionary(after, nil)
+	if err != nil {
+		return nil, err
+	}
+	previous := old.namesByOID()
+	for oid, name := range now.namesByOID() {
+		if was := previous[oid]; was.Name != "" && was != name {
+			found = append(found, change.Renaming{Previous: []change.TableName{was}, Names: []change.TableName{name}})
 		}
 	}
-	return found, err
+	if names := remade(old, now); names != nil {
+		found = append(found, change.Renaming{Names: names, Foreign: true})
+	}
+	return found, nil
 }
 
 // namesByOID includes the tables above a partition.
-func namesByOID(entries change.Dictionary) (map[uint32]change.TableName, error) {
-	known, err := openDictionary(entries, nil)
-	if err != nil {
-		return nil, err
-	}
+func (d *dictionary) namesByOID() map[uint32]change.TableName {
 	names := map[uint32]change.TableName{}
-	for oid, t := range known.tables {
+	for oid, t := range d.tables {
 		if name := t.lastName(); name.Name != "" {
 			names[oid] = name
 		}
@@ -32,5 +35,26 @@ func namesByOID(entries change.Dictionary) (map[uint32]change.TableName, error) 
 			names[above.OID] = above.Name
 		}
 	}
-	return names, nil
+	return names
+}
+
+// remade returns the tables that have an old name, under another OID and with other columns. If no table has kept its
+// name and OID, as in a database that is restored from a dump, it also returns those under new names.
+func remade(old, now *dictionary) (names []change.TableName) {
+	oids, restored := map[change.TableName]uint32{}, len(old.tables) > 0
+	for oid, was := range old.tables {
+		is, lasts := now.tables[oid]
+		oids[was.lastName()], restored = oid, restored && !(lasts && (is.lastName() == was.lastName() || is.hasColumnsOf(&was)))
+	}
+	for oid, is := range now.tables {
+		name := is.lastName()
+		if was := old.tables[oids[name]]; name.Name != "" && oids[name] != oid && (oids[name] != 0 || restored) && !is.hasColumnsOf(&was) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (t *knownTable) hasColumnsOf(other *knownTable) bool {
+	return t.Shape != nil && other.Shape != nil && t.Shape.Columns == other.Shape.Columns
 }
