@@ -70,6 +70,12 @@ type Named interface {
 	Throwaway() Source
 }
 
+// Alterer is a Source that a feed alters just by reading it.
+type Alterer interface {
+	// ReadOnly returns one that leaves the server, and its other readers, as they are. It is not for Drop, Create or Confirm.
+	ReadOnly() Source
+}
+
 // Replica is a Log whose server knows a feed only by a name in its dictionary, and ends one of two readers that share it.
 type Replica interface {
 	// Anonymize returns a dictionary with a name of its own.

@@ -117,6 +117,15 @@ func New(config Config) *Feed {
 	return f
 }
 
+// readOnly returns the feed with a source that it cannot alter.
+func (f *Feed) readOnly() *Feed {
+	config := f.config
+	if source, alters := config.Source.(change.Alterer); alters {
+		config.Source = source.ReadOnly()
+	}
+	return New(config)
+}
+
 // StopTable stops one table for the rest of this run while the others flow. Its checkpoint is frozen after the
 // changes already on their way, and only then are its changes dropped. The source keeps its log from there, and
 // the next run delivers them. It may be called from any goroutine, and takes effect between two batches.

@@ -48,6 +48,8 @@ type Source struct {
 	offline bool
 	// verbatim asks the server for every event of its files.
 	verbatim bool
+	// readOnly keeps a stream from taking the feed's place as a replica.
+	readOnly bool
 	// definitions holds for a while what the catalogue has said of each table, which spares its copy asking again.
 	definitions *sync.Map
 	// displaced is when another process last took the feed's place as a replica.
@@ -69,3 +71,10 @@ func New(config Config) (*Source, error) {
 
 // Drop implements change.Source. A feed keeps nothing on a MySQL server.
 func (*Source) Drop(context.Context, bool) error { return nil }
+
+// ReadOnly implements change.Alterer.
+func (s *Source) ReadOnly() change.Source {
+	other := *s
+	other.readOnly = true
+	return &other
+}

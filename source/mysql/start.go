@@ -71,6 +71,9 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	if err := l.checkArchive(); err != nil {
 		l.config.Logger.Warn("the archive is of no use if the server purges what the feed needs", "cause", err)
 	}
+	if l.readOnly {
+		return l.dump(ctx, d, l.newDictionary().ReplicaID)
+	}
 	return l.contest(l.dump(ctx, d, known.ReplicaID))
 }
 

@@ -117,7 +117,7 @@ func (l *log) canFailOver() bool { return l.Version >= 170000 && !l.Standby && !
 // enableFailover lets standbys keep a copy of a slot that was made without that. Where the server would then hold the
 // feed back until they have each change, which it has not done so far, that is left to the user.
 func (l *log) enableFailover(ctx context.Context, slot *slotState) error {
-	if slot.Failover || !l.canFailOver() {
+	if slot.Failover || !l.canFailOver() || l.readOnly {
 		return nil
 	}
 	command := fmt.Sprintf("ALTER_REPLICATION_SLOT %s (FAILOVER)", identifier(l.slot))

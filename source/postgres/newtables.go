@@ -166,6 +166,9 @@ func (l *log) syncOwn(ctx context.Context, s *selection) error {
 	if refusal == nil {
 		refusal = l.refuseWritten(ctx, slices.DeleteFunc(s.unpublished(), func(r *relation) bool { return s.wanted[r.OID] != "" }))
 	}
+	if l.readOnly {
+		return refusal
+	}
 	leaves, parents := s.misplaced()
 	if refusal != nil {
 		// Only take out what would harm the application. All else waits for the user's decision.

@@ -139,11 +139,13 @@ func (l *log) CreateAt(ctx context.Context, from, until change.Waypoint) (start 
 	if err == nil && slot == nil && l.checked == nil { // the run that checked may have been long ago
 		err = l.CheckStart(ctx, from, until)
 	}
-	if err == nil && slot == nil && l.config.StartSlot != "" {
+	if err == nil && slot == nil && l.config.StartSlot != "" && !l.readOnly {
 		_, err = l.command(ctx, l.replication, "copy the replication slot",
 			fmt.Sprintf("select pg_copy_logical_replication_slot(%s, %s, %t)", literal(l.config.StartSlot), literal(l.slot), l.temporary()), 1)
 	}
-	if err == nil {
+	if err == nil && slot == nil && l.readOnly {
+		start.Position, err = l.foreseeSlot(ctx)
+	} else if err == nil {
 		start, err = l.Create(ctx)
 	}
 	at := parsePosition(start.Position)
@@ -158,4 +160,16 @@ func (l *log) CreateAt(ctx context.Context, from, until change.Waypoint) (start 
 		start.Since = from.Time.UnixMicro()
 	}
 	return start, err
+}
+
+// foreseeSlot returns where CreateAt would have a new slot begin.
+func (l *log) foreseeSlot(ctx context.Context) (change.Position, error) {
+	_, origin, err := l.origin(ctx)
+	if err != nil {
+		return "", err
+	} else if origin != nil {
+		return position{at: parseLSN(origin.Confirmed)}.encode(), nil
+	}
+	end, _, err := l.logEnd(ctx)
+	return position{at: end}.encode(), err
 }

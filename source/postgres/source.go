@@ -46,6 +46,8 @@ type Source struct {
 	config Config
 	conn   *pgconnect.Server
 	warned *sync.Map
+	// readOnly leaves the slot and the publications as they are, or absent.
+	readOnly bool
 }
 
 var sessionSettings = map[string]string{
@@ -102,4 +104,11 @@ func (s *Source) Throwaway() change.Source {
 	config := s.config
 	config.Feed, config.StartSlot = "", ""
 	return &Source{config: config, conn: s.conn}
+}
+
+// ReadOnly implements change.Alterer.
+func (s *Source) ReadOnly() change.Source {
+	other := *s
+	other.readOnly = true
+	return &other
 }
