@@ -33,8 +33,12 @@ func TestAClusterTakesOverAConnectorAndMovesAndResetsItsOffset(t *testing.T) {
 
 		// Until the feed has taken its turn, it stands at the connector's offset.
 		db.exec("insert into t values (10, 0)")
-		offset, _ := json.Marshal(c.offset())
-		s.expect(200, "GET", at+"/offsets", nil, string(offset))
+		var fields []string
+		for key, value := range c.offset() {
+			text, _ := json.Marshal(value)
+			fields = append(fields, fmt.Sprintf("%q:%s", key, text))
+		}
+		s.expect(200, "GET", at+"/offsets", nil, fields...)
 		if said := c.tailrace("seek", "now", "--dry-run").exits(0).stdout.String(); !strings.Contains(said, "skips 1 change in") || c.offset()["tailrace"] != nil {
 			t.Fatalf("a dry run has left the offset %v, and says: %s", c.offset(), said)
 		}
