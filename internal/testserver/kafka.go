@@ -101,6 +101,8 @@ func (k *Kafka) properties(options KafkaOptions) (Properties, error) {
 		"offsets.topic.num.partitions": "1", "offsets.topic.replication.factor": "1",
 		"transaction.state.log.num.partitions": "1", "transaction.state.log.replication.factor": "1",
 		"transaction.state.log.min.isr": "1", "group.initial.rebalance.delay.ms": "0",
+		// A test of compaction would otherwise wait 15 s for each pass.
+		"log.cleaner.backoff.ms": "1000",
 		// After Kill, the node can register again only once its old session has lapsed.
 		"broker.session.timeout.ms": "6000", "broker.heartbeat.interval.ms": "500",
 	}

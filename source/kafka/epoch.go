@@ -10,18 +10,11 @@ import (
 // partition has lost its end and grown again, as after an unclean election. A fetch that names the epoch before its offset does.
 type epoch int32
 
-// The places of a batch's header's fields.
-const batchLengthAt, batchEpochAt, batchMagicAt = 8, 12, 16
-
-func batchSize(batch []byte) int {
-	return batchEpochAt + int(binary.BigEndian.Uint32(batch[batchLengthAt:]))
-}
-
 // epochBefore returns that of the last batch which begins before an offset, or else the one given. It may have only markers.
 func epochBefore(offset int64, batches []byte, last epoch) epoch {
-	for ; len(batches) > batchMagicAt && int64(binary.BigEndian.Uint64(batches)) < offset; batches = batches[min(batchSize(batches), len(batches)):] {
-		if last = 0; batches[batchMagicAt] >= 2 {
-			last = epoch(binary.BigEndian.Uint32(batches[batchEpochAt:])) + 1
+	for batch := range batchesBefore(offset, batches) {
+		if last = 0; batch[batchMagicAt] >= 2 {
+			last = epoch(binary.BigEndian.Uint32(batch[batchEpochAt:])) + 1
 		}
 	}
 	return last

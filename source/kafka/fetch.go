@@ -34,6 +34,10 @@ type fetched struct {
 	// records has the committed ones before next. stable is where the committed messages end.
 	records      []*kgo.Record
 	next, stable int64
+	// batches is what they came in, with the markers and aborted records.
+	batches []byte
+	// The broker has read the partition between these two times.
+	asked, answered time.Time
 	// last is the epoch of what comes before next.
 	last epoch
 	// bytes is the records' size, wire what they took to send, and firstBatch what the first of them did.
@@ -58,7 +62,7 @@ func (l *log) fetch(ctx context.Context, topics listing, wants []want, wait time
 	defer cancel()
 	results, byLeader := make([]fetched, len(wants)), map[int32][]*fetched{}
 	for i, w := range wants {
-		results[i] = fetched{want: w, next: w.at, err: kerr.LeaderNotAvailable}
+		results[i] = fetched{want: w, next: w.at, asked: time.Now(), err: kerr.LeaderNotAvailable}
 		if leaders := topics[w.topic].leaders; int(w.partition) < len(leaders) && leaders[w.partition] >= 0 {
 			byLeader[leaders[w.partition]] = append(byLeader[leaders[w.partition]], &results[i])
 		}
@@ -117,6 +121,7 @@ func (f *fetched) take(answer *kmsg.FetchResponseTopicPartition) {
 		return
 	}
 	options := kgo.ProcessFetchPartitionOpts{Offset: f.at, IsolationLevel: kgo.ReadCommitted(), Topic: f.topic, Partition: f.partition}
+	f.batches, f.answered = answer.RecordBatches, time.Now()
 	if f.wire = len(answer.RecordBatches); f.wire >= batchEpochAt {
 		f.firstBatch = batchSize(answer.RecordBatches)
 	}

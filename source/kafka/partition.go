@@ -13,6 +13,9 @@ import (
 type topic struct {
 	*topicState
 	partitions []*partition
+	// retention is its delete.retention.ms, as it was described at a time.
+	retention time.Duration
+	described time.Time
 }
 
 // partition holds what has been fetched of one, and not yet delivered.
@@ -32,6 +35,12 @@ type partition struct {
 	// The last round of fetches has brought the offsets from fresh on. drained says that it left nothing committed.
 	fresh   int64
 	drained bool
+	// fetchedSince is to the next fetch what Since is to the next message.
+	fetchedSince int64
+	// firstEnd is where the partition ended when this stream began a first read of it. Nothing missing before that
+	// stops the stream, which a short retention would otherwise keep from ever getting through.
+	firstEnd int64
+	warned   bool
 
 	// head describes the first of the queue, and fault says why that cannot be read. sent is its record's timestamp.
 	head  envelope.Message
@@ -65,6 +74,9 @@ const (
 func (p *partition) take(f *fetched, share int) {
 	size := f.bytes + recordOverhead*len(f.records)
 	p.queue, p.queued, p.wanted.at, p.drained = append(p.queue, f.records...), p.queued+size, f.next, f.next >= f.stable
+	if p.fetchedSince = p.sinceAfter(f, len(f.records)); p.drained {
+		p.fetchedSince = max(p.fetchedSince, f.asked.UnixMilli())
+	}
 	switch p.wanted.after = f.last; {
 	case size > 0:
 		p.wanted.size = int32(min(max(share*f.wire/size, f.firstBatch+f.firstBatch/4), maxFetchBytes))

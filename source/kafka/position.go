@@ -51,6 +51,9 @@ type partitionState struct {
 	Recall int64 `json:"recall,omitempty"`
 	// Deleted is a hash of the last message's key if that was a delete, whose tombstone says nothing new.
 	Deleted uint32 `json:"deleted,omitempty"`
+	// Since is a time, in Unix milliseconds, before which no tombstone that the feed still needs was compacted.
+	// It is 0 until a first read begins.
+	Since int64 `json:"since,omitempty"`
 }
 
 // offset is a place in one partition: that of the next message to read.

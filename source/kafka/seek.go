@@ -135,7 +135,8 @@ func (l *log) PositionOf(ctx context.Context, text string) (change.Position, err
 	return newPosition(topics, offsets).text(), err
 }
 
-// Move implements change.Mover. Naming a topic that has been deleted makes the feed forget the one that it knew.
+// Move implements change.Mover. Naming a topic that has been deleted makes the feed forget the one that it knew, and
+// naming the offset that it is at accepts the deletes that compaction has removed. No other move hides those.
 func (l *log) Move(ctx context.Context, from change.Start, to change.Waypoint) (change.Start, error) {
 	at, err := parsePosition(from.Position)
 	if err != nil {
@@ -166,8 +167,11 @@ func (l *log) Move(ctx context.Context, from change.Start, to change.Waypoint) (
 	}
 	for _, o := range offsets {
 		p := at.partition(o.topic, o.partition)
+		if o.at == p.next && to.Position != "" || slices.Contains(b.starts, o) {
+			p.Since = 0
+		}
 		if o.at < p.next { // what is read again is to be delivered again
-			*p, at.Topics[o.topic].Done, at.Emptied = partitionState{}, nil, nil
+			*p, at.Topics[o.topic].Done, at.Emptied = partitionState{Since: p.Since}, nil, nil
 		} else if o.at > p.next+1 {
 			p.Recall = 0
 		}

@@ -73,13 +73,17 @@ func (l *log) Stream(ctx context.Context, from change.Start, out change.Receiver
 	if s.decoder, err = envelope.NewDecoder(ctx, l.config.Config, l.server.Kind, from.Dictionary, out); err != nil {
 		return err
 	}
+	began := time.Now().UnixMilli()
 	b, err := l.checkPosition(ctx, s.at)
 	if err != nil {
 		return err
 	}
 	s.adopt(b.topics)
-	for _, start := range b.starts {
+	for i, start := range b.starts {
 		p := s.topics[start.topic].partitions[start.partition]
+		if p.next >= b.ends[i].at { // a run that has nothing to deliver may end before any fetch
+			p.Since, p.fetchedSince = began, began
+		}
 		if p.Recall > 0 {
 			p.wanted.at, p.wanted.after = max(p.Recall-1, start.at), 0
 		}
@@ -129,6 +133,7 @@ func (s *stream) adopt(topics listing) {
 			if i := slices.IndexFunc(s.until, func(end offset) bool { return end.topic == name && end.partition == o.partition }); i >= 0 {
 				p.limit = s.until[i].at
 			}
+			p.beginClock(s.listed)
 			t.partitions, s.partitions = append(t.partitions, p), append(s.partitions, p)
 		}
 	}
@@ -185,6 +190,9 @@ func (s *stream) finishRound(ctx context.Context, pending <-chan round) (<-chan 
 	for i, p := range r.asked {
 		switch f := &r.results[i]; {
 		case f.err == nil:
+			if err := s.checkDeletes(ctx, p, f); err != nil {
+				return nil, err
+			}
 			if p.take(f, s.share()); len(f.records) > 0 || !p.drained {
 				wait = 0
 			}
@@ -261,6 +269,9 @@ func (s *stream) load(p *partition) {
 		if p.head = (envelope.Message{}); p.slot >= 0 {
 			heap.Remove(&s.merge, p.slot)
 		}
+		if p.next >= p.wanted.at {
+			p.Since = max(p.Since, p.fetchedSince-p.fetchedSince%idleStep.Milliseconds())
+		}
 		if p.isUnknown() {
 			s.unknown++
 		}
@@ -288,7 +299,7 @@ func (s *stream) scan(p *partition) error {
 
 // advance moves a partition past its head.
 func (s *stream) advance(p *partition) {
-	p.next = p.head.Offset + 1
+	p.next, p.Since = p.head.Offset+1, max(p.Since, min(p.sent, p.fetchedSince))
 	p.pop()
 	s.load(p)
 }
