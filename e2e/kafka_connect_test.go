@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -56,10 +57,13 @@ func TestKafkaSecurity(t *testing.T) {
 				f.db.insertIDs(delivered, delivered)
 			}
 			p := f.attempt(withOptions(c.options + " timeout=5m")...)
-			if c.fix == "" {
+			switch {
+			case c.fix == "":
 				p.exits(0)
 				f.expect(inserted(1, delivered)...)
-			} else {
+			case c.fix == "security.protocol" && kafkaHasHungUp(p): // which a broker that is restarting does too
+				p.exits(1, c.fix)
+			default:
 				p.exits(2, c.fix)
 			}
 			if output := p.stdout.String() + p.stderr.String(); strings.Contains(output, password) || strings.Contains(output, wrong) {
@@ -67,6 +71,14 @@ func TestKafkaSecurity(t *testing.T) {
 			}
 		})
 	}
+}
+
+func kafkaHasHungUp(p *process) bool {
+	select {
+	case <-p.done:
+	case <-time.After(patience):
+	}
+	return strings.Contains(p.stderr.String(), "broker closed")
 }
 
 func TestKafkaAddressWithNoBroker(t *testing.T) {

@@ -99,9 +99,12 @@ func (c *Cluster) Explain(doing string, err error) error {
 	case network != nil && network.Op == "remote error": // a TLS alert
 		return change.Configf("%s: %w: give a client certificate that the brokers trust with --with %sssl.certificate.location and %[3]sssl.key.location, or %[3]sssl.keystore.location", doing, err, prefix)
 	// The client has no error value for a TLS alert in place of an answer.
-	case hungUp, notTLS, strings.Contains(err.Error(), "tls alert"):
-		// A broker that is restarting hangs up too, so a feed that has streamed tries again.
+	case notTLS, strings.Contains(err.Error(), "tls alert"):
+		// A proxy may answer so while its broker is away, so a feed that has streamed tries again.
 		return change.TransientConfigf("%s: %w: set --with %ssecurity.protocol to that of the listener at %s", doing, err, prefix, c.Brokers)
+	// A listener of another protocol cannot be told from a broker that is restarting, or a proxy that has none behind it.
+	case hungUp:
+		return change.Transientf("%s: %w: check that the brokers at %s are up, and set --with %ssecurity.protocol to that of their listener", doing, err, c.Brokers, prefix)
 	}
 	return change.Transientf("%s: %w: check that the brokers at %s are up and reachable, and that %ssecurity.protocol is theirs", doing, err, c.Brokers, c.end.Prefix)
 }
