@@ -215,13 +215,19 @@ func (s *share) readHistory(ctx context.Context) error {
 	default:
 		return nil
 	}
+	return s.scanHistory(ctx, func(statement offsets.Statement) { s.statements = append(s.statements, statement) })
+}
+
+// scanHistory gives out the connector's statements, or at least those that are new.
+func (s *share) scanHistory(ctx context.Context, visit func(offsets.Statement)) error {
 	return s.history.read(ctx, func(p pair) error {
 		var statement offsets.Statement
 		if err := json.Unmarshal(p.value, &statement); err != nil && p.value != nil {
 			return change.Configf("%s is not a schema history of Debezium's, or it is damaged: %w", s.history, err)
 		}
 		if statement.Source.Server == s.Prefix && statement.DDL != "" {
-			s.statements = append(s.statements, statement)
+			s.lastRecord = p.value
+			visit(statement)
 		}
 		return nil
 	})

@@ -14,6 +14,9 @@ import (
 )
 
 // share is a connector's offset and history. The feed signs each offset that it writes, and so knows one that it has not.
+//
+// Neither can be fenced. So a process that finds that another of the feed's has written there connects again before it
+// writes: the sink then shuts out one that was replaced, and the owner puts its own offset back.
 type share struct {
 	*Connector
 	log    offsets.Log
@@ -26,6 +29,10 @@ type share struct {
 	offset           offsets.Offset
 	statements       []offsets.Statement
 	follower         offsets.Follower
+	// lastRecord is the connector's latest in the history, as it was found or written.
+	lastRecord []byte
+	// settled is set by the first Move. Until then a process that this one has replaced may be making its last writes.
+	settled bool
 }
 
 func (s *share) Place() string { return s.offsets.String() }
@@ -94,10 +101,27 @@ func (s *share) checkUnmoved(ctx context.Context, failure error) error {
 		return nil
 	})
 	var offset offsets.Offset
-	if err != nil || bytes.Equal(now, s.entry.value) || json.Unmarshal(unwrap(now), &offset) == nil && offset.Feed == s.Feed {
+	switch {
+	case err != nil || bytes.Equal(now, s.entry.value):
 		return err
+	case json.Unmarshal(unwrap(now), &offset) == nil && offset.Feed == s.Feed:
+		return s.giveWay(s.offsets)
 	}
 	return failure
+}
+
+// giveWay answers a write by another process of the feed.
+func (s *share) giveWay(to store) error {
+	if !s.settled {
+		return nil
+	}
+	return change.Transientf("another process of feed %s has written to %s", s.Feed, to)
+}
+
+// checkAlone comes before each write.
+func (s *share) checkAlone(ctx context.Context) error {
+	return s.checkUnmoved(ctx, fmt.Errorf("something else has written the offset of connector %s in %s, so the connector seems to be running too: "+
+		"stop one of the two", s.entry.connector, s.offsets))
 }
 
 func (s *share) Resume(ctx context.Context) (change.Handover, error) {
@@ -166,8 +190,7 @@ func (s *share) store(ctx context.Context, value []byte) error {
 	if !bytes.Equal(unwrap(s.entry.value), s.entry.value) {
 		value = fmt.Appendf(nil, `{"schema":null,"payload":%s}`, value)
 	}
-	err := s.checkUnmoved(ctx, fmt.Errorf("something else has written the offset of connector %s in %s, so the connector seems to be running too: "+
-		"stop one of the two", s.entry.connector, s.offsets))
+	err := s.checkAlone(ctx)
 	if err == nil {
 		s.entry.value = value
 		err = s.offsets.write(ctx, pair{s.entry.key, value})
@@ -176,6 +199,7 @@ func (s *share) store(ctx context.Context, value []byte) error {
 }
 
 func (s *share) Move(ctx context.Context, to change.Position, redefined, copying bool) error {
+	defer func() { s.settled = true }()
 	if s.follower == nil {
 		s.follower, s.statements = s.log.Follow(s.offset, s.statements), nil
 	}
@@ -210,6 +234,18 @@ func (s *share) record(ctx context.Context, statements []offsets.Statement) (err
 			return err
 		}
 	}
+	// The connector replays its history in order, so a statement that came again after later ones would undo those.
+	if err := s.checkAlone(ctx); err != nil {
+		return err
+	}
+	known := s.lastRecord
+	if err = s.scanHistory(ctx, func(offsets.Statement) {}); err == nil && !bytes.Equal(s.lastRecord, known) {
+		err = s.giveWay(s.history)
+	}
+	if err != nil {
+		return err
+	}
+	s.lastRecord = records[len(records)-1].value
 	return s.history.write(ctx, records...)
 }
 
