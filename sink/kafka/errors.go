@@ -31,6 +31,8 @@ func (w *writer) explain(doing string, err error) error {
 		return slices.ContainsFunc(codes, func(code error) bool { return errors.Is(err, code) })
 	}
 	switch {
+	case is(errHeldBack):
+		return err
 	case is(kerr.TransactionalIDAuthorizationFailed):
 		return change.Configf("%s: %w: allow this user the transactional id %s, %s", doing, err, s.transactionalID(), orAtLeastOnce)
 	case is(kerr.InvalidTransactionTimeout):

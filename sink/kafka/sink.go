@@ -60,7 +60,7 @@ func (s *Sink) Traits() change.Traits {
 
 func (s *Sink) silence() error { return fmt.Errorf("no answer in %s", s.config.Timeout) }
 
-// connect returns a writer that has been through the steps of setUp, within the timeout.
+// connect returns a writer that has been through the steps of setUp, each within the timeout.
 func (s *Sink) connect(ctx context.Context, setUp func(*writer) error) (*writer, error) {
 	w, err := newWriter(s)
 	if err != nil {
@@ -71,6 +71,7 @@ func (s *Sink) connect(ctx context.Context, setUp func(*writer) error) (*writer,
 	defer w.dieWith(ctx)()
 	found, err := s.cluster.Find(w.life, w.control, w.producer)
 	if w.advertised = found.Advertised; err == nil {
+		w.progressed()
 		err = setUp(w)
 	}
 	if err = cmp.Or(err, w.explain("connect to Kafka", w.life.Err())); err != nil {
@@ -80,7 +81,7 @@ func (s *Sink) connect(ctx context.Context, setUp func(*writer) error) (*writer,
 	return w, nil
 }
 
-// progressed gives the set-up the whole timeout again. The state of a busy feed may take longer than that to read.
+// progressed gives the set-up the whole timeout again, which bounds a silence and not the work of slow brokers.
 func (w *writer) progressed() { w.patience.Reset(w.sink.config.Timeout) }
 
 // Open implements change.Sink. The order matters: claim, so that an older process gives up instead of fencing this
@@ -92,13 +93,13 @@ func (s *Sink) Open(ctx context.Context) (change.Writer, change.State, error) {
 	var state change.State
 	w, err := s.connect(ctx, func(w *writer) (err error) {
 		// The claim is checked again, since this process may have been paused before it fenced.
-		if err := inTurn(w.checkTransactions, w.claim, w.fence, w.checkClaim); err != nil {
-			return err
+		for _, step := range []func() error{w.checkTransactions, w.claim, w.fence, w.checkClaim} {
+			if err := step(); err != nil {
+				return err
+			}
+			w.progressed()
 		}
 		state, err = w.readState()
-		if errors.Is(err, errHeldBack) {
-			return err
-		}
 		return w.explain("read the checkpoint from topic "+s.stateTopic(), err)
 	})
 	if err != nil {

@@ -85,6 +85,7 @@ func (w *writer) readState() (change.State, error) {
 	if err := w.control.ProduceSync(w.life, end).FirstErr(); err != nil {
 		return nil, err
 	}
+	w.progressed()
 	reader, err := w.stateReader(kgo.NewOffset().AtStart(), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
 	if err != nil {
 		return nil, err
