@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -48,30 +49,27 @@ func (f *Feed) TakeTurn(ctx context.Context) error {
 		return err
 	}
 	// Opening the sink would fence a feed that is running, whose partner never leads.
-	return f.ifPartnerLeads(ctx, seen, func(log change.Log, _ change.Share) error {
+	return f.ifPartnerLeads(ctx, seen, func(log change.Log, share change.Share) error {
 		writer, state, err := f.config.Sink.Open(ctx)
 		if err != nil {
 			return err
 		}
 		defer writer.Close()
+		// A run in between would have taken the turn, and gone past it.
+		if !bytes.Equal(state[change.CheckpointKey], seen.sealed()) {
+			return errRanMeanwhile
+		}
 		saved, err := loadState(state)
 		if err != nil {
 			return err
 		}
-		s, err := f.meetPartner(ctx, log, writer, &saved)
-		if err == nil {
-			s.close()
-		}
-		return err
+		return f.takeOver(ctx, share, log, writer, &saved)
 	})
 }
 
 // foreseeTurn makes a state what TakeTurn would make it, in memory only.
 func (f *Feed) foreseeTurn(ctx context.Context, s *seen) error {
 	return f.ifPartnerLeads(ctx, *s, func(log change.Log, share change.Share) error {
-		if err := share.CheckStopped(ctx); err != nil {
-			return err
-		}
 		h, err := f.resumePartner(ctx, share)
 		if err != nil || h.Position == "" {
 			return err
@@ -83,6 +81,7 @@ func (f *Feed) foreseeTurn(ctx context.Context, s *seen) error {
 	})
 }
 
+// ifPartnerLeads acts on a partner that has the newer position, and fails if that one is running.
 func (f *Feed) ifPartnerLeads(ctx context.Context, s seen, act func(change.Log, change.Share) error) error {
 	if f.config.Partner == nil {
 		return nil
@@ -92,13 +91,16 @@ func (f *Feed) ifPartnerLeads(ctx context.Context, s seen, act func(change.Log, 
 		return err
 	}
 	defer log.Close()
-	share, err := f.config.Partner.Find(ctx, log, true, "")
+	share, err := f.config.Partner.Find(ctx, log, true, cmp.Or(s.checkpoint, new(checkpoint)).Partner)
 	if share == nil || err != nil {
 		return err
 	}
 	defer share.Close()
 	if s.started() && !share.Leads() {
 		return nil
+	}
+	if err := share.CheckStopped(ctx); err != nil {
+		return err
 	}
 	return act(log, share)
 }

@@ -112,7 +112,10 @@ func (f *Feed) Seek(ctx context.Context, to Destination, options SeekOptions) (S
 	return s.record, nil
 }
 
-var errRunning = errors.New("the feed is running: stop it first")
+var (
+	errRunning      = errors.New("the feed is running: stop it first")
+	errRanMeanwhile = errors.New("the feed was running meanwhile: make sure that it is stopped, and seek again")
+)
 
 // plan finds a point's landing, and reports whether the way there cannot be read.
 func (s *seeker) plan(ctx context.Context, seen seen) (jumps bool, err error) {
@@ -210,7 +213,7 @@ func (s *seeker) commit(ctx context.Context, seen seen, moved stored, jumps bool
 	}
 	defer writer.Close()
 	if !bytes.Equal(state[change.CheckpointKey], seen.sealed()) {
-		return errors.New("the feed was running meanwhile: make sure that it is stopped, and seek again")
+		return errRanMeanwhile
 	}
 	c, dictionary := moved.checkpoint, moved.layers.dictionary()
 	if jumps {

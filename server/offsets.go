@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -17,22 +16,23 @@ import (
 	"github.com/tailrace-cdc/tailrace/takeover"
 )
 
-type offsetList struct {
-	Offsets []partitionOffset `json:"offsets"`
+// offsetList has each offset as its fields in a request, and as JSON in a reply.
+type offsetList[O map[string]any | json.RawMessage] struct {
+	Offsets []partitionOffset[O] `json:"offsets"`
 }
 
-type partitionOffset struct {
+type partitionOffset[O map[string]any | json.RawMessage] struct {
 	Partition map[string]any `json:"partition"`
-	Offset    map[string]any `json:"offset"`
+	Offset    O              `json:"offset"`
 }
 
 func (s *Server) getOffsets(w http.ResponseWriter, r *http.Request, e Entry) error {
-	list := offsetList{[]partitionOffset{}}
+	list := offsetList[json.RawMessage]{[]partitionOffset[json.RawMessage]{}}
 	err := s.probe(r.Context(), e, func(ctx context.Context, b built) error {
 		offset, err := nextOffset(ctx, b)
 		if offset != nil {
 			server := map[string]any{"server": cmp.Or(e.Config["topic.prefix"], b.definition.Name)}
-			list.Offsets = append(list.Offsets, partitionOffset{server, offset})
+			list.Offsets = append(list.Offsets, partitionOffset[json.RawMessage]{server, offset})
 		}
 		return err
 	})
@@ -43,22 +43,17 @@ func (s *Server) getOffsets(w http.ResponseWriter, r *http.Request, e Entry) err
 }
 
 // nextOffset returns the place from which a feed goes on, or nil.
-func nextOffset(ctx context.Context, b built) (offset map[string]any, _ error) {
+func nextOffset(ctx context.Context, b built) (json.RawMessage, error) {
 	if connector, takesTurns := b.Partner.(*takeover.Connector); takesTurns {
-		if own, err := connector.OwnOffset(ctx); err != nil {
-			return nil, err
-		} else if own != nil {
-			decoder := json.NewDecoder(bytes.NewReader(own))
-			decoder.UseNumber() // an LSN may not fit a float
-			err := decoder.Decode(&offset)
-			return offset, err
+		if own, err := connector.OwnOffset(ctx); err != nil || own != nil {
+			return own, err
 		}
 	}
 	stored, err := feed.New(b.Config).Stored(ctx)
-	if stored.Position == "" {
+	if err != nil || stored.Position == "" {
 		return nil, err
 	}
-	return offsetOf(b.definition.From, stored.Position.Brief()), err
+	return json.Marshal(offsetOf(b.definition.From, stored.Position.Brief()))
 }
 
 // offsetOf gives a position under the names that Debezium has for it, if it has any.
@@ -100,7 +95,7 @@ func destinationOf(offset map[string]any) (to feed.Destination, err error) {
 }
 
 func (s *Server) alterOffsets(w http.ResponseWriter, r *http.Request, e Entry) error {
-	var list offsetList
+	var list offsetList[map[string]any]
 	switch err := readJSON(r, &list); {
 	case err != nil:
 		return err
