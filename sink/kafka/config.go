@@ -42,10 +42,15 @@ type Config struct {
 	Logger  *slog.Logger
 }
 
-var codecs = map[string]kgo.ProducerOpt{
-	"none":   kgo.ProducerBatchCompression(kgo.NoCompression()),
-	"gzip":   kgo.ProducerBatchCompression(kgo.GzipCompression()),
-	"snappy": kgo.ProducerBatchCompression(kgo.SnappyCompression()),
-	"zstd":   kgo.ProducerBatchCompression(kgo.ZstdCompression()),
-	"lz4":    kgo.WithCompressor(new(leanLZ4)),
+// codecs makes the options anew for each client, since the library writes to the list that one of them holds.
+func codecs() map[string]kgo.ProducerOpt {
+	return map[string]kgo.ProducerOpt{
+		"none":   kgo.ProducerBatchCompression(kgo.NoCompression()),
+		"gzip":   kgo.ProducerBatchCompression(kgo.GzipCompression()),
+		"snappy": kgo.ProducerBatchCompression(kgo.SnappyCompression()),
+		"zstd":   kgo.ProducerBatchCompression(kgo.ZstdCompression()),
+		"lz4":    kgo.WithCompressor(sharedLZ4),
+	}
 }
+
+var sharedLZ4 = new(leanLZ4)

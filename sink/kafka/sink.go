@@ -26,7 +26,7 @@ type Sink struct {
 func New(config Config) (*Sink, error) {
 	config.Timeout, config.Logger = cmp.Or(config.Timeout, change.DefaultTimeout), cmp.Or(config.Logger, slog.Default())
 	config.Compression = cmp.Or(config.Compression, DefaultCompression)
-	if _, known := codecs[config.Compression]; !known {
+	if _, known := codecs()[config.Compression]; !known {
 		return nil, change.Configf("%q is no compression type: use none, gzip, snappy, lz4 or zstd", config.Compression)
 	}
 	cluster, err := config.Cluster()

@@ -59,13 +59,13 @@ type writer struct {
 func newWriter(s *Sink) (_ *writer, err error) {
 	w := &writer{sink: s, closed: make(chan struct{}), topics: map[string]topicFacts{}, used: map[string]time.Time{}}
 	w.control, err = s.cluster.NewClient(kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		codecs["none"], kgo.UnknownTopicRetries(-1))
+		codecs()["none"], kgo.UnknownTopicRetries(-1))
 	if err != nil {
 		return nil, err
 	}
 	w.admin = kadm.NewClient(w.control)
 	options := []kgo.Opt{
-		kgo.RecordPartitioner(partitioner{w}), codecs[s.config.Compression], kgo.WithLogger(refusalWatch{w}),
+		kgo.RecordPartitioner(partitioner{w}), codecs()[s.config.Compression], kgo.WithLogger(refusalWatch{w}),
 		kgo.ProducerLinger(time.Millisecond), kgo.StopProducerOnDataLossDetected(), kgo.UnknownTopicRetries(-1),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
 			facts, _ := w.knownTopic(topic)

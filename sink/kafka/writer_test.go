@@ -80,7 +80,7 @@ func TestAgainstARealBroker(t *testing.T) {
 	must(t, err)
 	defer broker.Close()
 
-	for codec := range codecs {
+	for codec := range codecs() {
 		t.Run("the largest record that passes the check is taken with "+codec, func(t *testing.T) {
 			w := open(t, broker.Addr(), Config{Compression: codec})
 			largest := defaultMaxBytes - recordFraming - headerFraming - 200 - 1 - 200
