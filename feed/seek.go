@@ -65,10 +65,10 @@ type seeker struct {
 
 // Seek moves a stopped feed.
 func (f *Feed) Seek(ctx context.Context, to Destination, options SeekOptions) (Seek, error) {
-	if !options.DryRun {
-		if err := f.TakeTurn(ctx); err != nil {
-			return Seek{}, err
-		}
+	if options.DryRun {
+		f = f.readOnly()
+	} else if err := f.TakeTurn(ctx); err != nil {
+		return Seek{}, err
 	}
 	seen, err := f.look(ctx)
 	if err == nil && options.DryRun {
