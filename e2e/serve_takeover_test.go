@@ -42,6 +42,9 @@ func TestAClusterTakesOverAConnectorAndMovesAndResetsItsOffset(t *testing.T) {
 		if said := c.tailrace("seek", "now", "--dry-run").exits(0).stdout.String(); !strings.Contains(said, "skips 1 change in") || c.offset()["tailrace"] != nil {
 			t.Fatalf("a dry run has left the offset %v, and says: %s", c.offset(), said)
 		}
+		if db.isPostgres() && db.value("select failover from pg_replication_slots where slot_name = '"+c.config["slot.name"]+"'") != "f" {
+			t.Fatal("a dry run has made the connector's slot a failover slot")
+		}
 		s.expect(200, "PATCH", at+"/offsets", connectOffsets{[]connectOffset{{map[string]any{"server": c.config["topic.prefix"]}, map[string]any{"position": "now"}}}})
 		db.exec("insert into t values (11, 0)")
 		runUntil(11)
