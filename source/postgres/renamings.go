@@ -43,8 +43,10 @@ func (d *dictionary) namesByOID() map[uint32]change.TableName {
 func remade(old, now *dictionary) (names []change.TableName) {
 	oids, restored := map[change.TableName]uint32{}, len(old.tables) > 0
 	for oid, was := range old.tables {
-		is, lasts := now.tables[oid]
-		oids[was.lastName()], restored = oid, restored && !(lasts && (is.lastName() == was.lastName() || is.hasColumnsOf(&was)))
+		oids[was.lastName()] = oid
+		if is, lasts := now.tables[oid]; lasts && (is.lastName() == was.lastName() || is.hasColumnsOf(&was)) {
+			restored = false
+		}
 	}
 	for oid, is := range now.tables {
 		name := is.lastName()

@@ -98,11 +98,12 @@ func compare(ours, theirs *message, partitions int, postgres bool) (found []Diff
 		theirSchema, theirPayload := parts(theirs.value)
 		forgetCoarseTime(ourPayload)
 		forgetCoarseTime(theirPayload)
-		if ours.value == nil && theirs.value != nil && theirPayload == nil {
+		switch {
+		case ours.value == nil && theirs.value != nil && theirPayload == nil:
 			add(Value, "", string(theirs.value), "a tombstone", "a flattened delete")
-		} else if theirs.value == nil && ours.value != nil && ourPayload == nil {
+		case theirs.value == nil && ours.value != nil && ourPayload == nil:
 			add(Value, "", "a tombstone", string(ours.value), "")
-		} else {
+		default:
 			for _, m := range mismatches(nil, ourSchema, theirSchema) {
 				add(Schema, strings.Join(m.path, "."), render(m.theirs), render(m.ours), knownInSchema(m, postgres))
 			}
