@@ -54,8 +54,6 @@ func (f *fetched) isOutOfRange() bool {
 	return errors.Is(f.err, kerr.OffsetOutOfRange) || errors.As(f.err, new(divergence))
 }
 
-var decompressor = kgo.DefaultDecompressor()
-
 // fetch asks all leaders at once. Each waits so long if it has nothing.
 func (l *log) fetch(ctx context.Context, topics listing, wants []want, wait time.Duration) ([]fetched, error) {
 	ctx, cancel := l.limit(ctx)
@@ -73,13 +71,14 @@ func (l *log) fetch(ctx context.Context, topics listing, wants []want, wait time
 	var group errgroup.Group
 	for leader, results := range byLeader {
 		group.Go(func() error {
-			return panics.Catch(func() error { return l.fetchFrom(ctx, leader, topics, results, wait) })
+			return panics.Catch(func() error { return l.fetchFrom(ctx, leader, topics, results, wait, 2*shareAmong(len(wants))) })
 		})
 	}
 	return results, l.explain(ctx, "read from Kafka", group.Wait())
 }
 
-func (l *log) fetchFrom(ctx context.Context, leader int32, topics listing, results []*fetched, wait time.Duration) error {
+// fetchFrom unpacks about room bytes of each partition at most.
+func (l *log) fetchFrom(ctx context.Context, leader int32, topics listing, results []*fetched, wait time.Duration, room int) error {
 	const readCommitted = 1
 	request := kmsg.NewPtrFetchRequest()
 	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(wait.Milliseconds()), 1, maxFetchBytes
@@ -108,14 +107,14 @@ func (l *log) fetchFrom(ctx context.Context, leader int32, topics listing, resul
 	for _, t := range response.Topics {
 		for i := range t.Partitions {
 			if r := asked[key{t.Topic, t.TopicID, t.Partitions[i].Partition}]; r != nil {
-				r.take(&t.Partitions[i])
+				r.take(&t.Partitions[i], room)
 			}
 		}
 	}
 	return kerr.ErrorForCode(response.ErrorCode)
 }
 
-func (f *fetched) take(answer *kmsg.FetchResponseTopicPartition) {
+func (f *fetched) take(answer *kmsg.FetchResponseTopicPartition, room int) {
 	if answer.ErrorCode == 0 && f.after > 0 && answer.DivergingEpoch.EndOffset >= 0 {
 		f.err = divergence{answer.DivergingEpoch.EndOffset}
 		return
@@ -125,8 +124,16 @@ func (f *fetched) take(answer *kmsg.FetchResponseTopicPartition) {
 	if f.wire = len(answer.RecordBatches); f.wire >= batchEpochAt {
 		f.firstBatch = batchSize(answer.RecordBatches)
 	}
-	partition, next := kgo.ProcessFetchPartition(options, answer, decompressor, nil)
+	u := unpacker{room: room}
+	partition, next := kgo.ProcessFetchPartition(options, answer, &u, nil)
 	f.records, f.next, f.err, f.stable = partition.Records, next, partition.Err, partition.LastStableOffset
+	if u.refused { // the next fetch is sized as if this one had asked for no more than it has used
+		f.err, f.wire = nil, 0
+		for batch := range batchesBefore(next, answer.RecordBatches) {
+			f.wire += batchSize(batch)
+		}
+		f.size = int32(f.wire)
+	}
 	if f.last = epochBefore(next, answer.RecordBatches, f.after); f.stable < 0 {
 		f.stable = partition.HighWatermark
 	}

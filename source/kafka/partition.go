@@ -70,6 +70,10 @@ const (
 	recordOverhead = 200
 )
 
+func shareAmong(partitions int) int {
+	return min(max(readAhead/max(partitions, 1), minShare), maxShare)
+}
+
 // take adds what a fetch has brought, and sizes the next so that it unpacks to about the partition's share.
 func (p *partition) take(f *fetched, share int) {
 	size := f.bytes + recordOverhead*len(f.records)

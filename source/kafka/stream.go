@@ -139,9 +139,7 @@ func (s *stream) adopt(topics listing) {
 	}
 }
 
-func (s *stream) share() int {
-	return min(max(readAhead/max(len(s.partitions), 1), minShare), maxShare)
-}
+func (s *stream) share() int { return shareAmong(len(s.partitions)) }
 
 func (s *stream) startRound(ctx context.Context, wait time.Duration) <-chan round {
 	var r round
