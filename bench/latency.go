@@ -80,7 +80,7 @@ func (b *bench) latency(ctx context.Context, kind testserver.Kind, m matchup, e 
 	}
 	defer from.Close()
 	name := identifier(string(e), caseName(kind, m.name))
-	out, err := b.newTopic(ctx, from, name)
+	out, err := b.newTopic(ctx, from, name, nil)
 	if err != nil {
 		return nil, err
 	}

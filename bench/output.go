@@ -25,7 +25,7 @@ type output interface {
 // newOutput returns an empty output for the feed or connector of the given name.
 func (b *bench) newOutput(ctx context.Context, to sink, from source, name string) (output, error) {
 	if to.kafka {
-		return b.newTopic(ctx, from, name)
+		return b.newTopic(ctx, from, name, nil)
 	}
 	return &lineFile{path: filepath.Join(b.dir, name+".jsonl")}, nil
 }

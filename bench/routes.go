@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -93,9 +94,9 @@ func (b *bench) startScript(ctx context.Context, feed string) (destination, erro
 	return to, err
 }
 
-// startTopic takes all of a feed's tables.
+// startTopic takes all of a feed's tables, whose rows may be larger than Kafka allows by default.
 func (b *bench) startTopic(ctx context.Context, feed string) (destination, error) {
-	t, err := b.newTopic(ctx, source{table: "all"}, feed)
+	t, err := b.newTopic(ctx, source{table: "all"}, feed, map[string]*string{"max.message.bytes": new(fmt.Sprint(longestLine))})
 	if err != nil {
 		return destination{}, err
 	}

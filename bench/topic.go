@@ -19,7 +19,7 @@ type topic struct {
 	admin  *kadm.Client
 }
 
-func (b *bench) newTopic(ctx context.Context, from source, prefix string) (*topic, error) {
+func (b *bench) newTopic(ctx context.Context, from source, prefix string, settings map[string]*string) (*topic, error) {
 	if err := b.startBroker(ctx); err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func (b *bench) newTopic(ctx context.Context, from source, prefix string) (*topi
 		return nil, err
 	}
 	t := &topic{b.broker, prefix + "." + from.table, admin}
-	if _, err := admin.CreateTopic(ctx, 1, 1, map[string]*string{"max.message.bytes": new(fmt.Sprint(longestLine))}, t.name); err != nil {
+	if _, err := admin.CreateTopic(ctx, 1, 1, settings, t.name); err != nil {
 		admin.Close()
 		return nil, fmt.Errorf("create topic %s: %w", t.name, err)
 	}
