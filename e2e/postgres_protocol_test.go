@@ -3,7 +3,9 @@ package e2e
 import (
 	"os"
 	"os/exec"
+	"strconv"
 	"testing"
+	"time"
 )
 
 // pgFeedWithUnreadOutput starts a feed whose standard output fills up, and waits until the server has to hold back a transaction.
@@ -91,4 +93,33 @@ func TestPostgresWarnsThatItPassesForASynchronousStandby(t *testing.T) {
 	db := pgOwnServer(t, "synchronous_standby_names=*", "synchronous_commit=local")
 	fileFeed(db).start().awaitLog("synchronous_standby_names", 1)
 	eventually(t, "the server to count on the feed", func() bool { return db.value("select sync_state from pg_stat_replication") == "sync" })
+}
+
+// A subscription's first copy is such a transaction.
+func TestPostgresDatesATransactionWhoseOriginGaveNoTime(t *testing.T) {
+	db := pgDatabase(t, pgTable, "create publication p for all tables")
+	undated := func(id int) {
+		db.exec("select pg_replication_origin_session_setup('"+db.name+"')", db.insertRange("t", id, id), "select pg_replication_origin_session_reset()")
+	}
+	db.exec("select pg_replication_origin_create('" + db.name + "')")
+	began := time.Now()
+	first := fileFeed(db, "--with", "publication.name=p").catchUp()
+	undated(1)
+	db.exec("insert into t values (2)")
+	undated(3)
+	until := time.Now().UTC().Format(time.RFC3339Nano)
+	if lag := first.status(0).Lag; lag.Seconds > time.Since(began).Seconds() {
+		t.Errorf("the feed is said to be %v s behind", lag.Seconds)
+	}
+	past := fileFeed(db, "--with", "publication.name=p", "--with", "start.slot="+first.name)
+	past.attempt("--start", "-2h").exits(2, "as far back as")
+	past.start("--start", "earliest", "--until", until).exits(0)
+	for _, f := range []*feed{past, first.catchUp()} {
+		f.expect(inserted(1, 3)...)
+		for _, r := range f.records() {
+			if millis, _ := strconv.ParseInt(string(r.envelope(t).Source["ts_ms"]), 10, 64); millis < began.UnixMilli() {
+				t.Errorf("%s is dated %s", r.Key, time.UnixMilli(millis))
+			}
+		}
+	}
 }

@@ -21,9 +21,12 @@ func (v *review) judgeArrivals() error {
 		delete(v.refiled, r.OID)
 		if v.edit(r.OID, func(t *knownTable) { t.Storage = nil }); born[r.OID] {
 			v.edit(r.OID, func(t *knownTable) { t.Storage = &storage{Born: true} })
-		} else if !r.Partitioned && !r.empty {
+			continue
+		}
+		if !r.Partitioned && !r.empty {
 			doubtful = append(doubtful, r)
 		}
+		v.noteParentMoved(r)
 	}
 	if err := v.log.markEmpty(v.ctx, doubtful); err != nil {
 		return err
@@ -80,13 +83,12 @@ func (v *review) findBorn() (map[uint32]bool, error) {
 		return born, nil
 	}
 	unmoved, err := query[struct{ OID uint32 }](v.ctx, v.log, "look at the new tables", `
-		select t.oid from unnest((select $1::oid[])) t(oid)
-		cross join lateral (select xmin, cmin from pg_attribute where attrelid = t.oid and attnum = -1 offset 0) birth
-		where coalesce((select bool_and(xmin = birth.xmin) from pg_depend
-		                where classid = 'pg_class'::regclass and objid = t.oid and refclassid = 'pg_namespace'::regclass), true)
+		select c.oid from unnest((select $1::oid[])) c(oid)
+		cross join lateral (select xmin, cmin from pg_attribute where attrelid = c.oid and attnum = -1 offset 0) birth
+		where not `+hasMoved+`
 		  and coalesce((select bool_and(h.xmin = birth.xmin and exists (
-		                  select from pg_attribute a where attrelid = t.oid and attnum > 0 and a.xmin = birth.xmin and a.cmin = birth.cmin))
-		                from pg_inherits h where inhrelid = t.oid and (select relispartition from pg_class where oid = t.oid)), true)`, unsure)
+		                  select from pg_attribute a where attrelid = c.oid and attnum > 0 and a.xmin = birth.xmin and a.cmin = birth.cmin))
+		                from pg_inherits h where inhrelid = c.oid and (select relispartition from pg_class where oid = c.oid)), true)`, unsure)
 	stayed := map[uint32]bool{}
 	for _, u := range unmoved {
 		stayed[u.OID] = true

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -11,6 +12,14 @@ import (
 
 // epoch is the year 2000, from which PostgreSQL counts, in microseconds since 1970.
 const epoch = 946684800 * change.Second
+
+// readCommitTime gives 0 for a transaction that has none. One with a replication origin bears the time that this gave it, if any.
+func readCommitTime(r *wire.Reader) int64 {
+	if sinceEpoch := int64(r.Big(8)); sinceEpoch != 0 {
+		return sinceEpoch + epoch
+	}
+	return 0
+}
 
 var errMalformed = errors.New("it is malformed")
 
@@ -48,6 +57,8 @@ type tablePlanner interface {
 	begin(xid uint32)
 	truncate(table, xid uint32)
 	advance(at lsn) error
+	// bar returns the place short of to at which the stream must end, and why, if there is one.
+	bar(to lsn) (lsn, error)
 }
 
 func (d *decoder) Position() change.Position { return d.encode() }
@@ -59,11 +70,18 @@ func (d *decoder) Reached(p change.Position) bool {
 	return d.at >= d.targetLSN
 }
 
+// mayPass is asked between transactions, when everything that committed before to has been sent.
 func (d *decoder) mayPass(to lsn) error {
-	if d.vouch == nil {
+	if d.vouch != nil {
+		if err := d.vouch(to); err != nil {
+			return err
+		}
+	}
+	end, barred := d.planner.bar(to)
+	if barred == nil {
 		return nil
 	}
-	return d.vouch(to)
+	return cmp.Or(d.commit(max(d.at, end)), barred)
 }
 
 // keepalive moves an idle feed on: everything that committed before end has been sent.
@@ -100,12 +118,14 @@ func (d *decoder) message(at lsn, data []byte) error {
 func (d *decoder) dispatch(kind byte, at lsn, r *wire.Reader) error {
 	switch kind {
 	case 'B':
-		txn := change.Txn{Order: r.Big(8), CommitTime: int64(r.Big(8)) + epoch, XID: uint32(r.Big(4))}
+		txn := change.Txn{Order: r.Big(8), CommitTime: cmp.Or(readCommitTime(r), d.lastTime), XID: uint32(r.Big(4))}
 		if r.Failed || d.open {
 			return errMalformed
 		}
+		if err := d.mayPass(lsn(txn.Order + 1)); err != nil {
+			return err
+		}
 		d.txn, d.open, d.begun = txn, true, false
-		return d.mayPass(lsn(txn.Order + 1))
 	case 'O':
 		d.txn.OriginLSN, d.txn.Origin = r.Big(8), r.CString()
 	case 'C':
@@ -199,7 +219,8 @@ func (d *decoder) logicalMessage(r *wire.Reader) error {
 func (d *decoder) relation(r *wire.Reader) error {
 	raw, oid := r.Rest, uint32(r.Big(4))
 	if plan := d.plans[oid]; plan != nil && plan.raw == string(raw) {
-		plan.current, d.described = false, [2]*tablePlan{d.described[1], plan}
+		plan.current, plan.describedIn, plan.renamed = false, d.txn, nil
+		d.described = [2]*tablePlan{d.described[1], plan}
 		return nil
 	}
 	m := relationMessage{oid: oid, name: change.TableName{Schema: r.CString(), Name: r.CString()}, identity: r.Byte()}
@@ -209,9 +230,18 @@ func (d *decoder) relation(r *wire.Reader) error {
 	if r.Failed {
 		return errMalformed
 	}
-	d.plans[oid] = &tablePlan{message: m, raw: string(raw)}
-	d.described = [2]*tablePlan{d.described[1], d.plans[oid]}
+	d.described = [2]*tablePlan{d.described[1], d.replan(m, string(raw))}
 	return nil
+}
+
+// replan starts a table's plan anew. Not every partition is described again along with its root.
+func (d *decoder) replan(m relationMessage, raw string) *tablePlan {
+	plan := &tablePlan{message: m, raw: raw, describedIn: d.txn}
+	if last := d.plans[m.oid]; last != nil {
+		plan.partitionKeys = last.partitionKeys
+	}
+	d.plans[m.oid] = plan
+	return plan
 }
 
 // planOf returns the plan for a change at an LSN, after reporting what is new about its table.
@@ -219,6 +249,11 @@ func (d *decoder) planOf(at lsn, r *wire.Reader) (*tablePlan, error) {
 	plan := d.plans[uint32(r.Big(4))]
 	if plan == nil || r.Failed {
 		return nil, fmt.Errorf("%w: its table has not been described", errMalformed)
+	}
+	if r := plan.renamed; r != nil && lsn(d.txn.Order) >= r.namedAt.end {
+		m := plan.message
+		m.name = r.name()
+		plan = d.replan(m, "")
 	}
 	if err := d.begin(); err != nil || plan.current {
 		return plan, err

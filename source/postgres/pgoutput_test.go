@@ -87,6 +87,7 @@ type noCatalog struct{}
 func (noCatalog) begin(uint32)         {}
 func (noCatalog) truncate(_, _ uint32) {}
 func (noCatalog) advance(lsn) error    { return nil }
+func (noCatalog) bar(lsn) (lsn, error) { return 0, nil }
 
 func (noCatalog) plan(p *tablePlan, _ *change.Txn) (*change.SchemaChange, error) {
 	return p.message.shapeAfter(nil).since(nil), p.build(new(description), nil, func(c loggedColumn) (catalogColumn, error) {

@@ -30,6 +30,8 @@ type planner struct {
 	// refiled holds the tables whose new files the log has until due to explain.
 	refiled map[uint32]*storage
 	due     lsn
+	// began is where the server's sender did, and renewAt, unless it is 0, where a new one must.
+	began, renewAt lsn
 }
 
 func newPlanner(ctx context.Context, l *log, known *dictionary) *planner {
@@ -141,6 +143,7 @@ func (p *planner) plan(plan *tablePlan, txn *change.Txn) (*change.SchemaChange, 
 	if err := p.anticipate(m, txn); err != nil {
 		return nil, err
 	}
+	p.foreseeName(plan)
 	t, hadEvents := p.known.tables[m.oid], p.known.holders[m.name] != 0
 	now, err := p.describe(m, &t, txn)
 	if err == nil {

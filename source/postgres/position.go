@@ -36,7 +36,7 @@ type position struct {
 	// last is inside the record that ended the newest transaction delivered, in whole or in part. An idle feed moves on
 	// from there, over log that a failover may lose without harm.
 	last lsn
-	// lastTime is the newest commit time. A message outside a transaction has none of its own, and takes this one.
+	// lastTime is the newest commit time. What has none of its own, such as a message outside a transaction, takes this one.
 	lastTime int64
 }
 

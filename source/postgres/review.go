@@ -50,7 +50,11 @@ func (p *planner) follow(s *selection, at, end lsn) error {
 	if p.listing != nil && p.listing.publication.Enums != s.publication.Enums {
 		p.forgetLabels()
 	}
+	s.dateNames(p.listing)
 	p.listing = s
+	for _, plan := range p.plans {
+		p.foreseeName(plan)
+	}
 	p.log.copies.forget()
 	p.forgetEnded(s.readAt)
 	if err := p.learn(s); err != nil {
@@ -74,6 +78,7 @@ func (p *planner) follow(s *selection, at, end lsn) error {
 	if err != nil {
 		return err
 	}
+	p.renewAt = p.known.dueRenewal(p.began)
 	p.noteOthers(s)
 	p.forgetOldNames()
 	return p.judgeRefiled(at)

@@ -53,7 +53,7 @@ func (d *decoder) row(op change.Op, at lsn, r *wire.Reader) error {
 
 // notePartition takes the message of a partition whose changes bear this table's name.
 func (p *tablePlan) notePartition(m *relationMessage) {
-	if p.message.identity != fullIdentity || m.identity == fullIdentity {
+	if m.identity == fullIdentity {
 		return
 	}
 	for _, c := range m.columns {
@@ -64,7 +64,7 @@ func (p *tablePlan) notePartition(m *relationMessage) {
 }
 
 // mayHoldOnlyAKey takes an old image that is labelled as whole. The server labels it by the root's replica identity,
-// though the partition has logged it by its own.
+// which may have changed since its message, though the partition has logged it by its own.
 func (p *tablePlan) mayHoldOnlyAKey(r wire.Reader) bool {
 	if p.partitionKeys == nil {
 		return false

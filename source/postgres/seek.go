@@ -85,7 +85,7 @@ func (l *log) CheckStart(ctx context.Context, from, _ change.Waypoint) error {
 // firstTime returns a time from which the slot has every commit. The server does not note when one was made or moved.
 func (l *log) firstTime(ctx context.Context, at, end lsn) time.Time {
 	since := time.Now()
-	if age, waiting, _ := l.oldestWaiting(ctx, at, end); waiting {
+	if age, waiting, known := l.oldestWaiting(ctx, at, end); waiting && known {
 		since = since.Add(-age).Truncate(time.Millisecond).Add(time.Millisecond)
 	}
 	idle, _ := query[struct{ Since time.Time }](ctx, l, "read the replication slot", `
@@ -151,15 +151,20 @@ func (l *log) CreateAt(ctx context.Context, from, until change.Waypoint) (start 
 	at := parsePosition(start.Position)
 	switch wanted := parseLSN(from.Position); {
 	case err != nil:
+		return start, err
 	case from.Position != "" && wanted < at.at: // its reader has moved on since the check
-		err = change.TooEarly(from, fmt.Sprintf(slotLimit, l.slot), start.Position, time.Time{})
+		return start, change.TooEarly(from, fmt.Sprintf(slotLimit, l.slot), start.Position, time.Time{})
 	case from.Position != "":
 		at.at = wanted
-		start.Position = at.encode()
 	case !from.Time.IsZero():
-		start.Since = from.Time.UnixMicro()
+		start.Since, at.lastTime = from.Time.UnixMicro(), from.Time.UnixMicro()
 	}
-	return start, err
+	// What has no time of its own, and comes first, must not end the run.
+	if !until.Time.IsZero() {
+		at.lastTime = min(at.lastTime, until.Time.UnixMicro()-1)
+	}
+	start.Position = at.encode()
+	return start, nil
 }
 
 // foreseeSlot returns where CreateAt would have a new slot begin.

@@ -16,7 +16,9 @@ type relation struct {
 	// Ancestors lists the partitioned tables above it, the nearest first.
 	Ancestors []uint32
 	// Link changes when a partition is attached anew.
-	Link     uint32
+	Link uint32
+	// Moved says that a partitioned table was made in another schema.
+	Moved    bool
 	Unlogged bool
 	// File is the number of the one that holds its rows, and Stamp changes with any of its columns.
 	File  uint32
@@ -37,6 +39,8 @@ type relation struct {
 
 	// edited says that its entry has been made or dropped since it was listed, and empty that it then had no rows.
 	edited, empty bool
+	// namedAt is set once the listing is followed.
+	namedAt *moment
 }
 
 func (r *relation) name() change.TableName { return change.TableName{Schema: r.Schema, Name: r.Name} }
@@ -49,6 +53,9 @@ const (
 	columnsStamp    = `(select coalesce(sum(xmin::text::int8), 0)::int8 from pg_attribute where attrelid = c.oid and attnum > 0)`
 	indexStamp      = `concat(c.relreplident, (select sum(indexrelid::int8 + xmin::text::int8) from pg_index where indrelid = c.oid and indisunique))`
 	isIdentityIndex = `i.indisvalid and i.indimmediate and case c.relreplident when 'i' then i.indisreplident when 'n' then false else i.indisprimary end`
+	// hasMoved compares the row that ties a table to its schema with one that is made by the same command and never changes.
+	hasMoved = `exists (select from pg_depend d, pg_attribute a where classid = 'pg_class'::regclass and objid = c.oid and refclassid = 'pg_namespace'::regclass
+	                    and attrelid = c.oid and attnum = -1 and not (d.xmin = a.xmin and d.cmin = a.cmin) offset 0)`
 )
 
 // relations takes an identity with a generated column that is not logged for none. Before version 18 the rest of such
@@ -64,7 +71,7 @@ func (l *log) relations(ctx context.Context, publications []string) ([]relation,
 		select c.oid, n.nspname, c.relname, c.relkind = 'p',
 		       case when c.relispartition then array(select relid::oid from pg_partition_ancestors(c.oid) where relid <> c.oid) end,
 		       case when c.relispartition then (select max(xmin::text::oid) from pg_inherits where inhrelid = c.oid) else 0 end,
-		       c.relpersistence = 'u', c.relfilenode,
+		       case when c.relkind = 'p' then `+hasMoved+` else false end, c.relpersistence = 'u', c.relfilenode,
 		       case when c.relispartition or coalesce(m.pubname, n.pubname) is not null then `+columnsStamp+` else 0 end,
 		       case when c.relispartition or coalesce(m.pubname, n.pubname) is not null then `+indexStamp+` else '' end,
 		       case when c.relreplident = 'f' and c.relkind = 'r'

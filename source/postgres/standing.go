@@ -97,6 +97,7 @@ func (v *review) compareStandings() {
 		}
 		if was.Root != 0 && was.Root != now.Root {
 			v.report(s.byOID[was.Root], change.Missed, true, "its partition "+r.name().String()+" was detached")
+			v.noteParentMoved(r)
 		}
 		if now.Published {
 			v.reportRenamedParents(was.Parents)

@@ -45,6 +45,7 @@ func (l *log) prepare(ctx context.Context, p *planner, at lsn) (*selection, erro
 	if p.writers, err = l.readWriters(ctx); err != nil {
 		return nil, err
 	}
+	p.began = at
 	return s, p.follow(s, at, l.ended)
 }
 

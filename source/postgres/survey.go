@@ -84,8 +84,8 @@ func (l *log) oldestWaiting(ctx context.Context, from, to lsn) (age time.Duratio
 		return 0, false, err == nil
 	}
 	r := wire.Reader{Rest: first[0].Message}
-	kind, _, committed := r.Byte(), r.Big(8), int64(r.Big(8))+epoch
-	return first[0].Now.Sub(time.UnixMicro(committed)), true, kind == 'B' && !r.Failed
+	kind, _, committed := r.Byte(), r.Big(8), readCommitTime(&r)
+	return first[0].Now.Sub(time.UnixMicro(committed)), true, kind == 'B' && committed != 0
 }
 
 // list is the value of pgoutput's publication_names.
