@@ -16,3 +16,14 @@ func TestEachFaultOfAConnectorHasItsOwnLine(t *testing.T) {
 		t.Errorf("%q", lines)
 	}
 }
+
+func TestARefusedConnectionNamesTheConnectorsProperty(t *testing.T) {
+	t.Parallel()
+	pg, my := newDatabase(t, sharedPostgres(t)), newDatabase(t, sharedMySQL(t))
+	for _, c := range []struct {
+		db              *database
+		property, value string
+	}{{pg, "database.dbname", "absent"}, {pg, "database.sslmode", "require"}, {my, "database.password", "wrong"}} {
+		newFiledFeed(c.db, testserver.Properties{c.property: c.value}).do("run").exits(2, c.property)
+	}
+}

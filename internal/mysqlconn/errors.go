@@ -34,7 +34,8 @@ func (s *Server) Explain(ctx context.Context, doing string, err error) error {
 		return context.Cause(ctx)
 	}
 	if certErr, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return change.Configf("%s: %w: give the server's authority with ssl-ca=FILE in the URL; if its certificate does not name the host, use ssl-mode=VERIFY_CA", doing, certErr)
+		return change.Configf("%s: %w: give the server's authority with ssl-ca=FILE in the URL; if its certificate does not name the host, use ssl-mode=VERIFY_CA "+
+			"(in a connector, database.ssl.truststore and database.ssl.mode)", doing, certErr)
 	}
 	myErr, fromServer := errors.AsType[*gomysql.MyError](err)
 	if !fromServer {
@@ -45,7 +46,7 @@ func (s *Server) Explain(ctx context.Context, doing string, err error) error {
 		if s.rds != nil {
 			return change.Configf("%s: %w: create the user IDENTIFIED WITH AWSAuthenticationPlugin AS 'RDS', and %s", doing, myErr, awsiam.RDSFix)
 		}
-		return change.Configf("%s: %w: check the user, and give the right password in the URL or MYSQL_PWD; "+
+		return change.Configf("%s: %w: check the user, and give the right password in the URL or MYSQL_PWD (in a connector, database.password); "+
 			"an account that requires TLS also needs ssl-mode or ssl-cert to match", doing, myErr)
 	case gomysql.ER_PLUGIN_IS_NOT_LOADED: // MySQL picks a plugin at random for a user that it does not know
 		return change.Configf("%s: %w: check that the user %s exists, and if so give it another plugin with ALTER USER", doing, myErr, s.User)
@@ -62,7 +63,7 @@ func (s *Server) Explain(ctx context.Context, doing string, err error) error {
 			return change.Transientf("%s: %w", doing, myErr)
 		}
 	case errInsecureTransport:
-		return change.Configf("%s: %w: use ssl-mode=REQUIRED or stricter in the URL", doing, myErr)
+		return change.Configf("%s: %w: use ssl-mode=REQUIRED or stricter in the URL (in a connector, database.ssl.mode)", doing, myErr)
 	case gomysql.ER_CON_COUNT_ERROR, gomysql.ER_TOO_MANY_USER_CONNECTIONS, gomysql.ER_USER_LIMIT_REACHED, gomysql.ER_SERVER_SHUTDOWN,
 		gomysql.ER_QUERY_INTERRUPTED, gomysql.ER_LOCK_WAIT_TIMEOUT, gomysql.ER_NET_READ_INTERRUPTED, gomysql.ER_NET_WRITE_INTERRUPTED, gomysql.ER_NET_ERROR_ON_WRITE,
 		gomysql.ER_NET_READ_ERROR, gomysql.ER_HANDSHAKE_ERROR, gomysql.ER_CANT_CREATE_THREAD, gomysql.ER_OUT_OF_RESOURCES, gomysql.ER_OUTOFMEMORY,

@@ -75,16 +75,16 @@ func Addresses(config *pgconn.Config) []string {
 // which is a *pgconn.PgError.
 func Explain(config *pgconn.Config, doing string, err error) error {
 	if certErr := certificateError(err); certErr != nil {
-		return change.Configf("%s: %w: check the host's name, and give the server's authority with sslrootcert=FILE in the URL", doing, certErr)
+		return change.Configf("%s: %w: check the host's name, and give the server's authority with sslrootcert=FILE in the URL (in a connector, database.sslrootcert)", doing, certErr)
 	}
 	pgErr, fromServer := errors.AsType[*pgconn.PgError](err)
 	if !fromServer {
 		// The library lists every attempt, with and without TLS, a line each.
 		cause := strings.TrimSpace(err.Error()[strings.LastIndex(err.Error(), "\n")+1:])
 		if strings.HasSuffix(cause, "server refused TLS connection") { // it has no type or code
-			return change.Configf("%s: %s: set ssl=on on the server, or lower the URL's sslmode", doing, cause)
+			return change.Configf("%s: %s: set ssl=on on the server, or lower the URL's sslmode (in a connector, database.sslmode)", doing, cause)
 		}
-		return change.Transientf("%s: %s: check that PostgreSQL at %s is up and reachable, and the URL's sslmode",
+		return change.Transientf("%s: %s: check that PostgreSQL at %s is up and reachable, and the sslmode",
 			doing, cause, strings.Join(Addresses(config), " or "))
 	}
 	what := doing + ": " + Message(pgErr)
@@ -93,11 +93,11 @@ func Explain(config *pgconn.Config, doing string, err error) error {
 	}
 	switch pgErr.Code {
 	case "28P01":
-		return change.Configf("%s: give the right password in the URL, PGPASSWORD or ~/.pgpass", what)
+		return change.Configf("%s: give the right password in the URL, PGPASSWORD or ~/.pgpass (in a connector, database.password)", what)
 	case "28000":
-		return change.Configf("%s: check the user in the URL, its sslmode, and the server's pg_hba.conf", what)
+		return change.Configf("%s: check the user, the sslmode, and the server's pg_hba.conf", what)
 	case "3D000":
-		return change.Configf("%s: name the database at the end of the URL", what)
+		return change.Configf("%s: name the database at the end of the URL (in a connector, database.dbname)", what)
 	}
 	return nil
 }
