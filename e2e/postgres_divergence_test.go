@@ -90,6 +90,7 @@ var pgPublicationDrifts = []struct {
 	{"schema", "for tables in schema public", []pgDrift{
 		{"born", "", pgFilled, false, ""},
 		{"born_outside", "", pgOutside + "/**/ alter table elsewhere.T set schema public", true, ""},
+		{"away_and_back", pgFilled, "alter table T set schema elsewhere; delete from elsewhere.T where id = 1; alter table elsewhere.T set schema public", true, ""},
 		{"born_moving", "", pgOutside + "alter table elsewhere.T set schema public", true, ""},
 	}},
 	{"root", "for tables in schema public with (publish_via_partition_root)", []pgDrift{

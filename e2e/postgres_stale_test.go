@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -24,6 +25,12 @@ func pgAcross(f *feed, behind bool, statements []string, last ...string) {
 		f.db.exec(statements...)
 	}
 	run.awaitLog("the copy is whole", 1)
+	pgFinish(f, run, last...)
+}
+
+// pgFinish makes the last statements, and stops the run once it has passed them.
+func pgFinish(f *feed, run *process, last ...string) {
+	f.t.Helper()
 	f.db.exec(last...)
 	end := f.db.value("select pg_current_wal_insert_lsn()")
 	f.db.exec(pgEmit(true, "end"))
@@ -75,6 +82,48 @@ func TestPostgresFollowsRenamesThatTheServerDoesNotDescribe(t *testing.T) {
 	}
 }
 
+func TestPostgresFollowsARootThroughRenamesWithNoMessageBetweenThem(t *testing.T) {
+	db := pgDatabase(t, fmt.Sprintf(pgPartedIn, "public"), "create publication p for table t with (publish_via_partition_root)")
+	f := copyingFeed(db, "--with", "publication.name=p").catchUp()
+	run := f.start().awaitStreaming()
+	db.exec("alter table t rename to aside; insert into aside values (1, 1); alter table aside rename to t", "insert into t values (2, 2)", "alter table t rename to u")
+	run.awaitLog("msg=copying table=public.u", 1)
+	db.exec("alter table u rename to w")
+	run.awaitLog("msg=copying table=public.w", 1)
+	eventually(t, "the copy of w", func() bool { return len(pgRebuild(f)["w"]) == 2 })
+	pgFinish(f, run, "insert into w values (3, 3)")
+	pgExpectRows(f, "w", "select * from w")
+}
+
+// Such a transaction is read with the catalogue of its time, after the look that has found the new name.
+func TestPostgresFollowsASchemasRenameUnderAnOpenTransaction(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t, sharedPostgres15(t))
+	db.exec("create schema a", "create table a.t (id int primary key)")
+	f := copyingFeed(db).catchUp()
+	run, writer := f.start().awaitStreaming(), db.connect()
+	must(t, writer.Exec("begin", "insert into a.t values (1)"))
+	db.exec("alter schema a rename to b")
+	run.awaitLog("the copy is whole", 1)
+	must(t, writer.Exec("commit"))
+	pgFinish(f, run, "insert into b.t values (2)")
+	pgExpectRows(f, "t", "select * from b.t")
+	for _, r := range f.records() {
+		if r.Topic == f.name+".a.t" {
+			t.Errorf("%s has gone to %s", r.Key, r.Topic)
+		}
+	}
+}
+
+func TestABacklogTakesTheMaskOfANameThatTheServerDoesNotTell(t *testing.T) {
+	t.Parallel()
+	db := newDatabase(t, sharedPostgres15(t))
+	db.exec("create schema staging", "create table staging.t (id int primary key, s text)")
+	f := fileFeed(db, "--with", `column.mask.with.3.chars=live\.t\.s`).catchUp()
+	db.exec("insert into staging.t values (1, 'open')", "alter schema staging rename to live", "insert into live.t values (2, 'secret')")
+	pgExpectChanges(f.catchUp(), `t c {"id":1} - id=1,s="open"`, `t c {"id":2} - id=2,s="***"`)
+}
+
 func TestATargetFollowsARenamedPartitionedTable(t *testing.T) {
 	db := pgDatabase(t, fmt.Sprintf(pgPartedIn, "public"), "create publication p for table t with (publish_via_partition_root)")
 	r := newReplica(db, newDatabase(t, sharedPostgres(t)), "--with", "publication.name=p")
@@ -107,6 +156,31 @@ func TestPostgresGetsAPartitionsChangesAfterATableAboveItMoves(t *testing.T) {
 	}
 }
 
+func TestPostgresGetsAPartitionsChangesAfterItsRootHasBeenAway(t *testing.T) {
+	db := pgDatabase(t, "create schema x", fmt.Sprintf(pgPartedIn, "x"), "alter table x.t set schema public", "create publication p for tables in schema public")
+	f := copyingFeed(db, "--with", "publication.name=p")
+	pgAcross(f, true, []string{"alter table t set schema x; insert into x.t values (1, 1); alter table x.t set schema public"}, "insert into t values (2, 2)")
+	pgExpectRows(f, "x_rest", "select * from t")
+}
+
+// The new sender reads such a transaction with the catalogue from before the move.
+func TestPostgresRenewsItsSenderAgainAfterAWriterThatWasOpenAtAMove(t *testing.T) {
+	db := pgDatabase(t, "create schema staging", "create table other (id int primary key)", fmt.Sprintf(pgPartedIn, "staging"),
+		"insert into staging.t values (1, 1)", "create publication p for tables in schema public")
+	f := copyingFeed(db, "--with", "publication.name=p").catchUp()
+	run, writer := f.start().awaitStreaming(), db.connect()
+	must(t, writer.Exec("begin", "delete from staging.staging_rest"))
+	db.exec("alter table staging.t set schema public")
+	run.awaitLog("msg=copying", 1)
+	db.exec("insert into other values (1)")
+	run.awaitLog("only a new connection", 1)
+	must(t, writer.Exec("commit"))
+	db.exec("insert into t values (2, 2)")
+	run.awaitLog("a transaction was open", 1)
+	pgFinish(f, run, "insert into t values (3, 3)")
+	pgExpectRows(f.catchUp(), "staging_rest", "select * from t")
+}
+
 func TestPostgres14GetsThePartitionsOfATableThatIsAttachedOrDetached(t *testing.T) {
 	t.Parallel()
 	const attach, detach = "alter table t attach partition mid for values in (1, 2, 3)", "alter table t detach partition mid"
@@ -125,10 +199,14 @@ func TestPostgres14GetsThePartitionsOfATableThatIsAttachedOrDetached(t *testing.
 	}
 }
 
-func TestAThrowawayRunStopsWhereItWouldNeedANewSender(t *testing.T) {
-	db := pgDatabase(t, "create schema staging", "create table other (id int primary key)", fmt.Sprintf(pgPartedIn, "staging"),
-		"create publication p for tables in schema public")
+func TestAThrowawayRunStopsOnlyWhereItWouldNeedANewSender(t *testing.T) {
+	db := pgDatabase(t, "create schema staging", "create table other (id int primary key)", fmt.Sprintf(pgPartedIn, "staging"), "create publication p for tables in schema public",
+		"create table staging.moved (id int primary key) partition by list (id)", "alter table staging.moved set schema public")
 	run := tailrace(t, nil, "run", "--from", db.url(), "--start", "now", "--with", "publication.name=p").awaitStreaming()
+	db.exec("create table staging.filled (like moved including all)", "insert into staging.filled values (1)", "alter table moved attach partition staging.filled default")
+	run.awaitLog("the copy is whole", 1)
+	db.exec("insert into moved values (2)")
+	eventually(t, "the attached table's change", func() bool { return strings.Contains(run.stdout.String(), `"after":{"id":2}`) })
 	db.exec("insert into staging.t values (1, 1)", "alter table staging.t set schema public")
 	run.exits(1, "a partitioned table has been moved", "--name")
 }
@@ -139,7 +217,8 @@ func TestPostgresInventsNoNullWhenARootsIdentityChangesUnderARunningFeed(t *test
 		"create publication p for table t with (publish_via_partition_root)")
 	f := fileFeed(db, "--with", "publication.name=p").catchUp()
 	db.exec("insert into t values (1, 1), (2, 2), (3, 3)", "alter table t replica identity full", "delete from t where id = 2",
-		"alter table a replica identity full", "delete from t where id = 1", "delete from t where id = 3")
+		"alter table a replica identity full", "delete from t where id = 1", "delete from t where id = 3",
+		"alter table b replica identity full", "insert into t values (4, null)", "delete from t where id = 4")
 	pgExpectChanges(f.catchUp(), `t c {"id":1} - id=1,v=1`, `t c {"id":2} - id=2,v=2`, `t c {"id":3} - id=3,v=3`,
-		`t d {"id":2} id=2 -`, `t d {"id":1} id=1,v=1 -`, `t d {"id":3} id=3 -`)
+		`t d {"id":2} id=2 -`, `t d {"id":1} id=1,v=1 -`, `t d {"id":3} id=3 -`, `t c {"id":4} - id=4,v=null`, `t d {"id":4} id=4,v=null -`)
 }

@@ -64,10 +64,8 @@ type knownTable struct {
 	// Truncated is the last transaction in which the log has truncated a table that is new or partitioned.
 	Truncated uint32 `json:"truncated,omitempty"`
 	// Horizon is above the transactions that were open on a standby's primary when the table was last published.
-	Horizon uint64 `json:"horizon,omitempty"`
-	// ParentMoved is a place in the log after a table above it was moved, attached or detached.
-	// A sender from before may withhold or misname its changes.
-	ParentMoved lsn `json:"parent_moved,omitempty"`
+	Horizon uint64  `json:"horizon,omitempty"`
+	Renewal renewal `json:"renewal,omitzero"`
 	// Dropped is a place in the log after which the table has no rows.
 	Dropped lsn `json:"dropped,omitempty"`
 }

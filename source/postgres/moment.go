@@ -12,7 +12,9 @@ import (
 // for an instant, or for as long as it waits for a synchronous standby.
 type moment struct {
 	// end is where the log ended. A standby's snapshot does not list the running transactions.
-	end     lsn
+	end lsn
+	// oldest is the id of the oldest running transaction, in 64 bits.
+	oldest  uint64
 	nextXID uint32
 	running []uint32
 }
@@ -34,14 +36,16 @@ func (l *log) now(ctx context.Context, txn *change.Txn) (*moment, error) {
 	for began := time.Now(); ; time.Sleep(2 * time.Millisecond) {
 		rows, err := query[struct {
 			End     string
+			Oldest  int64
 			NextXID uint32
 			Running []uint32
 		}](ctx, l, "read the running transactions", `
-			select `+insertPosition+`, pg_snapshot_xmax(s)::xid::text::oid, array(select pg_snapshot_xip(s)::xid::text::oid) from pg_current_snapshot() s`)
+			select `+insertPosition+`, pg_snapshot_xmin(s)::text::int8, pg_snapshot_xmax(s)::xid::text::oid,
+			       array(select pg_snapshot_xip(s)::xid::text::oid) from pg_current_snapshot() s`)
 		if err != nil {
 			return nil, err
 		}
-		m := &moment{parseLSN(rows[0].End), rows[0].NextXID, rows[0].Running}
+		m := &moment{parseLSN(rows[0].End), uint64(rows[0].Oldest), rows[0].NextXID, rows[0].Running}
 		if txn == nil || m.sees(txn) || time.Since(began) > visibilityPatience {
 			return m, nil
 		}

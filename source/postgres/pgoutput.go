@@ -219,7 +219,7 @@ func (d *decoder) logicalMessage(r *wire.Reader) error {
 func (d *decoder) relation(r *wire.Reader) error {
 	raw, oid := r.Rest, uint32(r.Big(4))
 	if plan := d.plans[oid]; plan != nil && plan.raw == string(raw) {
-		plan.current, plan.describedIn, plan.renamed = false, d.txn, nil
+		plan.current, plan.describedIn, plan.laterNames = false, d.txn, nil
 		d.described = [2]*tablePlan{d.described[1], plan}
 		return nil
 	}
@@ -230,18 +230,12 @@ func (d *decoder) relation(r *wire.Reader) error {
 	if r.Failed {
 		return errMalformed
 	}
-	d.described = [2]*tablePlan{d.described[1], d.replan(m, string(raw))}
-	return nil
-}
-
-// replan starts a table's plan anew. Not every partition is described again along with its root.
-func (d *decoder) replan(m relationMessage, raw string) *tablePlan {
-	plan := &tablePlan{message: m, raw: raw, describedIn: d.txn}
-	if last := d.plans[m.oid]; last != nil {
+	plan := &tablePlan{message: m, raw: string(raw), describedIn: d.txn}
+	if last := d.plans[oid]; last != nil { // not every partition is described again along with its root
 		plan.partitionKeys = last.partitionKeys
 	}
-	d.plans[m.oid] = plan
-	return plan
+	d.plans[oid], d.described = plan, [2]*tablePlan{d.described[1], plan}
+	return nil
 }
 
 // planOf returns the plan for a change at an LSN, after reporting what is new about its table.
@@ -250,11 +244,7 @@ func (d *decoder) planOf(at lsn, r *wire.Reader) (*tablePlan, error) {
 	if plan == nil || r.Failed {
 		return nil, fmt.Errorf("%w: its table has not been described", errMalformed)
 	}
-	if r := plan.renamed; r != nil && lsn(d.txn.Order) >= r.namedAt.end {
-		m := plan.message
-		m.name = r.name()
-		plan = d.replan(m, "")
-	}
+	plan.takeName(&d.txn)
 	if err := d.begin(); err != nil || plan.current {
 		return plan, err
 	}

@@ -144,6 +144,7 @@ func (p *planner) plan(plan *tablePlan, txn *change.Txn) (*change.SchemaChange, 
 		return nil, err
 	}
 	p.foreseeName(plan)
+	plan.takeName(txn)
 	t, hadEvents := p.known.tables[m.oid], p.known.holders[m.name] != 0
 	now, err := p.describe(m, &t, txn)
 	if err == nil {

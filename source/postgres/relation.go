@@ -36,9 +36,9 @@ const (
 type tablePlan struct {
 	message relationMessage
 	raw     string
-	// describedIn is the transaction that had the message. renamed is the table, if it has a later name that no message may tell.
+	// describedIn is the transaction that had the message. laterNames has, in order, those that no message may tell.
 	describedIn change.Txn
-	renamed     *relation
+	laterNames  []laterName
 	// current says that the rest is up to date. A message that is repeated may stand for a new default, or NOT NULL.
 	current bool
 
@@ -48,8 +48,9 @@ type tablePlan struct {
 	fields       []field
 	// lacking holds the table's generated columns that are not in the log.
 	lacking []field
-	// partitionKeys has the identity's columns of the partitions that log less than whole rows under the name of this table, their root.
-	partitionKeys []string
+	// partitionKeys has, for each column, the partitions whose identity it is in, of those that log less than whole rows under
+	// the name of this table, their root.
+	partitionKeys map[string]map[uint32]bool
 }
 
 // field is how to read one column.

@@ -50,8 +50,9 @@ func (p *planner) follow(s *selection, at, end lsn) error {
 	if p.listing != nil && p.listing.publication.Enums != s.publication.Enums {
 		p.forgetLabels()
 	}
-	s.dateNames(p.listing)
-	p.listing = s
+	r := p.newReview()
+	r.last, p.listing = p.listing, s
+	s.dateNames(r.last)
 	for _, plan := range p.plans {
 		p.foreseeName(plan)
 	}
@@ -60,9 +61,11 @@ func (p *planner) follow(s *selection, at, end lsn) error {
 	if err := p.learn(s); err != nil {
 		return err
 	}
-	r := p.newReview()
 	r.compareStandings()
 	err := r.judgeArrivals()
+	if err == nil {
+		err = r.planRenewals()
+	}
 	if err == nil {
 		err = r.findDropped(at)
 	}
@@ -91,6 +94,9 @@ type review struct {
 	found    map[uint32]*change.Divergence
 	entries  map[uint32]knownTable
 	arrivals []*relation
+	// last is the connection's listing before this one, if any, and overlooked has the partitions that need a new sender.
+	last       *selection
+	overlooked []*relation
 }
 
 func (p *planner) newReview() *review {

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tailrace-cdc/tailrace/change"
 	"github.com/tailrace-cdc/tailrace/internal/wire"
@@ -53,25 +52,34 @@ func (d *decoder) row(op change.Op, at lsn, r *wire.Reader) error {
 
 // notePartition takes the message of a partition whose changes bear this table's name.
 func (p *tablePlan) notePartition(m *relationMessage) {
-	if m.identity == fullIdentity {
-		return
+	if p.partitionKeys == nil {
+		p.partitionKeys = map[string]map[uint32]bool{}
+	}
+	for name, partitions := range p.partitionKeys {
+		if delete(partitions, m.oid); len(partitions) == 0 {
+			delete(p.partitionKeys, name)
+		}
 	}
 	for _, c := range m.columns {
-		if c.inIdentity && !slices.Contains(p.partitionKeys, c.name) {
-			p.partitionKeys = append(p.partitionKeys, c.name)
+		if !c.inIdentity || m.identity == fullIdentity {
+			continue
 		}
+		if p.partitionKeys[c.name] == nil {
+			p.partitionKeys[c.name] = map[uint32]bool{}
+		}
+		p.partitionKeys[c.name][m.oid] = true
 	}
 }
 
 // mayHoldOnlyAKey takes an old image that is labelled as whole. The server labels it by the root's replica identity,
 // which may have changed since its message, though the partition has logged it by its own.
 func (p *tablePlan) mayHoldOnlyAKey(r wire.Reader) bool {
-	if p.partitionKeys == nil {
+	if len(p.partitionKeys) == 0 {
 		return false
 	}
 	r.Take(2)
 	for i := range p.fields {
-		if kind := r.Byte(); kind != 'n' && !slices.Contains(p.partitionKeys, p.fields[i].name) {
+		if kind := r.Byte(); kind != 'n' && p.partitionKeys[p.fields[i].name] == nil {
 			return false
 		} else if kind == 't' {
 			r.Take(int(r.Big(4)))

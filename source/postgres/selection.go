@@ -17,9 +17,11 @@ type relation struct {
 	Ancestors []uint32
 	// Link changes when a partition is attached anew.
 	Link uint32
-	// Moved says that a partitioned table was made in another schema.
-	Moved    bool
-	Unlogged bool
+	// Move is the transaction that last moved it to another schema, or 0. It is read only where that can matter.
+	Move uint32
+	// NameStamp is the last transaction that may have renamed it or its schema, or 0 if the server has described it since.
+	NameStamp uint32
+	Unlogged  bool
 	// File is the number of the one that holds its rows, and Stamp changes with any of its columns.
 	File  uint32
 	Stamp int64
@@ -40,7 +42,7 @@ type relation struct {
 	// edited says that its entry has been made or dropped since it was listed, and empty that it then had no rows.
 	edited, empty bool
 	// namedAt is set once the listing is followed.
-	namedAt *moment
+	namedAt lsn
 }
 
 func (r *relation) name() change.TableName { return change.TableName{Schema: r.Schema, Name: r.Name} }
@@ -53,9 +55,9 @@ const (
 	columnsStamp    = `(select coalesce(sum(xmin::text::int8), 0)::int8 from pg_attribute where attrelid = c.oid and attnum > 0)`
 	indexStamp      = `concat(c.relreplident, (select sum(indexrelid::int8 + xmin::text::int8) from pg_index where indrelid = c.oid and indisunique))`
 	isIdentityIndex = `i.indisvalid and i.indimmediate and case c.relreplident when 'i' then i.indisreplident when 'n' then false else i.indisprimary end`
-	// hasMoved compares the row that ties a table to its schema with one that is made by the same command and never changes.
-	hasMoved = `exists (select from pg_depend d, pg_attribute a where classid = 'pg_class'::regclass and objid = c.oid and refclassid = 'pg_namespace'::regclass
-	                    and attrelid = c.oid and attnum = -1 and not (d.xmin = a.xmin and d.cmin = a.cmin) offset 0)`
+	// lastMove compares the row that ties a table to its schema with one that is made by the same command and never changes.
+	lastMove = `coalesce((select d.xmin::text::oid from pg_depend d, pg_attribute a where classid = 'pg_class'::regclass and objid = c.oid and refclassid = 'pg_namespace'::regclass
+	                      and attrelid = c.oid and attnum = -1 and not (d.xmin = a.xmin and d.cmin = a.cmin) limit 1), 0)`
 )
 
 // relations takes an identity with a generated column that is not logged for none. Before version 18 the rest of such
@@ -71,7 +73,9 @@ func (l *log) relations(ctx context.Context, publications []string) ([]relation,
 		select c.oid, n.nspname, c.relname, c.relkind = 'p',
 		       case when c.relispartition then array(select relid::oid from pg_partition_ancestors(c.oid) where relid <> c.oid) end,
 		       case when c.relispartition then (select max(xmin::text::oid) from pg_inherits where inhrelid = c.oid) else 0 end,
-		       case when c.relkind = 'p' then `+hasMoved+` else false end, c.relpersistence = 'u', c.relfilenode,
+		       case when c.relkind = 'p' or n.by_schema then `+lastMove+` else 0 end,
+		       case when age(n.stamp) < age(c.xmin) then n.stamp::text::oid when c.relkind = 'p' then c.xmin::text::oid else 0 end,
+		       c.relpersistence = 'u', c.relfilenode,
 		       case when c.relispartition or coalesce(m.pubname, n.pubname) is not null then `+columnsStamp+` else 0 end,
 		       case when c.relispartition or coalesce(m.pubname, n.pubname) is not null then `+indexStamp+` else '' end,
 		       case when c.relreplident = 'f' and c.relkind = 'r'
@@ -83,8 +87,8 @@ func (l *log) relations(ctx context.Context, publications []string) ([]relation,
 		       pg_has_role(c.relowner, 'usage'),
 		       coalesce(m.pubname, n.pubname, ''), coalesce(m.oid, 0), coalesce(m.narrowed, false), array_remove(array[m.oid, n.cover], null)
 		from pg_class c
-		join (select n.oid, n.nspname, p.* from pg_namespace n left join lateral (
-		        select pubname::text, cover from pg_publication p, coalesce(case when puballtables then p.oid end, `+schemaEntry+`) cover
+		join (select n.oid, n.nspname, n.xmin stamp, p.* from pg_namespace n left join lateral (
+		        select pubname::text, cover, not puballtables by_schema from pg_publication p, coalesce(case when puballtables then p.oid end, `+schemaEntry+`) cover
 		        where pubname = any($1) and cover is not null order by 1 limit 1) p on true offset 0) n on n.oid = c.relnamespace
 		left join lateral (select p.pubname::text, r.oid, `+narrowed+` narrowed from pg_publication_rel r join pg_publication p on p.oid = r.prpubid
 		                   where r.prrelid = c.oid and p.pubname = any($1) order by 1 limit 1) m on true
@@ -187,6 +191,10 @@ func (s *selection) loggedAs(r *relation) (top *relation) {
 		return r
 	}
 	return top
+}
+
+func (s *selection) isCoveredBySchema(r *relation) bool {
+	return r.Listed != "" && r.Membership == 0 && !s.publication.AllTables
 }
 
 // logged reports whether a table's changes reach the feed. Those of a partition that is published as its root do only

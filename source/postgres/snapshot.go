@@ -36,8 +36,6 @@ type sight struct {
 	moment
 	version, filter string
 	hidesRows       bool
-	// oldest is the id of the oldest running transaction, in 64 bits.
-	oldest uint64
 	// flushed is 0 on a standby.
 	flushed lsn
 }

@@ -19,6 +19,8 @@ type standing struct {
 	Root uint32           `json:"root,omitempty"`
 	// Link changes when it, or a table above it, is attached anew. It is 0 where that would not matter.
 	Link uint32 `json:"link,omitempty"`
+	// Move changes when it, or a table above it, moves into the schema that covers it. It is 0 where no schema does.
+	Move uint32 `json:"move,omitempty"`
 	// Covers has the publication's entries that covered it, unless the feed had just edited them. While one of them
 	// lasts, the log has every change.
 	Covers []uint32 `json:"covers,omitempty"`
@@ -51,6 +53,9 @@ func (s *selection) standingOf(r *relation) standing {
 		if edited = edited || link.edited; now.Root != 0 || r.Listed == "" {
 			now.Link += link.Link
 		}
+		if s.isCoveredBySchema(link) {
+			now.Move = max(now.Move, 1) + link.Move
+		}
 	}
 	if !edited {
 		now.Covers = s.coversOf(r)
@@ -80,7 +85,8 @@ func (s *selection) coversOf(r *relation) (covers []uint32) {
 // unbroken reports whether the log has had all of a table's changes, under the same table's name, since the last look.
 func (s *selection) unbroken(r *relation, was, now standing) bool {
 	lasts := func(cover uint32) bool { return was.Covers == nil || slices.Contains(was.Covers, cover) }
-	return was.Published && was.Root == now.Root && (was.Link == now.Link || was.Link == 0 || now.Link == 0) && slices.ContainsFunc(s.coversOf(r), lasts)
+	same := func(a, b uint32) bool { return a == b || a == 0 || b == 0 }
+	return was.Published && was.Root == now.Root && same(was.Link, now.Link) && same(was.Move, now.Move) && slices.ContainsFunc(s.coversOf(r), lasts)
 }
 
 func (v *review) compareStandings() {
@@ -97,7 +103,9 @@ func (v *review) compareStandings() {
 		}
 		if was.Root != 0 && was.Root != now.Root {
 			v.report(s.byOID[was.Root], change.Missed, true, "its partition "+r.name().String()+" was detached")
-			v.noteParentMoved(r)
+			if v.isOverlooked(r) {
+				v.overlooked = append(v.overlooked, r)
+			}
 		}
 		if now.Published {
 			v.reportRenamedParents(was.Parents)
