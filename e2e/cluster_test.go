@@ -136,7 +136,8 @@ func TestAClusterSurvivesKilledAndFrozenOwners(t *testing.T) {
 	c.define(stream, "start", "now", "nats.duplicate.window", "1h", "tombstones.on.delete", "true")
 	const feeds = 6
 	a.awaitShares(feeds, a, b, c)
-	stops := []func() history{startWriters(t, databases[0]), startWriters(t, databases[1])}
+	const pause = 40 * time.Millisecond // they write for a minute
+	stops := []func() history{startWritersEvery(t, databases[0], pause), startWritersEvery(t, databases[1], pause)}
 
 	lose := func(node *served, signal syscall.Signal, left ...*served) {
 		t.Helper()

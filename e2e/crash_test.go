@@ -79,6 +79,10 @@ func (w *accountWriter) statement() string {
 
 // startWriters writes to the table accounts until the returned function is called.
 func startWriters(t *testing.T, db *database) (stop func() history) {
+	return startWritersEvery(t, db, 10*time.Millisecond)
+}
+
+func startWritersEvery(t *testing.T, db *database, pause time.Duration) (stop func() history) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var group sync.WaitGroup
 	var all []*accountWriter
@@ -97,7 +101,7 @@ func startWriters(t *testing.T, db *database) (stop func() history) {
 					t.Error(err)
 					return
 				}
-				time.Sleep(10 * time.Millisecond)
+				time.Sleep(pause)
 			}
 		})
 	}

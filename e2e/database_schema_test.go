@@ -134,3 +134,13 @@ func TestDatabaseTakesKafkasGuessesAndRepeats(t *testing.T) {
 		})
 	}
 }
+
+func TestAPostgresTargetMovesATableToASchemaThatHasItsIndexsName(t *testing.T) {
+	db := pgDatabase(t, "create schema a", "create schema b", "create table a.t (id int primary key)", "create table b.t (id int primary key)",
+		"insert into a.t values (1)", "insert into b.t values (2)")
+	r := newReplica(db, newDatabase(t, db.server))
+	r.catchUp()
+	db.exec("alter table a.t rename to u", "alter index a.t_pkey rename to u_pkey", "alter table a.u set schema b", "insert into b.u values (3)")
+	r.catchUp()
+	r.target.has("select id from b.u", "1 3")
+}

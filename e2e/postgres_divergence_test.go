@@ -91,6 +91,9 @@ var pgPublicationDrifts = []struct {
 		{"born", "", pgFilled, false, ""},
 		{"born_outside", "", pgOutside + "/**/ alter table elsewhere.T set schema public", true, ""},
 		{"away_and_back", pgFilled, "alter table T set schema elsewhere; delete from elsewhere.T where id = 1; alter table elsewhere.T set schema public", true, ""},
+		{"stayed", pgFilled, "begin; create table T_other (); alter table T set schema elsewhere; rollback", false, ""},
+		{"detached", pgNarrow + `create table elsewhere.T_root (like T) partition by list (id);
+			alter table elsewhere.T_root set schema public; alter table T_root attach partition T default`, "alter table T_root detach partition T", false, ""},
 		{"born_moving", "", pgOutside + "alter table elsewhere.T set schema public", true, ""},
 	}},
 	{"root", "for tables in schema public with (publish_via_partition_root)", []pgDrift{

@@ -130,6 +130,7 @@ func TestATargetFollowsARenamedPartitionedTable(t *testing.T) {
 	pgAcross(r.feed, false, []string{"insert into t values (1, 1)", "alter table t rename to u", "insert into u values (2, 2)"},
 		"insert into u values (3, 3)", "delete from u where id = 1")
 	r.matches("u")
+	r.verifyEqual()
 	if columns := r.target.columnsOf("t"); columns != "" {
 		t.Errorf("the table has stayed under its old name, with %s", columns)
 	}

@@ -136,3 +136,14 @@ func TestAnOnlineMigrationKeepsATablesRules(t *testing.T) {
 		})
 	}
 }
+
+func TestPostgresSendsNothingUnderAnUnselectedNameOfATableThatWasOnlyCopied(t *testing.T) {
+	db := pgDatabase(t, pgTable, "create schema staging", "create table staging.s (id int primary key, secret text)", "create table earlier (like staging.s including all)",
+		"create publication p for all tables")
+	f := copyingFeed(db, "--tables", "public.*", "--with", "publication.name=p", "--with", `column.mask.with.3.chars=public\.(s|later)\.secret`).catchUp()
+	db.exec("insert into staging.s values (1, 'secret')", "alter table staging.s set schema public", "alter table earlier rename to later")
+	run := f.start().awaitLog("the copy is whole", 1)
+	db.exec("alter table s set schema staging", "insert into staging.s values (2, 'secret')", "alter table later set schema staging", "insert into staging.later values (3, 'secret')")
+	pgFinish(f, run)
+	f.expect(`r {"id":1}`, `m {"prefix":"end"}`)
+}

@@ -28,7 +28,7 @@ func (t *Transformer) CheckRename(previous change.TableName, table *change.Table
 		return nil
 	}
 	return fmt.Errorf("table %s was renamed to %s, which takes it out of %s: make the rules cover both names, "+
-		"or leave %[2]s out with --tables; to send what was hidden, take %[1]s out of the rules; nothing is lost", previous, table.TableName, strings.Join(lost, ", "))
+		"or leave it out with '!%[2]s' in --tables; to send what was hidden, take %[1]s out of the rules; nothing is lost", previous, table.TableName, strings.Join(lost, ", "))
 }
 
 // CheckCapturedRename is CheckRename for a captured table that is known only by its name, or for a partitioned one.

@@ -194,7 +194,29 @@ func (c *postgresConn) rename(ctx context.Context, from, to change.TableName) er
 	doing, sql := "rename table "+from.String()+" in the target", "ALTER TABLE "+quoteTable(c, from)
 	if from.Schema != to.Schema {
 		const interim = "tailrace_renaming"
+		if err := c.renameClashes(ctx, doing, from, to.Schema); err != nil {
+			return err
+		}
 		sql += fmt.Sprintf(" RENAME TO %s; ALTER TABLE %s.%[1]s SET SCHEMA %[3]s; ALTER TABLE %[3]s.%[1]s", interim, c.quote(from.Schema), c.quote(to.Schema))
 	}
 	return execute(ctx, c, doing, sql+" RENAME TO "+c.quote(to.Name))
+}
+
+// renameClashes gives other names to those of a table's indexes and sequences that could not move to a schema with it.
+func (c *postgresConn) renameClashes(ctx context.Context, doing string, table change.TableName, schema string) error {
+	oid, err := c.oidOf(ctx, table)
+	if err != nil {
+		return err
+	}
+	renames, err := c.query(ctx, doing, fmt.Sprintf(`select format('ALTER TABLE %%s RENAME TO %%I', c.oid::regclass, 'tailrace_' || c.oid) from pg_class c
+		where c.oid in (select indexrelid from pg_index where indrelid = %s union
+		                select objid from pg_depend where classid = 'pg_class'::regclass and refclassid = classid and refobjid = %[1]s and refobjsubid > 0)
+		  and exists (select from pg_class o join pg_namespace n on n.oid = o.relnamespace where o.relname = c.relname and nspname = %s)`,
+		oid, c.text(schema)))
+	for _, row := range renames {
+		if err := execute(ctx, c, doing, row[0]); err != nil {
+			return err
+		}
+	}
+	return err
 }

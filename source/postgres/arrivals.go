@@ -87,7 +87,7 @@ func (v *review) findBorn() (map[uint32]bool, error) {
 	unmoved, err := query[struct{ OID uint32 }](v.ctx, v.log, "look at the new tables", `
 		select c.oid from unnest((select $1::oid[])) c(oid)
 		cross join lateral (select xmin, cmin from pg_attribute where attrelid = c.oid and attnum = -1 offset 0) birth
-		where `+lastMove+` = 0
+		where not `+mayHaveMoved+`
 		  and coalesce((select bool_and(h.xmin = birth.xmin and exists (
 		                  select from pg_attribute a where attrelid = c.oid and attnum > 0 and a.xmin = birth.xmin and a.cmin = birth.cmin))
 		                from pg_inherits h where inhrelid = c.oid and (select relispartition from pg_class where oid = c.oid)), true)`, unsure)

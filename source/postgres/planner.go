@@ -134,7 +134,8 @@ func (p *planner) captures(m *relationMessage, t *knownTable, ancestors []change
 	_, seen := p.known.tables[m.oid]
 	// The feed's own publication can hold a table that the feed never saw only as a partition of a selected one.
 	t.Orphan = t.Orphan || !seen && t.Ancestors == nil && !p.listing.administered
-	renamed := seen && !t.Left
+	// Without a shape there is no earlier name whose rules the new one could be checked against.
+	renamed := !t.Left && t.Shape != nil
 	return (renamed || t.Orphan) && !p.log.config.Tables.Excludes(m.name)
 }
 

@@ -32,11 +32,12 @@ func (v *review) isOverlooked(r *relation) bool {
 	}
 	line, moved, relinked := s.lineOf(r), false, wasRoot != 0 && !slices.Contains(r.Ancestors, wasRoot)
 	for _, above := range line[1:] {
-		was := new(relation)
-		if v.last != nil && v.last.byOID[above.OID] != nil {
-			was = v.last.byOID[above.OID]
+		if v.last == nil || v.last.byOID[above.OID] == nil {
+			moved, relinked = moved || above.Moved, relinked || above.Link != 0
+		} else {
+			was := v.last.byOID[above.OID]
+			moved, relinked = moved || above.Move != was.Move, relinked || above.Link != was.Link
 		}
-		moved, relinked = moved || above.Move != was.Move, relinked || above.Link != was.Link
 	}
 	return moved && !s.publication.AllTables && (wasRoot != 0 || slices.ContainsFunc(line, s.isCoveredBySchema)) || relinked && v.log.Version < 150000
 }
@@ -45,7 +46,7 @@ func (v *review) isOverlooked(r *relation) bool {
 func (v *review) planRenewals() error {
 	for oid, t := range v.known.tables {
 		if r, was := v.listing.byOID[oid], t.Renewal; r != nil && (was.Writers != nil || was.Horizon != 0) && !was.awaits(v.listing.readAt) {
-			v.report(v.listing.loggedAs(r), change.Missed, true, "a transaction was open on "+r.name().String()+" when a table above it moved")
+			v.report(v.listing.loggedAs(r), change.Missed, true, "a transaction was open when a table above "+r.name().String()+" moved")
 			v.edit(oid, func(t *knownTable) { t.Renewal = renewal{At: v.listing.readAt.end} })
 		}
 	}

@@ -17,8 +17,9 @@ type relation struct {
 	Ancestors []uint32
 	// Link changes when a partition is attached anew.
 	Link uint32
-	// Move is the transaction that last moved it to another schema, or 0. It is read only where that can matter.
-	Move uint32
+	// Move changes when it moves to another schema, and Moved says that it may have. They are read only where that can matter.
+	Move  uint32
+	Moved bool
 	// NameStamp is the last transaction that may have renamed it or its schema, or 0 if the server has described it since.
 	NameStamp uint32
 	Unlogged  bool
@@ -55,9 +56,12 @@ const (
 	columnsStamp    = `(select coalesce(sum(xmin::text::int8), 0)::int8 from pg_attribute where attrelid = c.oid and attnum > 0)`
 	indexStamp      = `concat(c.relreplident, (select sum(indexrelid::int8 + xmin::text::int8) from pg_index where indrelid = c.oid and indisunique))`
 	isIdentityIndex = `i.indisvalid and i.indimmediate and case c.relreplident when 'i' then i.indisreplident when 'n' then false else i.indisprimary end`
-	// lastMove compares the row that ties a table to its schema with one that is made by the same command and never changes.
-	lastMove = `coalesce((select d.xmin::text::oid from pg_depend d, pg_attribute a where classid = 'pg_class'::regclass and objid = c.oid and refclassid = 'pg_namespace'::regclass
-	                      and attrelid = c.oid and attnum = -1 and not (d.xmin = a.xmin and d.cmin = a.cmin) limit 1), 0)`
+	// schemaTie is the row that ties a table to its schema.
+	schemaTie = `pg_depend d where classid = 'pg_class'::regclass and objid = c.oid and refclassid = 'pg_namespace'::regclass`
+	// mayHaveMoved compares that with one which the same command made. A rollback or a replay can change a row's command, so
+	// this is only for a table that no earlier look has seen.
+	mayHaveMoved = `exists (select from ` + schemaTie + ` and not exists (
+	                  select from pg_attribute a where attrelid = c.oid and attnum = -1 and a.xmin = d.xmin and a.cmin = d.cmin offset 0) offset 0)`
 )
 
 // relations takes an identity with a generated column that is not logged for none. Before version 18 the rest of such
@@ -73,7 +77,8 @@ func (l *log) relations(ctx context.Context, publications []string) ([]relation,
 		select c.oid, n.nspname, c.relname, c.relkind = 'p',
 		       case when c.relispartition then array(select relid::oid from pg_partition_ancestors(c.oid) where relid <> c.oid) end,
 		       case when c.relispartition then (select max(xmin::text::oid) from pg_inherits where inhrelid = c.oid) else 0 end,
-		       case when c.relkind = 'p' or n.by_schema then `+lastMove+` else 0 end,
+		       case when c.relkind = 'p' or n.by_schema then coalesce((select d.xmin::text::oid from `+schemaTie+` limit 1), 0) else 0 end,
+		       case when c.relkind = 'p' then `+mayHaveMoved+` else false end,
 		       case when age(n.stamp) < age(c.xmin) then n.stamp::text::oid when c.relkind = 'p' then c.xmin::text::oid else 0 end,
 		       c.relpersistence = 'u', c.relfilenode,
 		       case when c.relispartition or coalesce(m.pubname, n.pubname) is not null then `+columnsStamp+` else 0 end,

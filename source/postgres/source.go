@@ -101,9 +101,9 @@ func (s *Source) warnOnce(message string, args ...any) {
 
 // Throwaway implements change.Named.
 func (s *Source) Throwaway() change.Source {
-	config := s.config
-	config.Feed, config.StartSlot = "", ""
-	return &Source{config: config, conn: s.conn}
+	other := *s
+	other.config.Feed, other.config.StartSlot, other.readOnly = "", "", false
+	return &other
 }
 
 // ReadOnly implements change.Alterer.

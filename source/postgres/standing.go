@@ -19,7 +19,7 @@ type standing struct {
 	Root uint32           `json:"root,omitempty"`
 	// Link changes when it, or a table above it, is attached anew. It is 0 where that would not matter.
 	Link uint32 `json:"link,omitempty"`
-	// Move changes when it, or a table above it, moves into the schema that covers it. It is 0 where no schema does.
+	// Move changes when the table through whose schema it is published, if any, leaves that and comes back.
 	Move uint32 `json:"move,omitempty"`
 	// Covers has the publication's entries that covered it, unless the feed had just edited them. While one of them
 	// lasts, the log has every change.
@@ -45,16 +45,20 @@ func (s *selection) standingOf(r *relation) standing {
 	} else if now.Name = r.name(); r.Narrowed {
 		now.Narrowing = r.Membership
 	}
-	edited := false
-	for _, link := range s.lineOf(r) {
+	line, edited := s.lineOf(r), false
+	covered := s.loggedAs(r)
+	if now.Root == 0 {
+		covered = line[slices.IndexFunc(line, func(link *relation) bool { return link.Listed != "" })]
+	}
+	if s.isCoveredBySchema(covered) {
+		now.Move = covered.Move
+	}
+	for _, link := range line {
 		if link != r && now.Root == 0 {
 			now.Parents = append(now.Parents, parent{link.OID, link.name()})
 		}
 		if edited = edited || link.edited; now.Root != 0 || r.Listed == "" {
 			now.Link += link.Link
-		}
-		if s.isCoveredBySchema(link) {
-			now.Move = max(now.Move, 1) + link.Move
 		}
 	}
 	if !edited {
@@ -116,6 +120,10 @@ func (v *review) compareStandings() {
 				v.log.config.Logger.Warn("a table has left the publication or the selection; its changes are no longer captured", "table", r.name())
 			}
 			now.Seen = was.Seen
+			// Under its last name it has only been copied, so no schema change would show a row to have left that name's rules.
+			if was.Name.Name != "" && t.Shape != nil && t.Shape.TableName != was.Name {
+				v.edit(r.OID, func(t *knownTable) { t.Left = true })
+			}
 		case !s.unbroken(r, was, now):
 			v.arrivals = append(v.arrivals, r)
 		case was.Narrowing != now.Narrowing:
