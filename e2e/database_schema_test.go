@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -143,4 +144,27 @@ func TestAPostgresTargetMovesATableToASchemaThatHasItsIndexsName(t *testing.T) {
 	db.exec("alter table a.t rename to u", "alter index a.t_pkey rename to u_pkey", "alter table a.u set schema b", "insert into b.u values (3)")
 	r.catchUp()
 	r.target.has("select id from b.u", "1 3")
+}
+
+func TestARenamedTableTakesNoRowsAlongThatAreNotItsOwn(t *testing.T) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
+		db := r.db
+		db.exec("create table x (id int primary key)", "create table y (id int primary key)", "insert into x values (1)", "insert into y values (2)")
+		r.catchUp()
+		db.exec("drop table y", "alter table x rename to y", "insert into y values (3)", "alter table y rename to w", "insert into w values (4)")
+		r.matches("w")
+	}, "postgres-postgres", "mysql-postgres")
+}
+
+func TestATableThatIsRenamedWhileItsCopyWaitsIsStillReplaced(t *testing.T) {
+	db := pgDatabase(t, pgTable, "insert into t values (1), (2)")
+	r := newReplica(db, newDatabase(t, db.server))
+	run, writer := r.catchUp().start().awaitStreaming(), db.connect()
+	db.exec("alter publication " + r.name + " drop table t; delete from t where id = 1; alter publication " + r.name + " add table t")
+	must(t, writer.Exec("begin", "insert into t values (3)", "alter table t rename to u"))
+	run.awaitLog("msg=copying table=public.t", 1)
+	must(t, writer.Exec("insert into u values (4)", "commit"))
+	run.awaitLog("msg=copying table=public.u", 1).signal(syscall.SIGTERM)
+	run.exits(0)
+	r.matches("u")
 }

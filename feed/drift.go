@@ -54,6 +54,10 @@ func (b *batcher) Diverged(d change.Divergence) error {
 			return err
 		}
 	}
+	// A sink that follows a rename takes the old name's rows along, wrong ones too.
+	if d.Kind != change.ParentRenamed && b.pipeline.traits.AltersTables && b.copier != nil && b.copier.OwesTruncate(d.Previous) {
+		d.Kind, d.Replace = min(d.Kind, change.Missed), true
+	}
 	logger := b.config.Logger
 	switch policy := b.policyFor(d); {
 	case d.Kind == change.ParentRenamed:

@@ -72,6 +72,9 @@ func (c *Copier) activate(t *task) error {
 		if !t.Repair || t.Rows > 0 {
 			c.abandoned = append(c.abandoned, t.Table)
 		}
+		if t.Replace {
+			c.uncleared[t.Table] = true
+		}
 		c.remove(t)
 		return nil
 	case errors.Is(err, change.ErrLeftOut):

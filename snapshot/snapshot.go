@@ -74,6 +74,8 @@ type Copier struct {
 	added int
 	// abandoned lists the tables that were gone before their copy was whole.
 	abandoned []change.TableName
+	// uncleared has those that were gone before the truncate event that they were owed.
+	uncleared map[change.TableName]bool
 	failed    []Failure
 
 	jobs           chan *job
@@ -92,7 +94,7 @@ type Copier struct {
 func New(ctx context.Context, config Config, source change.Copier, host Host, state change.Dictionary, logger *slog.Logger) (*Copier, error) {
 	config.Readers, config.ChunkBytes = cmp.Or(config.Readers, min(runtime.GOMAXPROCS(0), 4)), cmp.Or(config.ChunkBytes, 4<<20)
 	c := &Copier{
-		config: config, source: source, host: host, logger: logger, tasks: map[change.TableName]*task{},
+		config: config, source: source, host: host, logger: logger, tasks: map[change.TableName]*task{}, uncleared: map[change.TableName]bool{},
 		results: make(chan *chunk, config.Readers), batches: make(chan *change.Batch, 128), limiter: rate.NewLimiter(rate.Inf, 0),
 	}
 	if config.RowsPerSecond > 0 {
@@ -116,6 +118,11 @@ func (c *Copier) Busy() bool { return len(c.tasks) > 0 }
 
 // Lacks reports whether a table has yet to be copied.
 func (c *Copier) Lacks(table change.TableName) bool { return c.tasks[table] != nil }
+
+// OwesTruncate reports whether a table's name has rows that a copy was to clear away, and has not.
+func (c *Copier) OwesTruncate(table change.TableName) bool {
+	return c.uncleared[table] || c.Lacks(table) && c.tasks[table].Replace
+}
 
 // Abandoned returns an error if a table was gone before its copy was whole, or a copy was given up.
 func (c *Copier) Abandoned() error {
@@ -151,6 +158,7 @@ func (c *Copier) Add(r Request) bool {
 	}
 	t := &task{saved: saved{Table: r.Table, Where: r.Where, Replace: r.Replace, Touched: !r.Fresh, Repair: r.Repair, Ranges: []*span{{}}}}
 	c.EndSurvey(r.Table, ErrDisplaced)
+	delete(c.uncleared, r.Table)
 	c.added++
 	if old := c.tasks[r.Table]; old != nil {
 		t.Replace, t.Where = t.Replace || old.Replace, Either(old.Where, r.Where)

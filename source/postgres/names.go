@@ -51,6 +51,11 @@ func (p *planner) reviewName(m *relationMessage, captured bool, txn *change.Txn)
 			}
 		}
 	}
+	// A sink that follows renames would carry the other table's rows along to this one's last name.
+	if holder, last := p.known.holders[m.name], p.known.tables[m.oid].Shape; captured && later && r != nil && r.name() != m.name &&
+		holder != 0 && holder != m.oid && (last == nil || last.TableName != m.name) {
+		v.report(r, change.Missed, true, "it had changes under the name of another table, "+m.name.String())
+	}
 	if !captured && !p.known.tables[m.oid].Standing.Published && (!later || r != nil) {
 		p.known.setOther(m.oid, true)
 		p.passedOver = new(*txn)
