@@ -58,6 +58,8 @@ var pgTableDrifts = []pgDrift{
 	{"keyless", "create table T (v int); alter table T replica identity full; insert into T values (1), (1)", "alter table T alter v type text", true, ""},
 	{"rename", strings.ReplaceAll(pgFilled, "T", "T_old"), "alter table T_old rename to T; insert into T values (9)", true, ""},
 	{"away_and_back", pgFilled, "alter table T rename to T_away; delete from T_away where id = 1; alter table T_away rename to T", true, ""},
+	{"name_lent", pgNarrow + "create table T_other (like T including all)", `alter table T rename to T_away; alter table T_other rename to T; insert into T values (9);
+		alter table T rename to T_other; alter table T_away rename to T`, true, ""},
 	{"recreate", pgFilled, "drop table T; create table T (id int primary key)", true, ""},
 	{"recreate_later", pgFilled, "drop table T; /**/ create table T (id int primary key); insert into T values (8)", true, ""},
 	{"swap", pgFilled + strings.ReplaceAll(pgNarrow, "T", "T_new"), "delete from T_new where id = 2; drop table T; alter table T_new rename to T", true, ""},

@@ -60,13 +60,11 @@ func (p *planner) reviewName(m *relationMessage, captured bool, txn *change.Txn)
 		p.known.setOther(m.oid, true)
 		p.passedOver = new(*txn)
 	}
-	if !captured || p.known.holders[m.name] != 0 {
-		return v.conclude()
-	}
-	if heir := s.byName(m.name); later && heir != nil && heir != r {
+	// It may have had the name before, too, and only lent it.
+	if heir := s.byName(m.name); captured && later && heir != nil && heir != r {
 		v.reportHeir(heir)
 	}
-	if err := v.conclude(); err != nil {
+	if err := v.conclude(); err != nil || !captured {
 		return err
 	}
 	p.known.setHolder(m.name, cmp.Or(p.known.holders[m.name], m.oid))
