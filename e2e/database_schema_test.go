@@ -168,3 +168,30 @@ func TestATableThatIsRenamedWhileItsCopyWaitsIsStillReplaced(t *testing.T) {
 	run.exits(0)
 	r.matches("u")
 }
+
+// Its truncate event is the first that has the new name.
+func TestATargetMovesARenamedTableBeforeItEmptiesIt(t *testing.T) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
+		r.db.exec(pgTable, "insert into t values (1), (2)")
+		r.catchUp()
+		r.db.exec("alter publication "+r.name+" drop table t", "delete from t where id = 1", "alter table t rename to u", "alter publication "+r.name+" add table u")
+		r.matches("u")
+	}, "postgres-postgres", "postgres-mysql")
+}
+
+func TestATargetNeverMovesATableThatItsSourceHasLeftBehind(t *testing.T) {
+	forEachPair(t, func(_ *testing.T, r *replica) {
+		each := func(sql string) (names []string) {
+			for n := range 4 { // the order in which a restart reads the two tables goes by their names' hashes
+				r.db.exec(strings.ReplaceAll(sql, "N", fmt.Sprint(n)))
+				names = append(names, fmt.Sprint("z", n))
+			}
+			return names
+		}
+		each("create table xN (id int primary key); create table yN (id int primary key); insert into xN values (1), (2); insert into yN values (3)")
+		r.catchUp()
+		each("drop table yN; alter table xN rename to yN; delete from yN where id = 1")
+		r.catchUp()
+		r.matches(each("alter table yN rename to zN")...)
+	}, "postgres-postgres", "postgres-mysql")
+}

@@ -162,13 +162,33 @@ func (w *writer) move(d *change.Delivery, from, to *table, source change.TableNa
 	}, from, to)
 }
 
+// followOID takes a PostgreSQL table that may have had its rows in another of the target's. That one moves if it can, and is
+// otherwise left behind.
+func (w *writer) followOID(d *change.Delivery, source *change.Table, t *table) error {
+	from := w.byOID[source.OID]
+	if from == nil || w.sink.config.Frozen {
+		return nil
+	}
+	if !t.holds(source.TableName) && (t.shape == nil || from == t) {
+		if err := w.move(d, from, t, source.TableName); err != nil {
+			return err
+		}
+	}
+	if from == t || from.shape == nil {
+		return nil
+	}
+	if err := w.look(from); err != nil {
+		return err
+	}
+	left := *from.shape
+	left.Left = true
+	return w.save(from, &left)
+}
+
 // followVersion makes a table fit for the rows of a version.
 func (w *writer) followVersion(d *change.Delivery, row *change.Row, t *table) (v *version, err error) {
 	config, name := &w.sink.config, row.Table.TableName
-	if from := w.byOID[row.Table.OID]; from != nil && !t.holds(name) && (t.shape == nil || from == t) && !config.Frozen {
-		err = w.move(d, from, t, name)
-	}
-	if err = cmp.Or(err, w.checkName(t, name)); err == nil {
+	if err = cmp.Or(w.followOID(d, row.Table, t), w.checkName(t, name)); err == nil {
 		err = w.look(t)
 	}
 	if err == nil && w.recopying[name] {

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -221,7 +222,7 @@ func (w *writer) planRows(d *change.Delivery) ([]rowChange, error) {
 		case row.Op == change.DDL:
 			p, last, err = nil, nil, w.followStatement(d, row)
 		case row.Op == change.Truncate && (len(row.Table.Columns) == 0 || d.Batch.Txns[row.Txn].Copied):
-			p, err = w.planTruncate(row.Table.TableName)
+			p, err = w.planTruncate(d, row.Table)
 			last = nil
 		case row.Table != last:
 			p, err = w.planOf(d, row)
@@ -275,9 +276,9 @@ func (w *writer) planOf(d *change.Delivery, row *change.Row) (*plan, error) {
 
 // planTruncate is for a row whose version of the table may be ahead of the log's. It returns nil if there is no table.
 // What has been dropped by hand can be made again from there on, and a key that the old rows did not allow.
-func (w *writer) planTruncate(source change.TableName) (_ *plan, err error) {
-	t := w.table(w.sink.targetName(source))
-	if err = w.checkName(t, source); err == nil {
+func (w *writer) planTruncate(d *change.Delivery, source *change.Table) (_ *plan, err error) {
+	t := w.table(w.sink.targetName(source.TableName))
+	if err = cmp.Or(w.followOID(d, source, t), w.checkName(t, source.TableName)); err == nil {
 		err = w.look(t)
 	}
 	if err != nil || t.shape == nil && t.layout == nil {

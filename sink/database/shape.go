@@ -21,6 +21,8 @@ type shape struct {
 	// Unique says that the key can be a primary key, and Unkeyed that the table has yet to get the index for it.
 	Unique  bool `json:"unique,omitempty"`
 	Unkeyed bool `json:"unkeyed,omitempty"`
+	// Left says that the table of that OID has since had its rows in another.
+	Left bool `json:"left,omitempty"`
 	// Created says that the feed has made the table.
 	Created bool `json:"created,omitempty"`
 
@@ -115,7 +117,7 @@ func (w *writer) note(t *table, next *shape) {
 	if t.shape != nil && w.byOID[t.shape.OID] == t {
 		delete(w.byOID, t.shape.OID)
 	}
-	if t.shape = next; next != nil && next.OID != 0 {
+	if t.shape = next; next != nil && next.OID != 0 && !next.Left {
 		w.byOID[next.OID] = t
 	}
 }
