@@ -95,7 +95,6 @@ func TestPostgresWarnsThatItPassesForASynchronousStandby(t *testing.T) {
 	eventually(t, "the server to count on the feed", func() bool { return db.value("select sync_state from pg_stat_replication") == "sync" })
 }
 
-// A subscription's first copy is such a transaction.
 func TestPostgresDatesATransactionWhoseOriginGaveNoTime(t *testing.T) {
 	db := pgDatabase(t, pgTable, "create publication p for all tables")
 	undated := func(id int) {
