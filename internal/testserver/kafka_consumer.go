@@ -18,13 +18,22 @@ func ReadCommitted(ctx context.Context, broker, prefix string) (records []*kgo.R
 		return nil, err
 	}
 	defer client.Close()
-	ends, err := kadm.NewClient(client).ListCommittedOffsets(ctx)
+	admin := kadm.NewClient(client)
+	all, err := admin.ListTopics(ctx)
+	if err != nil {
+		return nil, err
+	}
+	topics := slices.DeleteFunc(all.Names(), func(topic string) bool { return !strings.HasPrefix(topic+".", prefix) })
+	if len(topics) == 0 { // to name none is to ask for all
+		return nil, nil
+	}
+	ends, err := admin.ListCommittedOffsets(ctx, topics...)
 	if err != nil {
 		return nil, err
 	}
 	unread := 0
 	ends.Each(func(end kadm.ListedOffset) {
-		if strings.HasPrefix(end.Topic+".", prefix) && end.Offset > 0 {
+		if end.Offset > 0 {
 			unread++
 			client.AddConsumePartitions(map[string]map[int32]kgo.Offset{end.Topic: {end.Partition: kgo.NewOffset().AtStart()}})
 		}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"testing"
 
 	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -23,6 +24,9 @@ func StartMySQLVersion(version string, flags ...string) (*Database, error) {
 	}
 	// These statistics would take a quarter of its memory.
 	ours := []string{"--loose-mysqlx=OFF", "--performance-schema-digests-size=100", "--loose-performance-schema-error-size=0"}
+	if testing.Testing() { // tests start dozens of servers, and each would first write out 100 MB of empty redo log
+		ours = append(ours, "--loose-innodb-redo-log-capacity=16M", "--event-scheduler=OFF")
+	}
 	return startMySQL(MySQL, version, filepath.Join(home, "bin", "mysqld"), name+"-template", append(ours, flags...))
 }
 
